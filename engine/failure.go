@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// FailureKind says what the walker does about a [Failure].
+type FailureKind uint8
+
+// The numbers are stored in journals and histories, so new kinds go last.
+const (
+	// Mistake is a fault in the script, such as a missing key. It is retried
+	// only when the task asks for retries.
+	Mistake FailureKind = iota
+	// Transient may pass by itself, and is retried by default.
+	Transient
+	// Permanent is never retried.
+	Permanent
+	// Rejected is an unacceptable output. It spends a retry with no wait, and
+	// its message is the next attempt's feedback.
+	Rejected
+	// Exhausted is a limit that was passed. It halts the run, whatever on_error says.
+	Exhausted
+	// Interrupted means that the call was cancelled before it could end.
+	Interrupted
+	// Pending means that the call awaits an answer from outside the run.
+	Pending
+)
+
+// A Failure is why a call gave no value. All of it but Cause is plain data, and
+// survives a journal. A builtin returns one as its error to choose the kind;
+// any other error is a Mistake.
+type Failure struct {
+	Kind       FailureKind   `json:"kind"`
+	Message    string        `json:"message"`
+	RetryAfter time.Duration `json:"retry_after,omitempty"` // the least wait before a retry
+	Pos        diag.Pos      `json:"pos,omitzero"`
+	Callers    []diag.Frame  `json:"callers,omitempty"`
+	Hint       string        `json:"hint,omitempty"`
+	Cause      error         `json:"-"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+func (f *Failure) Unwrap() error { return f.Cause }
+
+// Fail returns err as a failure of the given kind.
+func Fail(kind FailureKind, err error) *Failure {
+	return &Failure{Kind: kind, Message: err.Error(), Cause: err}
+}
+
+// AsFailure returns a new failure with err's text, of the kind that err wraps.
+func AsFailure(err error) *Failure {
+	failure := Fail(Mistake, err)
+	if errors.Is(err, value.ErrLimit) {
+		failure.Kind = Exhausted
+	} else if inner, ok := errors.AsType[*Failure](err); ok {
+		failure.Kind, failure.RetryAfter, failure.Hint = inner.Kind, inner.RetryAfter, inner.Hint
+	}
+	return failure
+}
+
+// Usage counts a model's tokens.
+type Usage struct {
+	PromptTokens     int `json:"prompt_tokens"`
+	CompletionTokens int `json:"completion_tokens"`
+	TotalTokens      int `json:"total_tokens"`
+}
+
+// Add adds more to u.
+func (u *Usage) Add(more Usage) {
+	u.PromptTokens += more.PromptTokens
+	u.CompletionTokens += more.CompletionTokens
+	u.TotalTokens += more.TotalTokens
+}

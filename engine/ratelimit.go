@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// A RateLimit lets at most Count calls begin in any window of Per. It is safe
+// for concurrent use, also by several runs.
+//
+// What matters is when a server sees a call, which is some time after it
+// begins and before it ends. So a call holds its place until Per after it ends,
+// or, if it is slow, until Per after a margin for connecting.
+type RateLimit struct {
+	Count int
+	Per   time.Duration
+
+	mu      sync.Mutex
+	places  []place // the latest Count calls, as a ring
+	granted int
+	waiting int
+}
+
+// A place is a call, which a server saw no earlier than begun and no later than seen.
+type place struct{ begun, seen time.Time }
+
+// Wait blocks until a call may begin. The caller calls done when that call ends.
+func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The first sleep allows for those ahead, so that waiters do not all wake for each place.
+	for ahead := r.waiting; len(r.places) == r.Count; ahead = 0 {
+		now, held := clock.Now(), r.places[(r.granted+ahead)%r.Count]
+		wait := held.begun.Add(r.Per * time.Duration(1+ahead/r.Count)).Sub(now)
+		if wait <= 0 {
+			wait = held.seen.Add(r.Per).Sub(now)
+		}
+		if wait <= 0 && ahead == 0 {
+			break
+		}
+		r.waiting++
+		r.mu.Unlock()
+		err = clock.Sleep(ctx, wait)
+		r.mu.Lock()
+		r.waiting--
+		if err != nil {
+			return nil, err
+		}
+	}
+	ticket, now := r.granted, clock.Now()
+	if r.granted++; len(r.places) < r.Count {
+		r.places = append(r.places, place{})
+	}
+	r.places[ticket%r.Count] = place{now, now.Add(min(r.Per/2, time.Second))}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if now, held := clock.Now(), &r.places[ticket%r.Count]; r.granted <= ticket+r.Count && now.Before(held.seen) {
+			held.seen = now
+		}
+	}, nil
+}

@@ -1,0 +1,54 @@
+package diag
+
+import (
+	"fmt"
+	"strings"
+)
+
+// DidYouMean returns ` (did you mean "x"?)` for the candidate x that name most
+// likely misspells, ready to append to a message, or "" if none is close.
+func DidYouMean(name string, candidates []string) string {
+	const longestName = 100
+	if len(name) > longestName {
+		return ""
+	}
+	typed := []rune(strings.ToLower(name))
+	best, bestDistance := "", max(len(typed)/3, 1)+1
+	for _, candidate := range candidates {
+		if candidate == name || len(candidate) > longestName {
+			continue
+		}
+		d := distance(typed, []rune(strings.ToLower(candidate)))
+		if d < len(typed) && (d < bestDistance || d == bestDistance && candidate < best) {
+			best, bestDistance = candidate, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", best)
+}
+
+// distance counts the insertions, deletions, replacements and swaps of
+// neighbours that turn a into b.
+func distance(a, b []rune) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := 1; i <= len(a); i++ {
+		older, old, row = old, row, older
+		row[0] = i
+		for j := 1; j <= len(b); j++ {
+			replace := old[j-1]
+			if a[i-1] != b[j-1] {
+				replace++
+			}
+			row[j] = min(replace, old[j]+1, row[j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				row[j] = min(row[j], older[j-2]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

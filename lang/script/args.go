@@ -1,0 +1,160 @@
+package script
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// Args holds the arguments of one call of a [Builtin], by parameter name.
+//
+// A getter returns the parameter's default if it was not given, and the zero
+// value if that is None. On a wrong argument it records an error and returns
+// the zero value; the call then fails with the first such error, whatever the
+// builtin returns. A builtin checks Err before it has any effect.
+type Args struct {
+	Rest     starlark.Tuple   // what "*name" gathered; valid during the call only
+	Keywords []starlark.Tuple // what "**name" gathered
+
+	builtin *Builtin
+	values  []starlark.Value
+	room    [4]starlark.Value
+	err     error
+}
+
+func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) {
+	params := a.builtin.params
+	taken := 0
+	for ; taken < len(positional) && taken < len(params) && params[taken].Name[0] != '*'; taken++ {
+		a.values[taken] = positional[taken]
+	}
+	if a.Rest = positional[taken:]; len(a.Rest) > 0 && (taken == len(params) || strings.Count(params[taken].Name, "*") != 1 || params[taken].Name == "*") {
+		a.Errorf("got %d positional arguments, want at most %d", len(positional), taken)
+	}
+	open := len(params) > 0 && strings.HasPrefix(params[len(params)-1].Name, "**")
+	for _, keyword := range keywords {
+		name := string(keyword[0].(starlark.String))
+		switch at := a.index(name); {
+		case at < 0 && open:
+			a.Keywords = append(a.Keywords, keyword)
+		case at < 0:
+			names := make([]string, len(params))
+			for i, p := range params {
+				names[i] = p.Name
+			}
+			a.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names))
+		case a.values[at] != nil:
+			a.Errorf("got multiple values for parameter %s", name)
+		default:
+			a.values[at] = keyword[1]
+		}
+	}
+	for i, p := range params {
+		switch {
+		case p.Default != nil && a.values[i] == starlark.None:
+			a.values[i] = nil
+		case p.Default == nil && a.values[i] == nil && p.Name[0] != '*':
+			a.Errorf("missing argument for %s", p.Name)
+		}
+	}
+}
+
+func (a *Args) index(name string) int {
+	return slices.IndexFunc(a.builtin.params, func(p Param) bool { return p.Name == name })
+}
+
+// Receiver returns the value that the builtin was bound to.
+func (a *Args) Receiver() starlark.Value { return a.builtin.receiver }
+
+// Err returns the first error recorded.
+func (a *Args) Err() error { return a.err }
+
+// Errorf records an error about the call.
+func (a *Args) Errorf(format string, args ...any) {
+	if a.err == nil {
+		a.err = fmt.Errorf("%s: %w", a.builtin.name, fmt.Errorf(format, args...))
+	}
+}
+
+// Reject records err, unless it is nil, as a fault in the named argument.
+func (a *Args) Reject(name string, err error) {
+	if err != nil {
+		a.Errorf("for parameter %s: %w", name, err)
+	}
+}
+
+// Want records that the named argument is not of the wanted type.
+func (a *Args) Want(name, wanted string) {
+	a.Reject(name, fmt.Errorf("got %s, want %s", a.Value(name).Type(), wanted))
+}
+
+// Has reports whether the caller gave the named argument.
+func (a *Args) Has(name string) bool { return a.values[a.index(name)] != nil }
+
+// Value returns the named argument, of any type.
+func (a *Args) Value(name string) starlark.Value {
+	at := a.index(name)
+	if v := a.values[at]; v != nil {
+		return v
+	}
+	return a.builtin.params[at].Default
+}
+
+// As returns the named argument, which must be a T; wanted names T for the user.
+func As[T starlark.Value](a *Args, name, wanted string) T {
+	v, ok := a.Value(name).(T)
+	if !ok && a.Has(name) {
+		a.Want(name, wanted)
+	}
+	return v
+}
+
+// String returns the named argument, which must be a string.
+func (a *Args) String(name string) string { return string(As[starlark.String](a, name, "string")) }
+
+// Bool returns the named argument, which must be a bool.
+func (a *Args) Bool(name string) bool { return bool(As[starlark.Bool](a, name, "bool")) }
+
+// Int returns the named argument, which must be an int no smaller than least.
+func (a *Args) Int(name string, least int) int {
+	v, ok := a.Value(name).(starlark.Int)
+	if !ok {
+		if a.Has(name) {
+			a.Want(name, "int")
+		}
+		return 0
+	}
+	n, err := starlark.AsInt32(v)
+	if err == nil && n < least {
+		err = fmt.Errorf("got %d, want at least %d", n, least)
+	}
+	a.Reject(name, err)
+	return n
+}
+
+// Duration returns the named argument: seconds, or text such as "1m30s".
+func (a *Args) Duration(name string) time.Duration {
+	v := a.Value(name)
+	if v == starlark.None && !a.Has(name) {
+		return 0
+	}
+	d, err := value.Duration(v)
+	a.Reject(name, err)
+	return d
+}
+
+// Choice returns the index in choices of the named argument.
+func (a *Args) Choice(name string, choices ...string) int {
+	given := a.String(name)
+	at := slices.Index(choices, given)
+	if at < 0 && a.Has(name) {
+		a.Reject(name, fmt.Errorf("got %q, want one of %s%s", given, `"`+strings.Join(choices, `", "`)+`"`, diag.DidYouMean(given, choices)))
+	}
+	return max(at, 0)
+}

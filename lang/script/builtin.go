@@ -1,0 +1,91 @@
+package script
+
+import (
+	"strings"
+
+	"go.starlark.net/starlark"
+)
+
+// Param is one parameter of a [Builtin]. A Name of "*" makes the rest
+// keyword-only; "*name" does too, and gathers extra positional arguments;
+// "**name" gathers extra keywords.
+type Param struct {
+	Name    string
+	Default starlark.Value // nil if the parameter is required
+	Help    string
+}
+
+// Required returns a parameter that must be given.
+func Required(name, help string) Param { return Param{Name: name, Help: help} }
+
+// Optional returns a parameter that has a default. Passing None for it is the
+// same as leaving it out.
+func Optional(name string, byDefault starlark.Value, help string) Param {
+	return Param{name, byDefault, help}
+}
+
+// KeywordOnly marks the end of the positional parameters.
+func KeywordOnly() Param { return Param{Name: "*"} }
+
+// A Builtin is a function written in Go. Its one description binds its
+// arguments, and feeds help, completion and the reference.
+type Builtin struct {
+	name, doc string
+	params    []Param
+	run       func(*Thread, *Args) (starlark.Value, error)
+	receiver  starlark.Value
+}
+
+// Func defines a builtin. A member of a module has a dotted name, "json.encode".
+// Errors about arguments get the name as a prefix; run's own errors do not.
+func Func(name, doc string, run func(*Thread, *Args) (starlark.Value, error), params ...Param) *Builtin {
+	return &Builtin{name: name, doc: doc, params: params, run: run}
+}
+
+// Bind returns b as a method of receiver, which must be immutable.
+func (b *Builtin) Bind(receiver starlark.Value) *Builtin {
+	bound := *b
+	bound.receiver = receiver
+	return &bound
+}
+
+// Doc returns what b does, in Markdown.
+func (b *Builtin) Doc() string { return b.doc }
+
+// Params returns b's parameters. The caller must not change them.
+func (b *Builtin) Params() []Param { return b.params }
+
+// Signature returns b's name and parameters, as a def would spell them.
+func (b *Builtin) Signature() string {
+	params := make([]string, len(b.params))
+	for i, p := range b.params {
+		if params[i] = p.Name; p.Default != nil {
+			params[i] += " = " + p.Default.String()
+		}
+	}
+	return b.name + "(" + strings.Join(params, ", ") + ")"
+}
+
+func (b *Builtin) Name() string          { return b.name }
+func (b *Builtin) String() string        { return "<built-in function " + b.name + ">" }
+func (b *Builtin) Type() string          { return "builtin_function_or_method" }
+func (b *Builtin) Freeze()               {}
+func (b *Builtin) Truth() starlark.Bool  { return true }
+func (b *Builtin) Hash() (uint32, error) { return starlark.String(b.name).Hash() }
+
+func (b *Builtin) CallInternal(thread *starlark.Thread, positional starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+	args := &Args{builtin: b}
+	if len(b.params) <= len(args.room) {
+		args.values = args.room[:len(b.params)]
+	} else {
+		args.values = make([]starlark.Value, len(b.params))
+	}
+	if args.bind(positional, keywords); args.err != nil {
+		return nil, args.err
+	}
+	result, err := b.run(ThreadOf(thread), args)
+	if args.err != nil {
+		return nil, args.err
+	}
+	return result, err
+}

@@ -1,0 +1,108 @@
+package script
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/lang/diag"
+)
+
+// maxCallers is how much of a call stack a diagnostic keeps.
+const maxCallers = 8
+
+// Explain turns the error of a call on t into diagnostics; there is at least one.
+func (t *Thread) Explain(err error) diag.List {
+	faults := t.instance.explain(err)
+	cause := t.limit
+	if cause == nil && t.ctx.Err() != nil {
+		cause = fmt.Errorf("cancelled: %w", t.ctx.Err())
+	}
+	if cause != nil {
+		faults[0].Message, faults[0].Cause = cause.Error(), cause
+	}
+	return faults
+}
+
+func (in *Instance) explain(err error) diag.List {
+	if faults, ok := errors.AsType[diag.List](err); ok {
+		return faults
+	}
+	var faults diag.List
+	if unresolved, ok := errors.AsType[resolve.ErrorList](err); ok {
+		for _, e := range unresolved {
+			faults = append(faults, in.unresolved(e))
+		}
+	} else if e, ok := errors.AsType[syntax.Error](err); ok {
+		fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: "syntax error: " + e.Msg})
+		fault.Hint = syntaxHint(fault.Source, e.Msg)
+		faults = diag.List{fault}
+	} else {
+		faults = diag.List{in.raised(err)}
+	}
+	return faults
+}
+
+var undefinedName = regexp.MustCompile(`^undefined: (\w+)`)
+
+func (in *Instance) unresolved(e resolve.Error) *diag.Error {
+	fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: e.Msg})
+	if match := undefinedName.FindStringSubmatch(e.Msg); match != nil {
+		// The resolver suggests only the script's own names.
+		if fault.Hint = nameHint(match[1]); fault.Hint != "" {
+			fault.Message = match[0]
+		} else if e.Msg == match[0] {
+			fault.Message += diag.DidYouMean(match[1], slices.Concat(in.config.Predeclared.Keys(), starlark.Universe.Keys()))
+		}
+	}
+	return fault
+}
+
+// raised explains an error of running code. It places the error at the
+// innermost call in the user's files, unless the error brings a place of its own.
+func (in *Instance) raised(err error) *diag.Error {
+	fault := &diag.Error{Message: err.Error(), Cause: err}
+	if own, ok := errors.AsType[*diag.Error](err); ok {
+		*fault = *own
+	}
+	if eval, ok := errors.AsType[*starlark.EvalError](err); ok {
+		for _, frame := range slices.Backward(eval.CallStack) {
+			switch pos := diag.At(frame.Pos); {
+			case !in.isUsers(pos):
+			case !fault.Pos.Known():
+				fault.Pos = pos
+			case pos != fault.Pos && len(fault.Callers) < maxCallers:
+				fault.Callers = append(fault.Callers, diag.Frame{Function: frame.Name, Pos: pos})
+			}
+		}
+	}
+	if fault.Hint == "" {
+		fault.Hint = runtimeHint(fault.Message, in.frozen)
+	}
+	return in.Annotate(fault)
+}
+
+// Annotate fills in the source line of fault, and returns fault.
+func (in *Instance) Annotate(fault *diag.Error) *diag.Error {
+	for _, source := range slices.Backward(in.Sources()) {
+		if source.Name != fault.Pos.File {
+			continue
+		}
+		number := 0
+		for line := range bytes.Lines(withoutMark(source.Text)) {
+			if number++; number == fault.Pos.Line {
+				fault.Source = strings.TrimRight(string(line), "\r\n")
+				break
+			}
+		}
+		break
+	}
+	return fault
+}

@@ -1,0 +1,76 @@
+package script
+
+import (
+	"regexp"
+	"strings"
+)
+
+// pythonSyntax pairs what Python allows on a line with Starlark's way to say it.
+// The patterns see the line with the contents of its strings removed.
+var pythonSyntax = []struct{ pattern, hint string }{
+	{`\b([fF][rR]?|[rR][fF])["']`, `there are no f-strings: write "hi {}".format(name) or "hi %s" % name`},
+	{`^\s*(try|except|finally)\b`, `there is no try: write value, err = catch(fn, ...)`},
+	{`^\s*raise\b`, `there is no raise: write fail("message")`},
+	{`^\s*(import|from)\b`, `there is no import: write load("file.star", "name"); json, time, math and the other modules need no load`},
+	{`^\s*class\b`, `there are no classes: use struct(name = value), a dict, or functions`},
+	{`^\s*with\b`, `there is no with: use fs.read(path) and fs.write(path, text)`},
+	{`^\s*(global|nonlocal)\b`, `there is no global or nonlocal: return step_result(variables = {...}), or keep the value in a dict`},
+	{`^\s*del\b`, `there is no del: write x.pop(key)`},
+	{`^\s*assert\s+[^\s.]`, `there is no assert statement: write if not condition: fail("message")`},
+	{`\b(async|await)\b`, `there is no async or await: use parallel([...]) or loop(..., parallel = True)`},
+	{`\byield\b`, `there is no yield: build a list and return it`},
+	{`\bis\b`, `there is no is: write == or !=, as in x == None`},
+	{`[\w)\]]\s*\*\*`, `there is no ** operator: write math.pow(x, y)`},
+	{`^\s*def\s+\w+\s*\(([^)]*,)?\s*\**\w+\s*:|\)\s*->|^\s*\w+\s*:\s*[\w.]+(\[.*\])?\s*=`, `there are no type annotations: remove them, as in def f(ctx):`},
+}
+
+var stringContents = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`)
+
+// syntaxHint names the Python habit, if any, behind a syntax error on line.
+func syntaxHint(line, message string) string {
+	code := stringContents.ReplaceAllString(line, `""`)
+	if strings.HasPrefix(message, "got for,") {
+		return `there are no generator expressions: write a list comprehension, as in sum([x for x in xs])`
+	}
+	for _, habit := range pythonSyntax {
+		if regexp.MustCompile(habit.pattern).MatchString(code) {
+			return habit.hint
+		}
+	}
+	return ""
+}
+
+// nameHint replaces a name that Python, or JSON, has and Starlark lacks.
+func nameHint(name string) string {
+	switch name {
+	case "true", "false":
+		return "write True or False"
+	case "null", "nil", "none":
+		return "write None"
+	case "isinstance":
+		return `write type(x) == "string"`
+	case "open":
+		return "use fs.read(path) and fs.write(path, text)"
+	case "map", "filter":
+		return "write a list comprehension: [f(x) for x in xs if keep(x)]"
+	case "Exception", "ValueError", "RuntimeError":
+		return `write fail("message")`
+	case "os":
+		return "use env.get(name) and the fs module"
+	case "__name__":
+		return "name the workflow main, and starflow run starts it"
+	}
+	return ""
+}
+
+func runtimeHint(message string, frozenGlobals bool) string {
+	if !strings.Contains(message, "frozen list") && !strings.Contains(message, "frozen hash table") {
+		return ""
+	}
+	const data = "outputs and variables are read-only: change a copy, such as list(x) or dict(x)"
+	if !frozenGlobals {
+		return data
+	}
+	return "a declared workflow cannot change a global: return the value, or step_result(variables = {...}); " +
+		"or run it with flow.start(). Also, " + data
+}

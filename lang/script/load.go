@@ -1,0 +1,168 @@
+package script
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// Dialect returns the Starlark options that every file is parsed with.
+func Dialect() *syntax.FileOptions {
+	return &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
+}
+
+// maxSyntaxDepth keeps chains such as f()()()… from overflowing the stack of
+// the resolver. The parser bounds only bracketed nesting.
+const maxSyntaxDepth = 10_000
+
+// Source is a file that an instance has parsed.
+type Source struct {
+	Name string
+	Text []byte
+}
+
+// Sources lists the user's files that have been parsed, in order.
+func (in *Instance) Sources() []Source {
+	in.sourcesLock.Lock()
+	defer in.sourcesLock.Unlock()
+	return slices.Clone(in.sources)
+}
+
+// Parse parses a file, and keeps its text for diagnostics. Its error is a [diag.List].
+func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
+	if limit := in.Limits().SourceSize; len(text) > limit {
+		return nil, diag.List{diag.Errorf(diag.Pos{File: name, Line: 1}, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
+	}
+	if _, bundled := in.config.Bundled[name]; !bundled {
+		in.sourcesLock.Lock()
+		in.sources = append(in.sources, Source{name, text})
+		in.sourcesLock.Unlock()
+	}
+	file, err := Dialect().Parse(name, withoutMark(text), 0)
+	if err == nil {
+		err = checkSyntaxDepth(file)
+	}
+	if err != nil {
+		return nil, in.explain(err)
+	}
+	return file, nil
+}
+
+func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
+
+func checkSyntaxDepth(file *syntax.File) (err error) {
+	for _, statement := range file.Stmts {
+		depth := 0
+		syntax.Walk(statement, func(n syntax.Node) bool {
+			switch {
+			case n == nil:
+				depth--
+			case depth < maxSyntaxDepth:
+				depth++
+				return true
+			case err == nil:
+				err = diag.Errorf(firstPos(file, statement), "expression nesting %w: a statement may nest %d deep", value.ErrLimit, maxSyntaxDepth)
+			}
+			return false
+		})
+	}
+	return err
+}
+
+// firstPos returns a position inside statement, found without deep recursion.
+func firstPos(file *syntax.File, statement syntax.Stmt) diag.Pos {
+	pos := diag.Pos{}
+	syntax.Walk(statement, func(n syntax.Node) bool {
+		if pos.Known() {
+			return false
+		}
+		switch n := n.(type) {
+		case *syntax.BinaryExpr:
+			pos = diag.At(n.OpPos)
+		case *syntax.CallExpr:
+			pos = diag.At(n.Lparen)
+		case *syntax.DotExpr:
+			pos = diag.At(n.Dot)
+		case *syntax.IndexExpr:
+			pos = diag.At(n.Lbrack)
+		case *syntax.SliceExpr:
+			pos = diag.At(n.Lbrack)
+		case *syntax.IfStmt:
+			pos = diag.At(n.If)
+		}
+		return !pos.Known()
+	})
+	if !pos.Known() {
+		pos = diag.Pos{File: file.Path, Line: 1}
+	}
+	return pos
+}
+
+// Exec runs the top level of a file, and returns its globals, unfrozen. Call it
+// between Enter and Leave. Its error is a [diag.List].
+func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
+	in := t.instance
+	file, err := in.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	program, err := starlark.FileProgram(file, in.config.Predeclared.Has)
+	if err != nil {
+		return nil, in.explain(err)
+	}
+	in.loading = append(in.loading, path.Clean(name))
+	defer func() { in.loading = in.loading[:len(in.loading)-1] }()
+	globals, err := program.Init(&t.Starlark, in.config.Predeclared)
+	for _, global := range globals {
+		t.Keep(global)
+	}
+	if err != nil {
+		return globals, t.Explain(err)
+	}
+	return globals, nil
+}
+
+func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict, error) {
+	in := t.instance
+	text, bundled := in.config.Bundled[name]
+	if !bundled {
+		name = strings.ReplaceAll(name, `\`, "/")
+		if !path.IsAbs(name) {
+			name = path.Join(path.Dir(thread.CallFrame(0).Pos.Filename()), name)
+		}
+	}
+	if globals, loaded := in.modules[name]; loaded {
+		return globals, nil
+	}
+	if at := slices.Index(in.loading, name); at >= 0 {
+		return nil, fmt.Errorf("load cycle: %s -> %s", strings.Join(in.loading[at:], " -> "), name)
+	}
+	source := []byte(text)
+	if !bundled {
+		var err error
+		if source, err = in.config.ReadFile(name, in.Limits().SourceSize); err != nil {
+			return nil, fmt.Errorf("%w%s", err, diag.DidYouMean(path.Base(name), slices.Collect(maps.Keys(in.config.Bundled))))
+		}
+	}
+	globals, err := t.Exec(name, source)
+	if err != nil {
+		return nil, err
+	}
+	in.modules[name] = globals
+	return globals, nil
+}
+
+// isUsers reports whether pos lies in a file that the user wrote.
+func (in *Instance) isUsers(pos diag.Pos) bool {
+	_, bundled := in.config.Bundled[pos.File]
+	return pos.Known() && !bundled
+}

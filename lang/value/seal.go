@@ -1,0 +1,206 @@
+package value
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+)
+
+// A Sealer admits values as data. It remembers large values that it has
+// admitted, so handing one from step to step costs nothing. It is safe for
+// concurrent use.
+type Sealer struct {
+	// MaxSize bounds one value, in bytes: its text, plus 16 for each element.
+	// Zero means no bound.
+	MaxSize int
+	sealed  sync.Map // identity → measure
+}
+
+// Seal checks that v is data and freezes it in place.
+func (s *Sealer) Seal(v starlark.Value) (starlark.Value, error) { return s.seal(v, false) }
+
+// SealCopy is Seal for a value whose owner may go on changing it: the mutable
+// parts are copied.
+func (s *Sealer) SealCopy(v starlark.Value) (starlark.Value, error) { return s.seal(v, true) }
+
+func (s *Sealer) seal(v starlark.Value, copied bool) (starlark.Value, error) {
+	if size, ok := leafSize(v); ok {
+		return v, CheckSize(size, s.MaxSize)
+	}
+	if _, ok := s.sealed.Load(identify(v)); ok {
+		return v, nil
+	}
+	c := checker{sealer: s}
+	if err := c.check(v); err != nil {
+		return nil, err
+	}
+	if copied {
+		v = copyMutable(v)
+	}
+	Freeze(v)
+	if c.visits >= worthRemembering {
+		s.sealed.Store(identify(v), measure{c.size, c.deepest})
+	}
+	return v, nil
+}
+
+// CheckSize returns the error for a value of size bytes that passes a nonzero limit.
+func CheckSize(size, limit int) error {
+	if limit > 0 && size > limit {
+		return fmt.Errorf("value size %w: a value may hold %d bytes", ErrLimit, limit)
+	}
+	return nil
+}
+
+const (
+	elementSize      = 16
+	worthRemembering = 256 // values visited
+)
+
+// leafSize returns the size of data that holds no other values.
+func leafSize(v starlark.Value) (size int, ok bool) {
+	switch v := v.(type) {
+	case starlark.String:
+		return len(v), true
+	case starlark.NoneType, starlark.Bool, starlark.Int, starlark.Float, startime.Time, startime.Duration, Secret:
+		return 0, true
+	case starlark.Bytes:
+		return len(v), true
+	case starlark.Tuple:
+		return 0, len(v) == 0
+	}
+	if IsRange(v) {
+		return min(starlark.Len(v), 1<<26) * elementSize, true
+	}
+	return 0, false
+}
+
+type measure struct{ size, height int }
+
+// A checker measures one value. Parts that it meets twice are measured once.
+type checker struct {
+	sealer  *Sealer // nil: no size limit
+	anyLeaf bool    // look only for cycles and depth
+
+	path                  []identity
+	measured              map[identity]measure
+	size, deepest, visits int
+}
+
+var errCycle = errors.New("the value is cyclic: a container holds itself")
+
+func (c *checker) check(v starlark.Value) error {
+	c.visits++
+	if size, ok := leafSize(v); ok {
+		return c.add(measure{size: size})
+	}
+	switch v.(type) {
+	case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple, *Struct:
+	default:
+		if c.anyLeaf {
+			return nil
+		}
+		return fmt.Errorf("a %s is not data", v.Type())
+	}
+	id := identify(v)
+	flag := frozenFlag(v)
+	lasting := c.sealer != nil && flag != nil && *flag
+	if m, ok := c.measured[id]; ok {
+		return c.add(m)
+	}
+	if lasting {
+		if m, ok := c.sealer.sealed.Load(id); ok {
+			return c.add(m.(measure))
+		}
+	}
+	if slices.Contains(c.path, id) {
+		return errCycle
+	}
+	size, deepest, visits := c.size, c.deepest, c.visits
+	c.path, c.deepest = append(c.path, id), 0
+	if err := c.add(measure{}); err != nil {
+		return err
+	}
+	for part := range parts(v) {
+		c.size += elementSize
+		if err := c.check(part); err != nil {
+			return err
+		}
+	}
+	c.path = c.path[:len(c.path)-1]
+	m := measure{c.size - size, c.deepest - len(c.path)}
+	c.deepest = max(c.deepest, deepest)
+	switch {
+	case c.visits-visits < worthRemembering:
+	case lasting:
+		c.sealer.sealed.Store(id, m)
+	case c.measured == nil:
+		c.measured = map[identity]measure{id: m}
+	default:
+		c.measured[id] = m
+	}
+	return nil
+}
+
+// add counts a part found at the end of the path.
+func (c *checker) add(m measure) error {
+	c.size += m.size
+	if c.deepest = max(c.deepest, len(c.path)+m.height); c.deepest > MaxDepth {
+		return fmt.Errorf("the value nests deeper than %d levels", MaxDepth)
+	}
+	if c.sealer == nil {
+		return nil
+	}
+	return CheckSize(c.size, c.sealer.MaxSize)
+}
+
+// copyMutable copies checked data down to its frozen parts. Keys and set
+// members are hashable, and so immutable already.
+func copyMutable(v starlark.Value) starlark.Value {
+	if flag := frozenFlag(v); flag != nil && *flag {
+		return v
+	}
+	return MapParts(v, func(v starlark.Value) starlark.Value { return v }, copyMutable)
+}
+
+// MapParts returns a new container like v, with key applied to its dict keys
+// and set members and part to everything else that it holds directly. Any
+// other value is returned as it is. key must return hashable values.
+func MapParts(v starlark.Value, key, part func(starlark.Value) starlark.Value) starlark.Value {
+	elements := func(seq starlark.Indexable) []starlark.Value {
+		out := make([]starlark.Value, seq.Len())
+		for i := range out {
+			out[i] = part(seq.Index(i))
+		}
+		return out
+	}
+	switch v := v.(type) {
+	case *starlark.List:
+		return starlark.NewList(elements(v))
+	case starlark.Tuple:
+		return starlark.Tuple(elements(v))
+	case *Struct:
+		fields := slices.Clone(v.fields)
+		for i := range fields {
+			fields[i].Value = part(fields[i].Value)
+		}
+		return NewStruct(fields...)
+	case *starlark.Dict:
+		out := starlark.NewDict(v.Len())
+		for k, e := range v.Entries() {
+			_ = out.SetKey(key(k), part(e))
+		}
+		return out
+	case *starlark.Set:
+		out := starlark.NewSet(v.Len())
+		for k := range v.Elements() {
+			_ = out.Insert(key(k))
+		}
+		return out
+	}
+	return v
+}

@@ -1,0 +1,16 @@
+package value
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+)
+
+// Secret refers to an environment variable whose text a script cannot see.
+type Secret struct{ Name string }
+
+func (s Secret) String() string        { return fmt.Sprintf("secret(%q)", s.Name) }
+func (s Secret) Type() string          { return "secret" }
+func (s Secret) Freeze()               {}
+func (s Secret) Truth() starlark.Bool  { return true }
+func (s Secret) Hash() (uint32, error) { return starlark.String(s.Name).Hash() }

@@ -1,0 +1,81 @@
+// Package value holds the rules for data, the values that pass between steps:
+// which values count as data, how they become read-only, and how they convert
+// to text, to JSON, to stored bytes and to Go.
+package value
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+)
+
+// MaxDepth is how deep containers may nest in data.
+const MaxDepth = 1000
+
+// ErrLimit is wrapped by every error that reports an exhausted limit. A script
+// cannot catch or retry such an error.
+var ErrLimit = errors.New("limit exceeded")
+
+// Duration reads a duration given as seconds, as text such as "1m30s", or as a
+// duration value. It refuses a negative one.
+func Duration(v starlark.Value) (time.Duration, error) {
+	var d time.Duration
+	switch v := v.(type) {
+	case startime.Duration:
+		d = time.Duration(v)
+	case starlark.Int, starlark.Float:
+		seconds, _ := starlark.AsFloat(v)
+		if !(math.Abs(seconds) < math.MaxInt64/float64(time.Second)) {
+			return 0, fmt.Errorf("%s seconds is out of range", v)
+		}
+		d = time.Duration(math.Round(seconds * float64(time.Second)))
+	case starlark.String:
+		var err error
+		if d, err = time.ParseDuration(string(v)); err != nil {
+			if d, err = time.ParseDuration(string(v) + "s"); err != nil || !isDecimal(string(v)) {
+				return 0, fmt.Errorf(`%s is not a duration: want seconds, or text such as "1m30s"`, v)
+			}
+		}
+	default:
+		return 0, fmt.Errorf(`got %s, want seconds, or text such as "1m30s"`, v.Type())
+	}
+	if d < 0 {
+		return 0, fmt.Errorf("%s is negative", v)
+	}
+	return d, nil
+}
+
+func isDecimal(s string) bool {
+	for _, r := range s {
+		if r != '.' && (r < '0' || r > '9') {
+			return false
+		}
+	}
+	return true
+}
+
+// IsRange reports whether v is the result of range(), whose Go type Starlark
+// does not export. A range is data: it stands for the list of its numbers.
+func IsRange(v starlark.Value) bool {
+	_, indexable := v.(starlark.Indexable)
+	return indexable && v.Type() == "range"
+}
+
+// Entry is one item for [Dict].
+type Entry struct {
+	Key   string
+	Value starlark.Value
+}
+
+// Dict returns a new dict of the entries, in order.
+func Dict(entries ...Entry) *starlark.Dict {
+	d := starlark.NewDict(len(entries))
+	for _, e := range entries {
+		_ = d.SetKey(starlark.String(e.Key), e.Value) // a string key in a new dict cannot fail
+	}
+	return d
+}

@@ -1,0 +1,116 @@
+// Package effect is how builtins reach the world: what the host has granted,
+// and the bookkeeping around each effect.
+package effect
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+)
+
+// Grants is what a host lets a script do. The zero value grants nothing.
+type Grants struct {
+	// Files is the files that a script may reach, or nil.
+	Files *Files
+
+	// Commands allows starting processes.
+	Commands bool
+
+	// LookupEnv reads an environment variable, or is nil.
+	LookupEnv func(name string) (string, bool)
+
+	// Print receives each line that the script prints, or is nil.
+	// Like Log, it is never called concurrently, and gets masked text.
+	Print func(line string)
+
+	// Log receives the script's log lines and warnings, or is nil.
+	Log func(level, message string)
+}
+
+// A World is what all the threads of one program share.
+type World struct {
+	Grants
+	Clock engine.Clock
+	// Mode says whether effects are real.
+	Mode Mode
+}
+
+// Mode is how much of what is granted really happens.
+type Mode uint8
+
+const (
+	// Live lets every granted effect happen.
+	Live Mode = iota
+	// Inspecting allows reading files and the environment, and nothing else.
+	Inspecting
+	// Testing refuses commands, requests and model calls, which tests must mock.
+	Testing
+)
+
+// Kind is a class of effect.
+type Kind uint8
+
+// The classes of effect.
+const (
+	Read    Kind = iota // files, the environment
+	Write               // files
+	Command             // processes
+	Request             // HTTP
+	Model               // model calls
+)
+
+// ErrInspecting is wrapped by the error for an effect while a script is only inspected.
+var ErrInspecting = errors.New("the script is only being inspected")
+
+// An Attempt is the call of user code that a thread is running.
+type Attempt interface {
+	// BeginEffect must return nil before the attempt changes anything outside the run.
+	BeginEffect() error
+	// Spend counts a model's tokens against the run.
+	Spend(engine.Usage)
+	// Output reports a whole line that a command wrote, for live display.
+	Output(line string)
+}
+
+// Env is one thread's access to the world.
+type Env struct {
+	*World
+	// Attempt is nil at the top level of a file.
+	Attempt Attempt
+}
+
+const envKey = "starflow.env"
+
+// Attach gives t access to world, and returns its Env.
+func Attach(t *script.Thread, world *World) *Env {
+	env := &Env{World: world}
+	t.Starlark.SetLocal(envKey, env)
+	return env
+}
+
+// Of returns the Env that was attached to t.
+func Of(t *script.Thread) *Env { return t.Starlark.Local(envKey).(*Env) }
+
+// Begin must return nil before each effect, once its grant has been checked.
+// what names the effect for the user, as in "sh.run".
+func (e *Env) Begin(kind Kind, what string) error {
+	switch {
+	case kind == Read:
+		return nil
+	case e.Mode == Inspecting:
+		return engine.Fail(engine.Permanent, fmt.Errorf("%s has an effect, and %w", what, ErrInspecting))
+	case e.Mode == Testing && kind != Write:
+		return engine.Fail(engine.Permanent, fmt.Errorf(`%s is not mocked: give its task a stand-in, as in start(mocks = {"name": value})`, what))
+	case e.Attempt != nil:
+		return e.Attempt.BeginEffect()
+	}
+	return nil
+}
+
+// Denied returns the error for an effect whose capability, such as "files",
+// the host has not granted.
+func Denied(what, capability string) error {
+	return engine.Fail(engine.Permanent, fmt.Errorf("%s needs access to %s, which the host has not granted", what, capability))
+}

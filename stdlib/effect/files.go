@@ -1,0 +1,4 @@
+package effect
+
+// Files is a granted part of the file system.
+type Files struct{}
