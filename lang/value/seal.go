@@ -3,6 +3,7 @@ package value
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -34,7 +35,7 @@ func (s *Sealer) seal(v starlark.Value, copied bool) (starlark.Value, error) {
 	if _, ok := s.sealed.Load(identify(v)); ok {
 		return v, nil
 	}
-	c := checker{sealer: s}
+	c := checker{sealer: s, maxSize: s.MaxSize}
 	if err := c.check(v); err != nil {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func leafSize(v starlark.Value) (size int, ok bool) {
 		return 0, len(v) == 0
 	}
 	if IsRange(v) {
-		return min(starlark.Len(v), 1<<26) * elementSize, true
+		return min(starlark.Len(v), math.MaxInt/elementSize/2) * elementSize, true
 	}
 	return 0, false
 }
@@ -83,15 +84,19 @@ type measure struct{ size, height int }
 
 // A checker measures one value. Parts that it meets twice are measured once.
 type checker struct {
-	sealer  *Sealer // nil: no size limit
-	anyLeaf bool    // look only for cycles and depth
+	sealer  *Sealer // remembers frozen parts; may be nil
+	maxSize int
+	anyLeaf bool // admit leaves that are not data
 
 	path                  []identity
 	measured              map[identity]measure
 	size, deepest, visits int
 }
 
-var errCycle = errors.New("the value is cyclic: a container holds itself")
+var (
+	errCycle = errors.New("the value is cyclic: a container holds itself")
+	errDepth = errors.New("the value nests deeper than 1000 levels")
+)
 
 func (c *checker) check(v starlark.Value) error {
 	c.visits++
@@ -150,12 +155,9 @@ func (c *checker) check(v starlark.Value) error {
 func (c *checker) add(m measure) error {
 	c.size += m.size
 	if c.deepest = max(c.deepest, len(c.path)+m.height); c.deepest > MaxDepth {
-		return fmt.Errorf("the value nests deeper than %d levels", MaxDepth)
+		return errDepth
 	}
-	if c.sealer == nil {
-		return nil
-	}
-	return CheckSize(c.size, c.sealer.MaxSize)
+	return CheckSize(c.size, c.maxSize)
 }
 
 // copyMutable copies checked data down to its frozen parts. Keys and set
@@ -203,4 +205,14 @@ func MapParts(v starlark.Value, key, part func(starlark.Value) starlark.Value) s
 		return out
 	}
 	return v
+}
+
+// maxConverted bounds a value that is turned into text or into a Go value.
+// Parts that a value shares are repeated there, so a small one can be vast.
+const maxConverted = 1 << 30
+
+// checkShape refuses a value that is cyclic, too deep, or too large to convert.
+func checkShape(v starlark.Value) error {
+	c := checker{anyLeaf: true, maxSize: maxConverted}
+	return c.check(v)
 }

@@ -14,3 +14,6 @@ func (s Secret) Type() string          { return "secret" }
 func (s Secret) Freeze()               {}
 func (s Secret) Truth() starlark.Bool  { return true }
 func (s Secret) Hash() (uint32, error) { return starlark.String(s.Name).Hash() }
+
+// MarshalText makes a Secret that reaches a host's encoder show as masked.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(masked), nil }

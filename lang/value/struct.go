@@ -51,7 +51,7 @@ func (s *Struct) String() string {
 			b.WriteString(", ")
 		}
 		b.WriteString(f.Key + " = ")
-		if c := (checker{anyLeaf: true}); c.check(f.Value) == nil {
+		if checkShape(f.Value) == nil {
 			b.WriteString(f.Value.String())
 		} else {
 			b.WriteString("...")

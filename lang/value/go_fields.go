@@ -1,0 +1,78 @@
+package value
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A goField is a field of a Go struct, under the name that its json tag gives.
+type goField struct {
+	name                string
+	index               []int
+	omitEmpty, omitZero bool
+}
+
+var goFieldCache sync.Map // reflect.Type → []goField
+
+// goFields lists a struct's exported fields, with those of embedded structs.
+// Of two fields with one name, the less deeply embedded counts.
+func goFields(t reflect.Type) []goField {
+	if fields, ok := goFieldCache.Load(t); ok {
+		return fields.([]goField)
+	}
+	all := collectFields(nil, []reflect.Type{t})
+	var fields []goField
+	for i, f := range all {
+		hidden := false
+		for j, other := range all {
+			hidden = hidden || other.name == f.name && cmp.Or(len(other.index)-len(f.index), j-i) < 0
+		}
+		if !hidden {
+			fields = append(fields, f)
+		}
+	}
+	goFieldCache.Store(t, fields)
+	return fields
+}
+
+// collectFields lists the fields of the last of embedding, which lies at index.
+func collectFields(index []int, embedding []reflect.Type) []goField {
+	var fields []goField
+	for f := range embedding[len(embedding)-1].Fields() {
+		tag := f.Tag.Get("json")
+		options := strings.Split(tag, ",")
+		at := slices.Concat(index, f.Index)
+		inner := f.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		switch {
+		case tag == "-":
+		case f.Anonymous && options[0] == "" && inner.Kind() == reflect.Struct:
+			if !slices.Contains(embedding, inner) {
+				fields = append(fields, collectFields(at, append(slices.Clip(embedding), inner))...)
+			}
+		case f.IsExported():
+			fields = append(fields, goField{
+				name:      cmp.Or(options[0], f.Name),
+				index:     at,
+				omitEmpty: slices.Contains(options[1:], "omitempty"),
+				omitZero:  slices.Contains(options[1:], "omitzero"),
+			})
+		}
+	}
+	return fields
+}
+
+func (f goField) omits(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Slice, reflect.Map:
+		return f.omitEmpty && v.Len() == 0 || f.omitZero && v.IsNil()
+	case reflect.Struct, reflect.Array:
+		return f.omitZero && v.IsZero()
+	}
+	return (f.omitEmpty || f.omitZero) && v.IsZero()
+}
