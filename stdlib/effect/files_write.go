@@ -1,0 +1,179 @@
+package effect
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// CheckWritable returns the refusal for what, such as "fs.write", unless f may be changed.
+func (f *Files) CheckWritable(what string) error {
+	switch {
+	case f == nil:
+		return Denied(what, "files")
+	case !f.writable:
+		return Denied(what, "files for writing")
+	}
+	return nil
+}
+
+// change is [Files.at] for an operation that needs the right to write.
+func (f *Files) change(verb, name string, use func(dir folder, name string) error) error {
+	if err := f.CheckWritable("changing " + name); err != nil {
+		return err
+	}
+	return FileError(verb, name, f.at(name, use))
+}
+
+// Write replaces a file atomically: a reader sees all of the old contents or
+// all of the new. It creates missing folders, and keeps the file's permissions.
+func (f *Files) Write(name string, data []byte) error {
+	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, data) })
+}
+
+// WriteWithin is Write for the file rest inside base, which rest cannot leave,
+// not even through a symbolic link. An empty base is where relative paths start.
+func (f *Files) WriteWithin(base, rest string, data []byte) error {
+	name := rest
+	if base != "" {
+		name = filepath.Clean(base) + string(filepath.Separator) + rest
+	}
+	if err := f.CheckWritable("writing " + name); err != nil {
+		return err
+	}
+	base = cmp.Or(base, ".")
+	if rest == "" {
+		return FileError("write", name, errors.New("the file has no name"))
+	}
+	if !filepath.IsLocal(rest) {
+		return FileError("write", name, fmt.Errorf("the path leaves the folder %q", base))
+	}
+	return FileError("write", name, f.at(base, func(dir folder, base string) error {
+		if err := dir.MkdirAll(base, 0o777); err != nil {
+			return err
+		}
+		inner, err := dir.OpenRoot(base)
+		if err != nil {
+			return err
+		}
+		defer inner.Close()
+		return replace(inner, filepath.Clean(rest), data)
+	}))
+}
+
+// Append adds data to the end of a file in one piece, creating the file and
+// its folders if need be.
+func (f *Files) Append(name string, data []byte) error {
+	return f.change("append to", name, func(dir folder, name string) error {
+		file, err := create(dir, name, os.O_APPEND, 0o666)
+		if err != nil {
+			return err
+		}
+		f.appending.Lock() // the system may take a large write in parts
+		defer f.appending.Unlock()
+		return finish(file, data)
+	})
+}
+
+// Mkdir creates a folder and its parents, unless they exist.
+func (f *Files) Mkdir(name string) error {
+	return f.change("create", name, func(dir folder, name string) error { return dir.MkdirAll(name, 0o777) })
+}
+
+// Remove deletes a file or an empty folder or, if recursive, any folder.
+// A path that does not exist is no error.
+func (f *Files) Remove(name string, recursive bool) error {
+	return f.change("remove", name, func(dir folder, name string) error {
+		clean := filepath.Clean(name)
+		if last := filepath.Base(clean); last == "." || last == ".." || filepath.Dir(clean) == clean {
+			return errors.New("the path must end in the name of what to remove")
+		}
+		if recursive {
+			return dir.RemoveAll(name)
+		}
+		if err := dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+func replace(dir folder, name string, data []byte) error {
+	old, err := dir.Stat(name)
+	perm := fs.FileMode(0o666)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case old.Mode().IsRegular():
+		perm = old.Mode().Perm()
+	default: // a device or a pipe must stay what it is
+		file, err := dir.OpenFile(name, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return finish(file, data)
+	}
+	if name, err = followLinks(dir, name); err != nil {
+		return err
+	}
+	parent, base := filepath.Split(name)
+	if base == "" {
+		return syscall.EISDIR
+	}
+	temporary := parent + ".starflow-" + rand.Text()
+	file, err := create(dir, temporary, os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		_ = file.Chmod(perm) // undoes the umask, where the file system has permissions
+	}
+	if err = finish(file, data); err == nil {
+		err = dir.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = dir.Remove(temporary)
+	}
+	return err
+}
+
+// followLinks returns the path that name leads to, so that a rename replaces a
+// link's target and not the link. It does not clean paths: after a linked
+// folder, ".." is not the folder before it.
+func followLinks(dir folder, name string) (string, error) {
+	const mostLinks = 40
+	for range mostLinks {
+		target, err := dir.Readlink(name)
+		if err != nil {
+			return name, nil
+		}
+		if parent, _ := filepath.Split(name); !filepath.IsAbs(target) {
+			target = parent + target
+		}
+		name = target
+	}
+	return "", syscall.ELOOP
+}
+
+// create opens a file for writing, making it and its folders if they are missing.
+func create(dir folder, name string, flag int, perm fs.FileMode) (*os.File, error) {
+	flag |= os.O_WRONLY | os.O_CREATE
+	file, err := dir.OpenFile(name, flag, perm)
+	if parent, _ := filepath.Split(name); parent != "" && errors.Is(err, fs.ErrNotExist) {
+		if err = dir.MkdirAll(parent, 0o777); err == nil {
+			return dir.OpenFile(name, flag, perm)
+		}
+	}
+	return file, err
+}
+
+func finish(file *os.File, data []byte) error {
+	_, err := file.Write(data)
+	return cmp.Or(err, file.Close())
+}

@@ -1,0 +1,104 @@
+// Package textfile reads text files line by line, however they were saved.
+package textfile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// MaxLine is the most bytes in one line, and in one row of a CSV file.
+const MaxLine = 16 << 20
+
+// Decoder returns a transformer to UTF-8 from the encoding that a byte-order
+// mark names, or else from enc. A nil enc leaves the bytes as they are.
+func Decoder(enc encoding.Encoding) transform.Transformer {
+	if enc == nil {
+		return unicode.BOMOverride(transform.Nop)
+	}
+	return unicode.BOMOverride(enc.NewDecoder())
+}
+
+// IsText reports whether decoded bytes are text. NULs are what UTF-16 without
+// a byte-order mark looks like.
+func IsText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 }
+
+// Errorf returns the failure for a fault at a line of the named file.
+func Errorf(name string, line int, format string, args ...any) error {
+	return engine.Fail(engine.Permanent, fmt.Errorf("%s, line %d: %w", name, line, fmt.Errorf(format, args...)))
+}
+
+// NotText returns the failure for a line that is not text. reader is the
+// builtin that takes an encoding for such a file.
+func NotText(name string, line int, reader string) error {
+	return Errorf(name, line, `the text is not UTF-8: save the file as UTF-8, or name its encoding, as in %s(%q, encoding = "windows-1252")`, reader, name)
+}
+
+// Lines reads lines that end in LF, CRLF or CR.
+type Lines struct {
+	name, reader string
+	scanner      *bufio.Scanner
+	number       int
+}
+
+// NewLines returns the lines of r. name and reader are as for [NotText].
+func NewLines(r io.Reader, enc encoding.Encoding, name, reader string) *Lines {
+	scanner := bufio.NewScanner(transform.NewReader(r, Decoder(enc)))
+	scanner.Buffer(nil, MaxLine+len("\r\n"))
+	scanner.Split(lineSplitter())
+	return &Lines{name: name, reader: reader, scanner: scanner}
+}
+
+// Next returns the next line without its ending, or io.EOF after the last.
+func (l *Lines) Next() (string, error) {
+	l.number++
+	more := l.scanner.Scan()
+	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return "", Errorf(l.name, l.number, "line length %w: a line may hold %d bytes", value.ErrLimit, MaxLine)
+	case err != nil:
+		return "", effect.FileError("read", l.name, err)
+	case !more:
+		return "", io.EOF
+	}
+	line := l.scanner.Text()
+	if !IsText(line) {
+		return "", NotText(l.name, l.number, l.reader)
+	}
+	return line, nil
+}
+
+// lineSplitter returns a split function that looks at each byte once, in
+// however many reads a line arrives.
+func lineSplitter() bufio.SplitFunc {
+	seen := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := seen
+		for end < len(data) && data[end] != '\n' && data[end] != '\r' {
+			end++
+		}
+		next := end + 1
+		switch {
+		case !atEOF && (end == len(data) || data[end] == '\r' && next == len(data)):
+			seen = end
+			return 0, nil, nil
+		case len(data) == 0:
+			return 0, nil, nil
+		case next < len(data) && data[end] == '\r' && data[next] == '\n':
+			next++
+		}
+		seen = 0
+		return min(next, len(data)), data[:end], nil
+	}
+}

@@ -1,0 +1,71 @@
+package textfile
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// Items returns the next item of a file, or nil after the last.
+type Items func() (starlark.Value, error)
+
+// Stream is the [engine.Stream] of the items in a file.
+type Stream struct {
+	Files *effect.Files
+	Path  string
+	// Kind is the builtin that makes such a stream, such as "csv.rows".
+	Kind string
+	// Parse starts reading the items of the opened file.
+	Parse func(io.Reader) (Items, error)
+}
+
+func (s *Stream) String() string        { return fmt.Sprintf("%s(%q)", s.Kind, s.Path) }
+func (s *Stream) Type() string          { return s.Kind }
+func (s *Stream) Freeze()               {}
+func (s *Stream) Truth() starlark.Bool  { return true }
+func (s *Stream) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: %s", s.Kind) }
+func (s *Stream) Source() string        { return s.Path }
+
+func (s *Stream) Open(context.Context) (engine.Cursor, error) {
+	file, err := s.Files.Open(s.Path)
+	if err != nil {
+		return nil, err
+	}
+	items, err := s.Parse(file)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return cursor{file, items}, nil
+}
+
+// Digest returns the file's SHA-256. A pipe has none: reading would use it up.
+func (s *Stream) Digest() (string, error) {
+	if info, err := s.Files.Stat(s.Path); err != nil || !info.Mode().IsRegular() {
+		return "", err
+	}
+	file, err := s.Files.Open(s.Path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if _, err := io.Copy(digest, file); err != nil {
+		return "", effect.FileError("read", s.Path, err)
+	}
+	return hex.EncodeToString(digest.Sum(nil)), nil
+}
+
+type cursor struct {
+	io.Closer
+	items Items
+}
+
+func (c cursor) Next() (starlark.Value, error) { return c.items() }

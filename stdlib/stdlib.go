@@ -1,0 +1,42 @@
+// Package stdlib lists the standard library: the modules and functions that a
+// script has without load. Each module is a package below this one, and reaches
+// the world only through package effect.
+package stdlib
+
+import (
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/math"
+	"github.com/starflow-lang/starflow/stdlib/time"
+)
+
+// Globals returns a new table of the standard library. Its values are
+// immutable, and may be shared by any number of programs.
+func Globals() starlark.StringDict {
+	return starlark.StringDict{
+		"math":   math.Module(),
+		"round":  math.Round(),
+		"struct": structFunc(),
+		"sum":    math.Sum(),
+		"time":   time.Module(),
+	}
+}
+
+func structFunc() *script.Builtin {
+	return script.Func("struct", "Returns a record whose fields are read with a dot, and cannot be set.",
+		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+			fields := make([]value.Entry, len(args.Keywords))
+			seen := make(map[string]bool, len(fields))
+			for i, keyword := range args.Keywords {
+				name := string(keyword[0].(starlark.String))
+				if seen[name] {
+					args.Errorf("got multiple values for field %s", name)
+				}
+				fields[i], seen[name] = value.Entry{Key: name, Value: keyword[1]}, true
+			}
+			return value.NewStruct(fields...), nil
+		},
+		script.Required("**fields", "The fields, by name."))
+}
