@@ -8,7 +8,15 @@ import (
 
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/base64"
+	"github.com/starflow-lang/starflow/stdlib/csv"
+	"github.com/starflow-lang/starflow/stdlib/env"
+	"github.com/starflow-lang/starflow/stdlib/fs"
+	"github.com/starflow-lang/starflow/stdlib/hash"
+	"github.com/starflow-lang/starflow/stdlib/json"
+	"github.com/starflow-lang/starflow/stdlib/log"
 	"github.com/starflow-lang/starflow/stdlib/math"
+	"github.com/starflow-lang/starflow/stdlib/re"
 	"github.com/starflow-lang/starflow/stdlib/time"
 )
 
@@ -16,8 +24,17 @@ import (
 // immutable, and may be shared by any number of programs.
 func Globals() starlark.StringDict {
 	return starlark.StringDict{
+		"base64": base64.Module(),
+		"csv":    csv.Module(),
+		"env":    env.Module(),
+		"fs":     fs.Module(),
+		"hash":   hash.Module(),
+		"json":   json.Module(),
+		"log":    log.Module(),
 		"math":   math.Module(),
+		"re":     re.Module(),
 		"round":  math.Round(),
+		"secret": env.Secret(),
 		"struct": structFunc(),
 		"sum":    math.Sum(),
 		"time":   time.Module(),

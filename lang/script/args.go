@@ -57,7 +57,7 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) {
 	}
 	for i, p := range params {
 		switch {
-		case p.Default != nil && a.values[i] == starlark.None:
+		case p.Default != nil && a.values[i] == starlark.None && p.Default != omitted{}:
 			a.values[i] = nil
 		case p.Default == nil && a.values[i] == nil && p.Name[0] != '*':
 			a.Errorf("missing argument for %s", p.Name)
@@ -117,6 +117,14 @@ func As[T starlark.Value](a *Args, name, wanted string) T {
 
 // String returns the named argument, which must be a string.
 func (a *Args) String(name string) string { return string(As[starlark.String](a, name, "string")) }
+
+// Bytes returns the contents of the named argument: a string, or bytes.
+func (a *Args) Bytes(name string) string {
+	if data, ok := a.Value(name).(starlark.Bytes); ok {
+		return string(data)
+	}
+	return string(As[starlark.String](a, name, "string or bytes"))
+}
 
 // Bool returns the named argument, which must be a bool.
 func (a *Args) Bool(name string) bool { return bool(As[starlark.Bool](a, name, "bool")) }

@@ -24,6 +24,14 @@ func Optional(name string, byDefault starlark.Value, help string) Param {
 	return Param{name, byDefault, help}
 }
 
+// Omittable returns a parameter that may be left out, and for which None is a
+// value like any other. Read it only if [Args.Has] says that it was given.
+func Omittable(name, help string) Param { return Param{name, omitted{}, help} }
+
+type omitted struct{ starlark.NoneType }
+
+func (omitted) String() string { return "..." }
+
 // KeywordOnly marks the end of the positional parameters.
 func KeywordOnly() Param { return Param{Name: "*"} }
 

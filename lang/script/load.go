@@ -121,7 +121,7 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 	}
 	in.loading = append(in.loading, path.Clean(name))
 	defer func() { in.loading = in.loading[:len(in.loading)-1] }()
-	globals, err := program.Init(&t.Starlark, in.config.Predeclared)
+	globals, err := t.initialise(program)
 	for _, global := range globals {
 		t.Keep(global)
 	}
@@ -129,6 +129,11 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 		return globals, t.Explain(err)
 	}
 	return globals, nil
+}
+
+func (t *Thread) initialise(program *starlark.Program) (_ starlark.StringDict, err error) {
+	defer CatchRaised(&err)
+	return program.Init(&t.Starlark, t.instance.config.Predeclared)
 }
 
 func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict, error) {

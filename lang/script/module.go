@@ -11,11 +11,12 @@ import (
 type Module struct {
 	name, doc string
 	members   starlark.StringDict
+	called    starlark.Callable
 }
 
 // NewModule returns a module of the functions, whose names start with "<name>.".
 func NewModule(name, doc string, functions ...*Builtin) *Module {
-	m := &Module{name, doc, make(starlark.StringDict, len(functions))}
+	m := &Module{name: name, doc: doc, members: make(starlark.StringDict, len(functions))}
 	for _, f := range functions {
 		m.members[strings.TrimPrefix(f.name, name+".")] = f
 	}
@@ -26,6 +27,19 @@ func NewModule(name, doc string, functions ...*Builtin) *Module {
 func (m *Module) With(name string, member starlark.Value) *Module {
 	m.members[name] = member
 	return m
+}
+
+// CalledAs makes a call of the module itself, which no script has seen yet, a call of fn.
+func (m *Module) CalledAs(fn starlark.Callable) *Module {
+	m.called = fn
+	return m
+}
+
+func (m *Module) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	if m.called == nil {
+		return nil, fmt.Errorf("%s is a module, not a function: its members are %s", m.name, strings.Join(m.AttrNames(), ", "))
+	}
+	return m.called.CallInternal(thread, args, kwargs)
 }
 
 // Name returns the name that scripts know m by.

@@ -114,7 +114,8 @@ func (t *Thread) Unblocked(work func()) {
 }
 
 // Call calls fn. Its error, if any, is for [Thread.Explain].
-func (t *Thread) Call(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (t *Thread) Call(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (_ starlark.Value, err error) {
+	defer CatchRaised(&err)
 	return starlark.Call(&t.Starlark, fn, args, kwargs)
 }
 

@@ -49,6 +49,13 @@ func (s *Sealer) seal(v starlark.Value, copied bool) (starlark.Value, error) {
 	return v, nil
 }
 
+// CheckExtent checks the size and depth of v as Seal would, but leaves it
+// mutable and lets it hold anything.
+func CheckExtent(v starlark.Value, limit int) error {
+	c := checker{sealer: &Sealer{MaxSize: limit}, anyLeaf: true}
+	return c.check(v)
+}
+
 // CheckSize returns the error for a value of size bytes that passes a nonzero limit.
 func CheckSize(size, limit int) error {
 	if limit > 0 && size > limit {

@@ -5,9 +5,11 @@ package effect
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // Grants is what a host lets a script do. The zero value grants nothing.
@@ -35,6 +37,29 @@ type World struct {
 	Clock engine.Clock
 	// Mode says whether effects are real.
 	Mode Mode
+	// Secrets holds the text of every secret that has been read.
+	Secrets value.Secrets
+
+	console sync.Mutex
+}
+
+// Printed masks a line that the script printed, and passes it to Print.
+func (w *World) Printed(line string) {
+	if w.Print != nil {
+		w.console.Lock()
+		defer w.console.Unlock()
+		w.Print(w.Secrets.Mask(line))
+	}
+}
+
+// Logged masks a message, and passes it to Log. level is "debug", "info",
+// "warn" or "error".
+func (w *World) Logged(level, message string) {
+	if w.Log != nil {
+		w.console.Lock()
+		defer w.console.Unlock()
+		w.Log(level, w.Secrets.Mask(message))
+	}
 }
 
 // Mode is how much of what is granted really happens.
@@ -107,6 +132,20 @@ func (e *Env) Begin(kind Kind, what string) error {
 		return e.Attempt.BeginEffect()
 	}
 	return nil
+}
+
+// Reveal returns a secret's text, which is masked from then on. An unset
+// variable is an error when effects are real, and otherwise empty.
+func (e *Env) Reveal(secret value.Secret) (string, error) {
+	if e.LookupEnv == nil {
+		return "", Denied(secret.String(), "the environment")
+	}
+	text, set := e.LookupEnv(secret.Name)
+	if !set && e.Mode == Live {
+		return "", engine.Fail(engine.Permanent, fmt.Errorf("%s: the environment variable %s is not set", secret, secret.Name))
+	}
+	e.Secrets.Add(secret.Name, text)
+	return text, nil
 }
 
 // Denied returns the error for an effect whose capability, such as "files",

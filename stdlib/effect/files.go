@@ -2,6 +2,7 @@ package effect
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/starflow-lang/starflow/engine"
 )
@@ -60,11 +62,19 @@ func (f *Files) Stat(name string) (fs.FileInfo, error) {
 
 // ReadFile returns a file's contents, but no more than limit+1 bytes of them.
 func (f *Files) ReadFile(name string, limit int) ([]byte, error) {
+	return f.ReadUntil(context.Background(), name, limit)
+}
+
+// ReadUntil is ReadFile, but stops waiting on a pipe or a terminal when ctx ends.
+func (f *Files) ReadUntil(ctx context.Context, name string, limit int) ([]byte, error) {
 	file, err := f.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	if pollable, ok := file.(*os.File); ok {
+		defer context.AfterFunc(ctx, func() { _ = pollable.SetReadDeadline(time.Now()) })()
+	}
 	var data bytes.Buffer
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)

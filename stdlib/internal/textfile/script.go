@@ -1,0 +1,93 @@
+package textfile
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// EncodingParam returns the parameter that [Encoding] reads.
+func EncodingParam() script.Param {
+	return script.Optional("encoding", starlark.String("utf-8"), "Such as `\"windows-1252\"`, `\"utf-16le\"` or `\"shift_jis\"`. A byte-order mark overrules it.")
+}
+
+// Encoding returns the encoding that a call names, or nil for UTF-8, whose
+// faults are to be reported and not replaced.
+func Encoding(args *script.Args) encoding.Encoding {
+	name := args.String("encoding")
+	enc, err := htmlindex.Get(strings.NewReplacer("latin-", "latin", "-sig", "").Replace(strings.ToLower(name)))
+	if err != nil {
+		args.Reject("encoding", fmt.Errorf(`unknown encoding %q: want a name such as "utf-8" or "windows-1252"`, name))
+	}
+	if enc == unicode.UTF8 {
+		return nil
+	}
+	return enc
+}
+
+// Change runs change, a script's change to the files, if it may happen.
+func Change(t *script.Thread, args *script.Args, what string, change func(*effect.Files) error) (_ starlark.Value, err error) {
+	env := effect.Of(t)
+	if err = args.Err(); err != nil {
+		return nil, err
+	}
+	if err = env.Files.CheckWritable(what); err != nil {
+		return nil, err
+	}
+	t.Blocking(func() {
+		if err = env.Begin(effect.Write, what); err == nil {
+			err = change(env.Files)
+		}
+	})
+	return starlark.None, err
+}
+
+// Iterable returns s as a value that a for loop can read too. A fault in the
+// file fails the loop, and is shown at the call that t is running.
+func (s *Stream) Iterable(t *script.Thread) starlark.Value { return &iterable{s, t.CallerPos()} }
+
+type iterable struct {
+	*Stream
+	pos diag.Pos
+}
+
+func (s *iterable) Iterate() starlark.Iterator {
+	cursor, err := s.Open(context.Background())
+	s.raise(err)
+	return iterator{s, cursor}
+}
+
+func (s *iterable) raise(err error) {
+	if err != nil {
+		script.Raise(&diag.Error{Pos: s.pos, Message: err.Error(), Cause: err})
+	}
+}
+
+type iterator struct {
+	source *iterable
+	cursor engine.Cursor
+}
+
+func (it iterator) Done() { it.cursor.Close() }
+
+func (it iterator) Next(item *starlark.Value) bool {
+	next, err := it.cursor.Next()
+	if err != nil {
+		it.Done()
+		it.source.raise(err)
+	}
+	if next != nil {
+		*item = next
+	}
+	return next != nil
+}
