@@ -17,3 +17,26 @@ func (s Secret) Hash() (uint32, error) { return starlark.String(s.Name).Hash() }
 
 // MarshalText makes a Secret that reaches a host's encoder show as masked.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(masked), nil }
+
+// HoldsSecret reports whether v, which is data, is a [Secret] or holds one.
+func HoldsSecret(v starlark.Value) bool {
+	_, found := v.(Secret)
+	if found || identify(v).at == nil || checkShape(v) != nil {
+		return found
+	}
+	return holdsSecret(v)
+}
+
+func holdsSecret(v starlark.Value) bool {
+	switch v.(type) {
+	case Secret:
+		return true
+	case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple, *Struct:
+		for part := range parts(v) {
+			if holdsSecret(part) {
+				return true
+			}
+		}
+	}
+	return false
+}

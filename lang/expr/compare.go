@@ -1,0 +1,176 @@
+package expr
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// Truthy reports whether v counts as true in a condition: all but False, None,
+// 0, what is empty, and the text "false", "no" or "0", trimmed and in any case.
+func Truthy(v starlark.Value) bool {
+	if text, ok := asText(v); ok {
+		text = strings.TrimSpace(text)
+		return text != "" && parseBool(text) != starlark.False
+	}
+	return v != nil && bool(v.Truth())
+}
+
+func asText(v starlark.Value) (string, bool) {
+	switch v := v.(type) {
+	case starlark.String:
+		return string(v), true
+	case starlark.Bytes:
+		return string(v), true
+	}
+	return "", false
+}
+
+// parseBool returns nil for text that is no bool.
+func parseBool(text string) starlark.Value {
+	switch {
+	case text == "1", strings.EqualFold(text, "true"), strings.EqualFold(text, "yes"):
+		return starlark.True
+	case text == "0", strings.EqualFold(text, "false"), strings.EqualFold(text, "no"):
+		return starlark.False
+	}
+	return nil
+}
+
+// parseNumber reads a decimal number: no "inf", "nan", hex or underscores.
+func parseNumber(text string) (starlark.Value, bool) {
+	if text == "" || span(text, func(r rune) bool { return isDigit(r) || strings.ContainsRune("+-.eE", r) }) < len(text) {
+		return nil, false
+	}
+	if !strings.ContainsAny(text, ".eE") {
+		n, err := value.ParseInt(text, 10)
+		return n, err == nil
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	return starlark.Float(f), err == nil
+}
+
+func asNumber(v starlark.Value) (starlark.Value, bool) {
+	switch number := v.(type) {
+	case starlark.Int:
+		return v, true
+	case starlark.Float:
+		return v, !math.IsNaN(float64(number))
+	}
+	text, _ := asText(v)
+	return parseNumber(strings.TrimSpace(text))
+}
+
+func equal(a, b starlark.Value) (bool, error) {
+	text, ok := asText(a)
+	if !ok {
+		if text, ok = asText(b); !ok {
+			return equalData(a, b)
+		}
+		b = a
+	}
+	text = strings.TrimSpace(text)
+	switch b.(type) {
+	case starlark.Bool:
+		return parseBool(text) == b, nil
+	case starlark.Int, starlark.Float:
+		if number, ok := parseNumber(text); ok {
+			return starlark.Equal(number, b)
+		}
+		return false, nil
+	}
+	other, ok := asText(b)
+	return ok && text == strings.TrimSpace(other), nil
+}
+
+func equalData(a, b starlark.Value) (bool, error) {
+	return starlark.EqualDepth(a, b, value.MaxDepth+1)
+}
+
+func order(operator syntax.Token, a, b starlark.Value) (bool, error) {
+	switch a.(type) {
+	case startime.Time, startime.Duration:
+		if a.Type() == b.Type() {
+			return starlark.Compare(operator, a, b)
+		}
+	}
+	var numbers [2]starlark.Value
+	for i, v := range [2]starlark.Value{a, b} {
+		var ok bool
+		if numbers[i], ok = asNumber(v); !ok {
+			return false, fmt.Errorf("%s needs numbers, and %s is not a number", operator, describe(v))
+		}
+	}
+	return starlark.Compare(operator, numbers[0], numbers[1])
+}
+
+func occursIn(v starlark.Value, text string) (bool, error) {
+	switch v.(type) {
+	case starlark.NoneType:
+		return false, nil
+	case starlark.Iterable, *value.Struct, value.Secret:
+		return false, fmt.Errorf("cannot look for %s in text", describe(v))
+	}
+	return strings.Contains(fold(text), fold(value.Text(v))), nil
+}
+
+// isMember looks for v in a container, by the rules of ==.
+func isMember(v, container starlark.Value) (bool, error) {
+	switch container := container.(type) {
+	case starlark.NoneType:
+		return false, nil
+	case *value.Struct:
+		field, err := container.Attr(strings.TrimSpace(value.Text(v)))
+		return field != nil, err
+	case starlark.Mapping, *starlark.Set:
+		return hasKey(v, container)
+	case starlark.Sequence:
+		if value.IsRange(container) {
+			number, ok := asNumber(v)
+			if f, isFloat := number.(starlark.Float); !ok || isFloat && f != starlark.Float(math.Trunc(float64(f))) {
+				return false, nil
+			}
+			return hasKey(number, container)
+		}
+		for member := range starlark.Elements(container) {
+			if same, err := equal(v, member); same || err != nil {
+				return same, err
+			}
+		}
+		return false, nil
+	}
+	return false, fmt.Errorf("cannot look inside %s: want text, a list or a dict", describe(container))
+}
+
+// hasKey tries each reading of v as a key, which spares a search of all keys.
+func hasKey(v, container starlark.Value) (bool, error) {
+	readings := [4]starlark.Value{v}
+	switch v.(type) {
+	case starlark.String, starlark.Bytes:
+		text := strings.TrimSpace(value.Text(v))
+		readings[1], readings[2] = starlark.String(text), parseBool(text)
+		if number, ok := parseNumber(text); ok {
+			readings[3] = number
+		}
+	case starlark.Int, starlark.Float, starlark.Bool:
+		if !value.IsRange(container) {
+			readings[1] = starlark.String(value.Text(v))
+		}
+	}
+	for _, key := range readings {
+		if key == nil {
+			continue
+		}
+		if found, err := starlark.Binary(syntax.IN, key, container); err != nil || found == starlark.True {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
