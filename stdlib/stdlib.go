@@ -13,6 +13,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/env"
 	"github.com/starflow-lang/starflow/stdlib/fs"
 	"github.com/starflow-lang/starflow/stdlib/hash"
+	"github.com/starflow-lang/starflow/stdlib/http"
 	"github.com/starflow-lang/starflow/stdlib/json"
 	"github.com/starflow-lang/starflow/stdlib/log"
 	"github.com/starflow-lang/starflow/stdlib/math"
@@ -29,6 +30,7 @@ func Globals() starlark.StringDict {
 		"env":    env.Module(),
 		"fs":     fs.Module(),
 		"hash":   hash.Module(),
+		"http":   http.Module(),
 		"json":   json.Module(),
 		"log":    log.Module(),
 		"math":   math.Module(),

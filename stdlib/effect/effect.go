@@ -10,6 +10,8 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/model"
+	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 // Grants is what a host lets a script do. The zero value grants nothing.
@@ -19,6 +21,12 @@ type Grants struct {
 
 	// Commands allows starting processes.
 	Commands bool
+
+	// HTTP makes the requests of the http module, or is nil.
+	HTTP *outbound.Client
+
+	// Model answers agents, or is nil.
+	Model model.Model
 
 	// LookupEnv reads an environment variable, or is nil.
 	LookupEnv func(name string) (string, bool)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 // maxRetryAfter is the longest wait that a server may ask for. A longer one is
@@ -71,9 +72,8 @@ func (e *serverError) failure(status int, header http.Header) *engine.Failure {
 	if text := excerpt(e.Message); text != "" {
 		message += ": " + text
 	}
-	passing := status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests
 	switch {
-	case !passing:
+	case !outbound.MayPass(status):
 	case spent:
 		message += " (the quota is exhausted)"
 	case wait > maxRetryAfter:

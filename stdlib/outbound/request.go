@@ -45,6 +45,11 @@ type Response struct {
 	Body   []byte
 }
 
+// MayPass reports whether a status tells of a fault that a retry can mend.
+func MayPass(status int) bool {
+	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests
+}
+
 // ParseURL parses an absolute http or https URL.
 func ParseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))

@@ -1,0 +1,40 @@
+package value
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// SecretText is a secret with text around it, as in "Bearer " + secret("TOKEN").
+// It is for an HTTP request, and is not data.
+type SecretText struct {
+	Before string
+	Secret Secret
+	After  string
+}
+
+// Binary joins s to a string.
+func (s Secret) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+	return SecretText{Secret: s}.Binary(op, other, side)
+}
+
+// Binary joins s to a string.
+func (s SecretText) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+	switch text, ok := other.(starlark.String); {
+	case !ok || op != syntax.PLUS:
+		return nil, nil
+	case side == starlark.Left:
+		s.After += string(text)
+	default:
+		s.Before = string(text) + s.Before
+	}
+	return s, nil
+}
+
+func (s SecretText) String() string        { return fmt.Sprintf("%q + %s + %q", s.Before, s.Secret, s.After) }
+func (s SecretText) Type() string          { return "text with a secret" }
+func (s SecretText) Freeze()               {}
+func (s SecretText) Truth() starlark.Bool  { return true }
+func (s SecretText) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: %s", s.Type()) }
