@@ -136,6 +136,9 @@ func intoNamed(v starlark.Value, target any) (known bool, err error) {
 		}
 		return true, err
 	case json.Unmarshaler, encoding.TextUnmarshaler, *json.Number:
+		if holdsSecret(v) {
+			return true, fmt.Errorf("a secret cannot be made into a Go %s", reflect.TypeOf(target).Elem())
+		}
 		text, err := AppendJSON(nil, v)
 		if err == nil {
 			err = json.Unmarshal(text, target)

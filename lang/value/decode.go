@@ -1,0 +1,247 @@
+package value
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strings"
+	"time"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+)
+
+// ErrDamaged is wrapped by the error for bytes that [Encode] did not write.
+var ErrDamaged = errors.New("the stored value is damaged")
+
+// Decode rebuilds the value that [Encode] wrote, frozen. It keeps no reference
+// to data. For each secret that the value's text showed, lookup gives the text
+// of today, as os.LookupEnv does; it is the place to add that text to the run's
+// [Secrets]. A nil lookup knows no secret.
+func Decode(data []byte, lookup func(name string) (text string, ok bool)) (starlark.Value, error) {
+	d := decoder{data: data, lookup: lookup}
+	v := d.value(0)
+	d.require(d.at == len(data))
+	if d.err != nil {
+		return nil, d.err
+	}
+	Freeze(v)
+	return v, nil
+}
+
+// A decoder keeps its first error. After one, it reads only zeros.
+type decoder struct {
+	data []byte
+	at   int
+	err  error
+
+	lookup    func(string) (string, bool)
+	spellings map[string][]string
+	restored  int // bytes of secrets
+	keys      []starlark.Value
+	locations map[string]*time.Location
+}
+
+func (d *decoder) fail(err error) {
+	if d.err == nil {
+		d.err, d.at = err, len(d.data)
+	}
+}
+
+func (d *decoder) require(sound bool) bool {
+	if !sound && d.err == nil {
+		d.fail(fmt.Errorf("%w at byte %d of %d", ErrDamaged, d.at, len(d.data)))
+	}
+	return d.err == nil
+}
+
+func (d *decoder) take(size int) []byte {
+	if !d.require(size <= len(d.data)-d.at) {
+		return nil
+	}
+	d.at += size
+	return d.data[d.at-size : d.at]
+}
+
+func (d *decoder) number() int64 {
+	n, size := binary.Varint(d.data[d.at:])
+	if !d.require(size > 0) {
+		return 0
+	}
+	d.at += size
+	return n
+}
+
+func (d *decoder) count() int {
+	n, size := binary.Uvarint(d.data[d.at:])
+	if !d.require(size > 0 && n <= math.MaxInt) {
+		return 0
+	}
+	d.at += size
+	return int(n)
+}
+
+func (d *decoder) raw() []byte { return d.take(d.count()) }
+
+func (d *decoder) text() string {
+	n := d.count()
+	if n%2 == 0 {
+		return string(d.take(n / 2))
+	}
+	var text strings.Builder
+	for i := 0; i < n/2 && d.err == nil; i++ {
+		text.Write(d.raw())
+		text.WriteString(d.secret(string(d.raw()), d.count(), d.count()))
+	}
+	text.Write(d.raw())
+	return text.String()
+}
+
+// secret returns the spelling at index of the named secret, from byte skip on.
+func (d *decoder) secret(name string, index, skip int) string {
+	if d.err != nil {
+		return ""
+	}
+	if d.spellings[name] == nil {
+		text := ""
+		if d.lookup != nil {
+			text, _ = d.lookup(name)
+		}
+		if text == "" {
+			d.fail(fmt.Errorf("a stored value holds the secret %s, and that environment variable is not set", name))
+			return ""
+		}
+		if d.spellings == nil {
+			d.spellings = map[string][]string{}
+		}
+		d.spellings[name] = spell(text)
+	}
+	forms := d.spellings[name]
+	if index >= len(forms) || skip >= len(forms[index]) {
+		d.fail(fmt.Errorf("a stored value holds a part of the secret %s that it no longer has; set it as it was", name))
+		return ""
+	}
+	d.restored += len(forms[index])
+	if err := CheckSize(d.restored, maxConverted); err != nil {
+		d.fail(err)
+	}
+	return forms[index][skip:]
+}
+
+func (d *decoder) value(depth int) starlark.Value {
+	next := d.take(1)
+	if next == nil {
+		return starlark.None
+	}
+	switch tag := next[0]; tag {
+	case tagNone:
+		return starlark.None
+	case tagFalse, tagTrue:
+		return starlark.Bool(tag == tagTrue)
+	case tagInt:
+		return starlark.MakeInt64(d.number())
+	case tagBigInt:
+		if digits := d.raw(); d.require(len(digits) > 0) {
+			n := new(big.Int).SetBytes(digits[1:])
+			if digits[0] != 0 {
+				n.Neg(n)
+			}
+			return starlark.MakeBigInt(n)
+		}
+	case tagFloat:
+		if bits := d.take(8); bits != nil {
+			return starlark.Float(math.Float64frombits(binary.LittleEndian.Uint64(bits)))
+		}
+	case tagString:
+		return starlark.String(d.text())
+	case tagBytes:
+		return starlark.Bytes(d.text())
+	case tagTime:
+		return startime.Time(d.time())
+	case tagDuration:
+		return startime.Duration(d.number())
+	case tagSecret:
+		return Secret{string(d.raw())}
+	case tagRange:
+		bounds := starlark.Tuple{starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number())}
+		if v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], bounds, nil); d.require(err == nil && starlark.Len(v) >= 0) {
+			return v
+		}
+	case tagNewKey:
+		d.keys = append(d.keys, starlark.String(d.text()))
+		return d.keys[len(d.keys)-1]
+	case tagOldKey:
+		if index := d.count(); d.require(index < len(d.keys)) {
+			return d.keys[index]
+		}
+	case tagList, tagTuple, tagSet, tagDict, tagStruct:
+		if size := d.count(); d.require(depth < MaxDepth || size == 0 && tag == tagTuple) {
+			return d.container(tag, size, depth+1)
+		}
+	}
+	d.require(false)
+	return starlark.None
+}
+
+// time restores a named zone if this machine gives it the same offset, and else
+// a fixed zone with that offset.
+func (d *decoder) time() time.Time {
+	t, offset := time.Unix(d.number(), d.number()), int(d.number())
+	abbreviation, name := string(d.raw()), string(d.raw())
+	location, known := d.locations[name]
+	if !known && name != "" {
+		if d.locations == nil {
+			d.locations = map[string]*time.Location{}
+		}
+		location, _ = time.LoadLocation(name)
+		d.locations[name] = location
+	}
+	if location != nil {
+		if _, local := t.In(location).Zone(); local == offset {
+			return t.In(location)
+		}
+	}
+	return t.In(time.FixedZone(abbreviation, offset))
+}
+
+func (d *decoder) container(tag byte, size, depth int) starlark.Value {
+	room := min(size, 256) // size is not trusted until that many have been read
+	if tag == tagDict || tag == tagStruct {
+		return d.mapping(tag, size, room, depth)
+	}
+	list := make([]starlark.Value, 0, room)
+	for len(list) < size && d.err == nil {
+		list = append(list, d.value(depth))
+	}
+	switch tag {
+	case tagList:
+		return starlark.NewList(list)
+	case tagTuple:
+		return starlark.Tuple(list)
+	}
+	set := starlark.NewSet(len(list))
+	for _, member := range list {
+		d.require(set.Insert(member) == nil)
+	}
+	d.require(set.Len() == size)
+	return set
+}
+
+func (d *decoder) mapping(tag byte, size, room, depth int) starlark.Value {
+	dict := starlark.NewDict(room)
+	for i := 0; i < size && d.err == nil; i++ {
+		d.require(dict.SetKey(d.value(depth), d.value(depth)) == nil && dict.Len() == i+1)
+	}
+	if tag == tagDict {
+		return dict
+	}
+	fields := make([]Entry, 0, dict.Len())
+	for key, v := range dict.Entries() {
+		name, ok := key.(starlark.String)
+		d.require(ok)
+		fields = append(fields, Entry{string(name), v})
+	}
+	return NewStruct(fields...)
+}

@@ -1,0 +1,227 @@
+package value
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	startime "go.starlark.net/lib/time"
+	"go.starlark.net/starlark"
+)
+
+// A stored value is a tag and what the tag's comment lists. Numbers are
+// varints. Raw is a length and that many bytes. Text is twice a length and that
+// many bytes, or else twice a count of secrets plus one, then for each a raw
+// piece, a raw name, the index of a spelling and how much of it the secret
+// before already gave, and then a last raw piece.
+//
+// These numbers are the stored format: add to the end only.
+const (
+	tagNone byte = iota
+	tagFalse
+	tagTrue
+	tagInt      // number
+	tagBigInt   // raw: 1 if negative, then the magnitude, big-endian
+	tagFloat    // 8 bytes, little-endian
+	tagString   // text
+	tagBytes    // text
+	tagTime     // seconds, nanoseconds, offset, raw abbreviation, raw location
+	tagDuration // nanoseconds
+	tagSecret   // raw name
+	tagRange    // start, stop, step
+	tagList     // count, values
+	tagTuple    // count, values
+	tagSet      // count, values
+	tagDict     // count, keys and values in turn
+	tagStruct   // count, names and values in turn
+	tagNewKey   // text: a string that later keys refer to
+	tagOldKey   // the index of a tagNewKey
+)
+
+// maxKeys bounds the keys that one encoding remembers.
+const maxKeys = 1024
+
+// Encode appends to buf the bytes from which [Decode] rebuilds v exactly, with
+// its types and order. Equal data gives equal bytes. Wherever v's text shows one
+// of the secrets, which may be nil, only the secret's name is written. On an
+// error, buf comes back as it was.
+func Encode(buf []byte, v starlark.Value, secrets *Secrets) ([]byte, error) {
+	if !IsRange(v) {
+		if err := checkShape(v); err != nil {
+			return buf, err
+		}
+	}
+	e := encoder{buf: buf, spellings: secrets.known()}
+	if err := e.value(v); err != nil {
+		return buf, err
+	}
+	return e.buf, nil
+}
+
+type encoder struct {
+	buf       []byte
+	spellings []spelling
+	dicts     int
+	keys      map[starlark.String]int
+}
+
+func (e *encoder) tag(tag byte) *encoder {
+	e.buf = append(e.buf, tag)
+	return e
+}
+
+func (e *encoder) number(n int64) { e.buf = binary.AppendVarint(e.buf, n) }
+func (e *encoder) count(n int)    { e.buf = binary.AppendUvarint(e.buf, uint64(n)) }
+
+func (e *encoder) raw(s string) {
+	e.count(len(s))
+	e.buf = append(e.buf, s...)
+}
+
+func (e *encoder) text(s string) {
+	found := find(e.spellings, s)
+	if found == nil {
+		e.count(2 * len(s))
+		e.buf = append(e.buf, s...)
+		return
+	}
+	needed, end := found[:0], 0
+	for _, secret := range found {
+		if secret.end > end {
+			needed, end = append(needed, secret), secret.end
+		}
+	}
+	e.count(2*len(needed) + 1)
+	end = 0
+	for _, secret := range needed {
+		e.raw(s[end:max(end, secret.start)])
+		e.raw(secret.name)
+		e.count(secret.index)
+		e.count(max(end-secret.start, 0))
+		end = secret.end
+	}
+	e.raw(s[end:])
+}
+
+func (e *encoder) value(v starlark.Value) error {
+	switch v := v.(type) {
+	case starlark.String:
+		e.tag(tagString).text(string(v))
+	case starlark.NoneType:
+		e.tag(tagNone)
+	case starlark.Bool:
+		if v {
+			e.tag(tagTrue)
+		} else {
+			e.tag(tagFalse)
+		}
+	case starlark.Int:
+		e.integer(v)
+	case starlark.Float:
+		e.buf = binary.LittleEndian.AppendUint64(append(e.buf, tagFloat), math.Float64bits(float64(v)))
+	case starlark.Bytes:
+		e.tag(tagBytes).text(string(v))
+	case startime.Time:
+		e.time(time.Time(v))
+	case startime.Duration:
+		e.tag(tagDuration).number(int64(v))
+	case Secret:
+		e.tag(tagSecret).raw(v.Name)
+	case *starlark.List:
+		return e.sequence(tagList, v)
+	case starlark.Tuple:
+		return e.sequence(tagTuple, v)
+	case *starlark.Set:
+		return e.sequence(tagSet, v)
+	case *starlark.Dict:
+		return e.mapping(tagDict, v, v.Len())
+	case *Struct:
+		return e.mapping(tagStruct, v, len(v.fields))
+	default:
+		if !IsRange(v) {
+			return fmt.Errorf("a %s is not data", v.Type())
+		}
+		e.bounds(v)
+	}
+	return nil
+}
+
+func (e *encoder) integer(v starlark.Int) {
+	if n, ok := v.Int64(); ok {
+		e.tag(tagInt).number(n)
+		return
+	}
+	sign := "\x00"
+	if v.Sign() < 0 {
+		sign = "\x01"
+	}
+	e.tag(tagBigInt).raw(sign + string(v.BigInt().Bytes()))
+}
+
+func (e *encoder) time(t time.Time) {
+	abbreviation, offset := t.Zone()
+	location := t.Location().String()
+	if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && location == abbreviation && t.Location() != time.UTC {
+		location = "" // a fixed zone
+	}
+	e.tag(tagTime).number(t.Unix())
+	e.number(int64(t.Nanosecond()))
+	e.number(int64(offset))
+	e.raw(abbreviation)
+	e.raw(location)
+}
+
+// bounds writes a range, whose only public account of its bounds is its text.
+func (e *encoder) bounds(v starlark.Value) {
+	bounds := strings.Split(strings.Trim(v.String(), "range()"), ", ")
+	if len(bounds) == 1 {
+		bounds = []string{"0", bounds[0]}
+	}
+	e.tag(tagRange)
+	for _, bound := range append(bounds, "1")[:3] {
+		n, _ := strconv.ParseInt(bound, 10, 64)
+		e.number(n)
+	}
+}
+
+func (e *encoder) sequence(tag byte, v starlark.Sequence) error {
+	e.tag(tag).count(v.Len())
+	for i, element := range elements(v) {
+		if err := e.value(element); err != nil {
+			return atIndex(i, err)
+		}
+	}
+	return nil
+}
+
+func (e *encoder) mapping(tag byte, v starlark.Value, size int) error {
+	e.tag(tag).count(size)
+	if e.dicts++; e.dicts == 3 { // keys are worth remembering once there are rows
+		e.keys = map[starlark.String]int{}
+	}
+	for key, element := range entries(v) {
+		if err := e.key(key); err != nil {
+			return err
+		}
+		if err := e.value(element); err != nil {
+			return atKey(key, err)
+		}
+	}
+	return nil
+}
+
+func (e *encoder) key(key starlark.Value) error {
+	name, ok := key.(starlark.String)
+	if index, known := e.keys[name]; ok && known {
+		e.tag(tagOldKey).count(index)
+	} else if ok && e.keys != nil && len(e.keys) < maxKeys {
+		e.keys[name] = len(e.keys)
+		e.tag(tagNewKey).text(string(name))
+	} else {
+		return e.value(key)
+	}
+	return nil
+}

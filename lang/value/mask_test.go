@@ -1,0 +1,110 @@
+package value
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.starlark.net/starlark"
+	"pgregory.net/rapid"
+)
+
+const awkward = "p@ss \"w/<ö>\"\x01?~~~"
+
+var secretTexts = map[string]string{"A": "abcabc", "B": "cabbage", "AWKWARD": awkward, "PEM": "first line\r\n}\r\nsecond line\n"}
+
+func sampleSecrets() *Secrets {
+	secrets := new(Secrets)
+	for _, name := range []string{"A", "B", "AWKWARD", "PEM"} {
+		secrets.Add(name, secretTexts[name])
+	}
+	return secrets
+}
+
+// leaky draws text made of secrets, their spellings and their pieces.
+func leaky() *rapid.Generator[string] {
+	piece := rapid.SampledFrom(append([]string{"abc", "a", "b", "bage", "abbage", " ", "\xff", "second line"}, spell(awkward)...))
+	return rapid.Map(rapid.SliceOfN(piece, 0, 8), func(pieces []string) string { return strings.Join(pieces, "") })
+}
+
+func TestMask(t *testing.T) {
+	inJSON, _ := json.Marshal(awkward)
+	for _, c := range [][2]string{
+		{"nothing here", "nothing here"},
+		{"<abcabc|abcabc>", "<***|***>"},
+		{"abcabcabbage!", "***!"},
+		{string(inJSON), `"***"`},
+		{Text(starlark.Tuple{starlark.String(awkward)}), `["***"]`},
+		{starlark.String(awkward).String(), `"***"`},
+		{"?q=" + url.QueryEscape(awkward) + "/" + url.PathEscape(awkward), "?q=***/***"},
+		{base64.StdEncoding.EncodeToString([]byte(awkward)) + " " + base64.RawURLEncoding.EncodeToString([]byte(awkward)), "*** ***"},
+		{base64.StdEncoding.EncodeToString([]byte("user:cabbage")), "dXNlcjp***"},
+		{base64.StdEncoding.EncodeToString([]byte("api:cabbage\n")), "YXBpOm***UK"},
+		{"> second line }", "> *** }"},
+	} {
+		expect(t, c[0], sampleSecrets().Mask(c[0]), nil, c[1])
+	}
+}
+
+func TestNoSecrets(t *testing.T) {
+	for _, secrets := range []*Secrets{nil, {}} {
+		secrets.Add("BLANK", " \n")
+		var out strings.Builder
+		w := secrets.Writer(&out)
+		_, _ = w.Write([]byte("a \n"))
+		if secrets.Active() || secrets.Mask("a \n") != "a \n" || w.Flush() != nil || out.String() != "a \n" {
+			t.Error("an empty set masks something")
+		}
+	}
+}
+
+func TestMaskValue(t *testing.T) {
+	secrets := sampleSecrets()
+	if clean := eval(t, `[{"a": "b"}, token]`); secrets.MaskValue(clean) != clean {
+		t.Error("a value without secrets was copied")
+	}
+	original := eval(t, `[{"abcabc": 1, "cabbage": b"a cabbage"}, struct(cabbage = set([("cabbage",)])), []]`).(*starlark.List)
+	got := secrets.MaskValue(original).(*starlark.List)
+	expect(t, "masked", got.String(), nil, `[{"***": 1, "*** (2)": b"a ***"}, struct(*** = set([("***",)])), []]`)
+	if got.Clear() == nil || original.Index(2).(*starlark.List).Clear() != nil {
+		t.Error("want the copy frozen and the original mutable")
+	}
+}
+
+func TestMaskWriterIgnoresWhereWritesEnd(t *testing.T) {
+	secrets := sampleSecrets()
+	rapid.Check(t, func(t *rapid.T) {
+		var whole, out strings.Builder
+		w := secrets.Writer(&out)
+		for text := leaky().Draw(t, "text"); text != ""; {
+			size := rapid.IntRange(1, len(text)).Draw(t, "size")
+			whole.WriteString(text[:size])
+			_, _ = w.Write([]byte(text[:size]))
+			text = text[size:]
+		}
+		if want := secrets.Mask(whole.String()); w.Flush() != nil || out.String() != want {
+			t.Fatalf("got %q, want %q", out.String(), want)
+		}
+	})
+}
+
+func TestMaskWriterHoldsBackOnlyAPossibleStart(t *testing.T) {
+	var out strings.Builder
+	_, _ = sampleSecrets().Writer(&out).Write([]byte("50% done, cabb"))
+	expect(t, "written", out.String(), nil, "50% done, ")
+}
+
+func TestSecretsAddedConcurrently(t *testing.T) {
+	var secrets Secrets
+	var group sync.WaitGroup
+	for name, text := range secretTexts {
+		group.Go(func() {
+			secrets.Add(name, text)
+			expect(t, name, secrets.Mask(text), nil, "***")
+		})
+	}
+	group.Wait()
+}
