@@ -18,6 +18,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/log"
 	"github.com/starflow-lang/starflow/stdlib/math"
 	"github.com/starflow-lang/starflow/stdlib/re"
+	"github.com/starflow-lang/starflow/stdlib/shell"
 	"github.com/starflow-lang/starflow/stdlib/time"
 )
 
@@ -37,6 +38,7 @@ func Globals() starlark.StringDict {
 		"re":     re.Module(),
 		"round":  math.Round(),
 		"secret": env.Secret(),
+		"sh":     shell.Module(),
 		"struct": structFunc(),
 		"sum":    math.Sum(),
 		"time":   time.Module(),

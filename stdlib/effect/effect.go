@@ -22,6 +22,14 @@ type Grants struct {
 	// Commands allows starting processes.
 	Commands bool
 
+	// Environ lists the variables that commands inherit, as os.Environ does. If
+	// it is nil, they get only what is needed to find programs.
+	Environ func() []string
+
+	// Hurry, once closed, ends the 5 s that a cancelled command has to exit.
+	// It may be nil.
+	Hurry <-chan struct{}
+
 	// HTTP makes the requests of the http module, or is nil.
 	HTTP *outbound.Client
 

@@ -1,0 +1,205 @@
+package shell
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// arithmeticIn returns the children of node that the shell evaluates as numbers.
+func (s *survey) arithmeticIn(node syntax.Node) (operands []syntax.Node) {
+	add := func(nodes ...syntax.Node) {
+		operands = append(operands, slices.DeleteFunc(nodes, func(n syntax.Node) bool { return n == nil })...)
+	}
+	switch node := node.(type) {
+	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
+		add(node)
+	case *syntax.ParamExp:
+		if add(node.Index); node.Slice != nil {
+			add(node.Slice.Offset, node.Slice.Length)
+		}
+	case *syntax.ArrayElem:
+		add(node.Index)
+	case *syntax.Assign:
+		if add(node.Index); node.Name != nil && s.has(node.Name.Value, "i") {
+			add(node)
+		}
+	case *syntax.WordIter:
+		if s.has(node.Name.Value, "i") {
+			add(node)
+		}
+	case *syntax.BinaryTest:
+		switch node.Op {
+		case syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr:
+			add(node)
+		}
+	case *syntax.Redirect:
+		if node.Op == syntax.DplIn || node.Op == syntax.DplOut {
+			add(node.Word)
+		}
+	}
+	return operands
+}
+
+// has reports whether the variable has one of the attributes, anywhere in the script.
+func (s *survey) has(name, letters string) bool {
+	return strings.ContainsAny(s.attributes[name], letters)
+}
+
+func (s *survey) noteAttributes(tree *syntax.File) {
+	s.attributes = map[string]string{"RANDOM": "i", "SRANDOM": "i", "SECONDS": "i", "OPTIND": "i", "HISTCMD": "i"}
+	for node := range syntax.Preorder(tree) {
+		switch node := node.(type) {
+		case *syntax.DeclClause:
+			options := optionsOf(node)
+			s.evaluatesNames = s.evaluatesNames || strings.ContainsAny(options, "in")
+			for _, arg := range node.Args {
+				if arg.Name != nil {
+					s.attributes[arg.Name.Value] += options
+				}
+			}
+		case *syntax.Assign:
+			if node.Name != nil && (node.Array != nil || node.Index != nil) {
+				s.attributes[node.Name.Value] += "a"
+			}
+		}
+	}
+}
+
+// optionsOf returns the option letters of declare and its kin.
+func optionsOf(decl *syntax.DeclClause) (letters string) {
+	for _, arg := range decl.Args {
+		if arg.Name == nil && arg.Value != nil {
+			if text, _ := literal(arg.Value); strings.HasPrefix(text, "-") {
+				letters += text[1:]
+			}
+		}
+	}
+	return letters
+}
+
+// checkDeclaration covers declare and its kin, which parse their arguments again.
+func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
+	for _, arg := range decl.Args {
+		if arg.Value == nil {
+			continue
+		}
+		name, assigned := "", directMarkers(arg.Value)
+		if arg.Name != nil {
+			name = arg.Name.Value
+		} else {
+			text, _ := literal(arg.Value)
+			name, assigned, _ = strings.Cut(text, "=")
+			s.ask(variableName, name)
+		}
+		switch letters := optionsOf(decl) + s.attributes[name]; {
+		case strings.ContainsAny(letters, "aA") && arg.Index == nil:
+			s.refuse("would be parsed as the code of an array; put it in parentheses, as in name=({{…}})", assigned)
+		case strings.Contains(letters, "i"):
+			s.ask(wholeNumber, assigned)
+		case strings.Contains(letters, "n"):
+			s.ask(variableName, assigned)
+		}
+	}
+}
+
+// evaluatesData reports whether a value could reach arithmetic by way of a
+// variable or a command's output, as in n={{count}}; echo $((n + 1)).
+func (s *survey) evaluatesData(tree *syntax.File) bool {
+	if s.evaluatesNames {
+		return true
+	}
+	// fixed says, of the variables that the script sets, whether it only ever gives them its own text and numbers.
+	fixed := map[string]bool{"#": true, "?": true, "$": true, "!": true, "RANDOM": true, "SECONDS": true}
+	set := func(name string, isFixed bool) {
+		before, seen := fixed[name]
+		fixed[name] = isFixed && (before || !seen)
+	}
+	for node := range syntax.Preorder(tree) {
+		switch node := node.(type) {
+		case *syntax.Assign:
+			if node.Name != nil && !node.Naked {
+				set(node.Name.Value, !holdsData(node))
+			}
+		case *syntax.WordIter:
+			set(node.Name.Value, node.InPos.IsValid() && !holdsData(node))
+		case *syntax.BinaryArithm:
+			if target, ok := node.X.(*syntax.Word); ok && node.Op == syntax.Assgn {
+				set(target.Lit(), true)
+			}
+		case *syntax.CallExpr:
+			for _, name := range useOf(literals(node.Args)).names {
+				set(name, false)
+			}
+		case *syntax.UnaryTest:
+			if node.Op == syntax.TsVarSet && holdsData(node) {
+				return true
+			}
+		case *syntax.ParamExp:
+			if node.Excl && node.Index == nil {
+				return true
+			} else if node.Param != nil && node.Exp != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull) {
+				set(node.Param.Value, false)
+			}
+		}
+	}
+	return slices.ContainsFunc(s.evaluated, func(operand syntax.Node) bool { return !isFixed(operand, fixed) })
+}
+
+// holdsData reports whether node takes text from outside the script.
+func holdsData(node syntax.Node) (holds bool) {
+	syntax.Walk(node, func(part syntax.Node) bool {
+		switch part.(type) {
+		case *syntax.ArithmExp:
+			return false
+		case *syntax.ParamExp, *syntax.CmdSubst:
+			holds = true
+		}
+		holds = holds || hasMarker(textOf(part))
+		return true
+	})
+	return holds
+}
+
+// isFixed reports whether an operand uses no command, and only fixed variables.
+func isFixed(operand syntax.Node, fixed map[string]bool) bool {
+	is := true
+	syntax.Walk(operand, func(part syntax.Node) bool {
+		switch part := part.(type) {
+		case *syntax.CmdSubst:
+			is = false
+		case *syntax.ParamExp:
+			is = is && (part.Length || part.Param != nil && fixed[part.Param.Value])
+			return !part.Length
+		}
+		for _, name := range strings.FieldsFunc(textOf(part), func(r rune) bool { return r != '_' && !isAlphanumeric(r) }) {
+			is = is && (!syntax.ValidName(name) || fixed[name])
+		}
+		return is
+	})
+	return is
+}
+
+var errSubscript = errors.New("holds text of the form name[$…], which bash would run if it reached this command's arithmetic; do the arithmetic in a handler, or pass the text through stdin")
+
+// holdsSubscript reports whether evaluating text as arithmetic could run a command.
+// Only the expansions in an array's subscript can.
+func holdsSubscript(text string) bool {
+	for at := 1; at < len(text); at++ {
+		if text[at] != '[' || text[at-1] != '_' && !isAlphanumeric(rune(text[at-1])) {
+			continue
+		}
+		// A quote or an escape can hide the bracket that seems to close it.
+		end := strings.IndexAny(text[at+1:], "]$`'\"\\[")
+		switch {
+		case end < 0:
+			return false
+		case text[at+1+end] != ']':
+			return strings.ContainsAny(text[at:], "$`")
+		}
+		at += end
+	}
+	return false
+}

@@ -1,0 +1,53 @@
+package process
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// A family is a job object, which a process passes on to its children. Windows
+// has no TERM, so stopping is immediate.
+type family struct{ job windows.Handle }
+
+func (f *family) start(path string, argv []string, attr *os.ProcAttr) (child *os.Process, err error) {
+	if ext := strings.ToLower(filepath.Ext(path)); ext == ".bat" || ext == ".cmd" {
+		if slices.ContainsFunc(argv[1:], func(arg string) bool { return strings.ContainsAny(arg, "\"%!^&|<>()\r\n") }) {
+			return nil, errors.New(`cmd.exe would interpret an argument of this batch file that holds one of " % ! ^ & | < > ( ) or a line break`)
+		}
+		argv = append([]string{path}, argv[1:]...)
+	}
+	if f.job == 0 {
+		if f.job, err = windows.CreateJobObject(nil, nil); err != nil {
+			return nil, err
+		}
+	}
+	attr.Sys = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	if child, err = os.StartProcess(path, argv, attr); err != nil {
+		return nil, err
+	}
+	// This fails only for a process that has already ended.
+	_ = child.WithHandle(func(handle uintptr) { _ = windows.AssignProcessToJobObject(f.job, windows.Handle(handle)) })
+	return child, nil
+}
+
+func (f *family) terminate()  { f.kill() }
+func (f *family) alive() bool { return false }
+
+func (f *family) kill() {
+	if f.job != 0 {
+		_ = windows.TerminateJobObject(f.job, 1)
+	}
+}
+
+func (f *family) release() {
+	if f.job != 0 {
+		_ = windows.CloseHandle(f.job)
+		f.job = 0
+	}
+}

@@ -1,0 +1,112 @@
+package shell
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+const (
+	tailBytes = 2000 // how much of stderr a failure quotes
+	tailLines = 20
+
+	liveLineBytes = 16 << 10 // where live display breaks an endless line
+	liveLines     = 100_000  // how many lines of one command it shows
+)
+
+var readBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// A stream collects one of a command's outputs.
+type stream struct {
+	name string // "stdout" or "stderr"
+	keep bool   // whether text is wanted
+	live *display
+
+	text    strings.Builder // all of it, unmasked
+	tail    []byte          // its end, masked
+	partial []byte          // the line that is not complete yet, masked
+}
+
+// drain reads from until its end. Its only error is for more than limit bytes.
+func (s *stream) drain(from io.Reader, limit int, secrets *value.Secrets) error {
+	buf := readBuffers.Get().(*[32 << 10]byte)
+	defer readBuffers.Put(buf)
+	masker := secrets.Writer(s)
+	for size := 0; ; {
+		n, err := from.Read(buf[:])
+		if size += n; size > limit {
+			return fmt.Errorf("output %w: the command wrote more than %d bytes to %s; redirect it to a file", value.ErrLimit, limit, s.name)
+		}
+		if s.keep {
+			s.text.Grow(n) // doubles, where Write alone would copy five times over
+			s.text.Write(buf[:n])
+		}
+		_, _ = masker.Write(buf[:n])
+		if err != nil {
+			if err == io.EOF { // a stream that was cut off may end in half a secret
+				_ = masker.Flush()
+			}
+			if len(s.partial) > 0 {
+				s.live.show(s.partial)
+			}
+			return nil
+		}
+	}
+}
+
+// Write takes masked text.
+func (s *stream) Write(p []byte) (int, error) {
+	if s.tail = append(s.tail, p[max(len(p)-tailBytes-1, 0):]...); len(s.tail) > 2*tailBytes {
+		s.tail = append(s.tail[:0], s.tail[len(s.tail)-tailBytes-1:]...)
+	}
+	if s.live == nil {
+		return len(p), nil
+	}
+	for piece := range bytes.Lines(p) {
+		if s.partial = append(s.partial, piece...); piece[len(piece)-1] == '\n' || len(s.partial) >= liveLineBytes {
+			more := s.live.show(s.partial)
+			if s.partial = s.partial[:0]; !more {
+				break
+			}
+		}
+	}
+	return len(p), nil
+}
+
+// ending returns the last lines, masked.
+func (s *stream) ending() string {
+	from := max(len(s.tail)-tailBytes, 0)
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(string(s.tail[from:]), "")), "\n")
+	text := strings.Join(lines[max(len(lines)-tailLines, 0):], "\n")
+	if from > 0 || len(lines) > tailLines {
+		return "…" + text
+	}
+	return text
+}
+
+// A display passes the lines of one command's streams on, one at a time.
+type display struct {
+	mu     sync.Mutex
+	output func(line string)
+	shown  int
+}
+
+// show reports whether further lines are wanted. A nil display wants none.
+func (d *display) show(line []byte) bool {
+	if d == nil {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch d.shown++; {
+	case d.shown <= liveLines:
+		d.output(string(bytes.TrimRight(line, "\r\n")))
+	case d.shown == liveLines+1:
+		d.output(fmt.Sprintf("(lines after the first %d are not shown)", liveLines))
+	}
+	return d.shown <= liveLines
+}

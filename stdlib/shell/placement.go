@@ -1,0 +1,254 @@
+package shell
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A survey finds where each placeholder of a command stands, and what that asks of it.
+type survey struct {
+	slots []slot
+	err   error // the first refusal
+
+	// attributes holds the letters of declare's options, for each variable.
+	attributes map[string]string
+	// documents is the quoted here-documents that hold a placeholder.
+	documents []*syntax.Redirect
+	// evaluated is what the shell evaluates as arithmetic, or as a variable's name.
+	evaluated []syntax.Node
+	// evaluatesNames says that a builtin takes a variable's name from an expansion.
+	evaluatesNames bool
+}
+
+// refuse records that the first placeholder in texts, if any, cannot stand where it does.
+func (s *survey) refuse(why string, texts ...string) {
+	for index := range markers(strings.Join(texts, "")) {
+		if s.err == nil {
+			s.err = fmt.Errorf("%s %s", s.slots[index], why)
+		}
+	}
+}
+
+func (s *survey) refuseCode(place string, texts ...string) {
+	s.refuse("is in "+place+`, where its value would be run; pass it in env, as in env = {"VALUE": "{{…}}"}, and write "$VALUE" in the code`, texts...)
+}
+
+// ask makes a demand of the placeholders in texts.
+func (s *survey) ask(d demand, texts ...string) {
+	for index := range markers(strings.Join(texts, "")) {
+		if slot := &s.slots[index]; slot.demand != wholeNumber {
+			slot.demand = d
+		}
+	}
+}
+
+// examine surveys a script.
+func (s *survey) examine(tree *syntax.File) {
+	s.noteAttributes(tree)
+	var path []syntax.Node
+	syntax.Walk(tree, func(node syntax.Node) bool {
+		if node == nil {
+			path = path[:len(path)-1]
+			return true
+		}
+		path = append(path, node)
+		s.visit(path)
+		return true
+	})
+	for i := range s.slots {
+		if s.slots[i].quoting == unplaced {
+			s.refuse("cannot stand in this part of a command", marker(i))
+		}
+	}
+}
+
+// visit examines the last node of path. Outer nodes come first, so an inner one's demand wins.
+func (s *survey) visit(path []syntax.Node) {
+	switch node := path[len(path)-1].(type) {
+	case *syntax.Comment:
+		for index := range markers(node.Text) {
+			s.slots[index].quoting = inComment
+		}
+	case *syntax.Lit, *syntax.SglQuoted:
+		if hasMarker(textOf(node)) {
+			s.place(path)
+		}
+	case *syntax.Stmt:
+		if node.Cmd != nil && readsCode(node.Cmd) {
+			s.refuseCode("the input of a shell", inputOf(node)...)
+		}
+	case *syntax.BinaryCmd:
+		if (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) && readsCode(node.Y) {
+			s.refuseCode("the input of a shell", printedBy(node.X)...)
+		}
+	case *syntax.CallExpr:
+		s.spread(node.Args...)
+		u := useOf(literals(node.Args))
+		s.checkUse(u)
+		s.askOfWords(node.Args, anyText, u.unsplit...)
+		s.askOfWords(node.Args, printfFormat, u.format)
+		s.askOfWords(node.Args, variableName, u.names...)
+		s.evaluatesNames = s.evaluatesNames || slices.ContainsFunc(u.names, func(name string) bool { return strings.Contains(name, someExpansion) })
+	case *syntax.WordIter:
+		s.spread(node.Items...)
+	case *syntax.ArrayElem:
+		if node.Index == nil && node.Value != nil {
+			s.spread(node.Value)
+		}
+	case *syntax.DeclClause:
+		s.checkDeclaration(node)
+	case *syntax.Assign:
+		if node.Name != nil && node.Value != nil && (node.Name.Value == "PS4" || node.Name.Value == "BASH_ENV") {
+			s.refuseCode("the value of "+node.Name.Value, markersIn(node.Value))
+		}
+	case *syntax.UnaryTest:
+		if node.Op == syntax.TsVarSet {
+			s.ask(variableName, markersIn(node.X))
+		}
+	}
+	for _, operand := range s.arithmeticIn(path[len(path)-1]) {
+		s.evaluated = append(s.evaluated, operand)
+		s.ask(wholeNumber, directMarkers(operand))
+	}
+}
+
+// checkUse refuses placeholders that a simple command would run.
+func (s *survey) checkUse(u use) {
+	s.refuseCode("the code for "+u.runner, u.code...)
+	s.ask(plainWord, u.remote...)
+}
+
+// askOfWords makes a demand of the placeholders that stand in those of words
+// whose literal text is among texts, and not in commands inside them.
+func (s *survey) askOfWords(words []*syntax.Word, d demand, texts ...string) {
+	if !slices.ContainsFunc(texts, hasMarker) {
+		return
+	}
+	for _, word := range words {
+		if text, _ := literal(word); hasMarker(text) && slices.Contains(texts, text) {
+			s.ask(d, directMarkers(word))
+		}
+	}
+}
+
+// directMarkers returns the markers under node that are in no command of their own.
+func directMarkers(node syntax.Node) (found string) {
+	syntax.Walk(node, func(part syntax.Node) bool {
+		if text := textOf(part); hasMarker(text) {
+			found += text
+		}
+		_, nested := part.(*syntax.Stmt)
+		return !nested
+	})
+	return found
+}
+
+// spread notes the unquoted placeholders of words that become separate arguments.
+func (s *survey) spread(words ...*syntax.Word) {
+	for _, word := range words {
+		for _, part := range word.Parts {
+			text, unquoted := part.(*syntax.Lit)
+			if !unquoted {
+				continue
+			}
+			for index := range markers(text.Value) {
+				switch {
+				case s.slots[index].demand != anyText:
+				case len(word.Parts) == 1 && text.Value == marker(index):
+					s.slots[index].demand = arguments
+				default:
+					s.slots[index].demand = partOfWord
+				}
+			}
+			for _, braced := range strings.Split(text.Value, "{")[1:] {
+				if inside, _, closed := strings.Cut(braced, "}"); closed && strings.Contains(inside, "..") && !strings.ContainsAny(inside, ",/") {
+					s.refuse("cannot be a bound of {a..b}, which the shell expands before any value; use $(seq a b)", inside)
+				}
+			}
+		}
+	}
+}
+
+// place notes the quoting of the placeholders in the text at the end of path.
+func (s *survey) place(path []syntax.Node) {
+	node, parent := path[len(path)-1], path[len(path)-2]
+	found := unplaced
+	switch parent := parent.(type) {
+	case *syntax.DblQuoted:
+		found = inDoubleQuotes
+	case *syntax.Word:
+		found = bare
+		if quotes, ok := node.(*syntax.SglQuoted); ok {
+			if found = inSingleQuotes; quotes.Dollar {
+				found = inDollarQuotes
+			}
+		}
+		if r, ok := path[len(path)-3].(*syntax.Redirect); ok && r.Hdoc == parent {
+			found = inDoubleQuotes
+			if _, known := literal(r.Word); known && (r.Word.Lit() == "" || strings.Contains(r.Word.Lit(), `\`)) {
+				s.documents = append(s.documents, r)
+			}
+		}
+	}
+	for _, outer := range path {
+		if r, ok := outer.(*syntax.Redirect); ok && (r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc) {
+			s.refuse("cannot be the delimiter of a here-document", markersIn(r.Word))
+		}
+	}
+	for index := range markers(textOf(node)) {
+		s.slots[index].quoting = found
+	}
+}
+
+// readsCode reports whether a command under node runs the input of node as shell code.
+func readsCode(node syntax.Node) (reads bool) {
+	syntax.Walk(node, func(part syntax.Node) bool {
+		switch part := part.(type) {
+		case *syntax.CallExpr:
+			reads = reads || useOf(literals(part.Args)).readsCode
+			return false
+		case *syntax.Stmt:
+			return len(inputOf(part)) == 0
+		case *syntax.BinaryCmd:
+			if part.Op == syntax.Pipe || part.Op == syntax.PipeAll {
+				call, simple := part.X.Cmd.(*syntax.CallExpr)
+				copies := simple && len(call.Args) == 1 && call.Args[0].Lit() == "cat"
+				reads = reads || readsCode(part.X) || copies && readsCode(part.Y)
+				return false
+			}
+		}
+		return true
+	})
+	return reads
+}
+
+// inputOf returns, for each input of stmt, the markers whose values are in it.
+func inputOf(stmt *syntax.Stmt) (found []string) {
+	for _, r := range stmt.Redirs {
+		switch text, _ := literal(r.Word); {
+		case r.Hdoc != nil:
+			found = append(found, markersIn(r.Hdoc))
+		case r.Op == syntax.WordHdoc, r.Op == syntax.RdrIn && strings.HasPrefix(text, someProcess):
+			found = append(found, text)
+		case r.Op == syntax.RdrIn:
+			found = append(found, "")
+		}
+	}
+	return found
+}
+
+// printedBy returns the words and documents that commands under node write out.
+func printedBy(node syntax.Node) (found []string) {
+	for part := range syntax.Preorder(node) {
+		switch part := part.(type) {
+		case *syntax.Stmt:
+			found = append(found, inputOf(part)...)
+		case *syntax.CallExpr:
+			found = append(found, useOf(literals(part.Args)).printed...)
+		}
+	}
+	return found
+}

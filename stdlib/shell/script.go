@@ -1,0 +1,218 @@
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/starflow-lang/starflow/lang/expr"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+const (
+	maxScript = 1 << 20 // bytes; the parser recurses
+	// maxOpeners bounds what can nest or chain, and so the depth of the tree.
+	maxOpeners = 20_000
+)
+
+// A program is a script in which each placeholder has become a variable.
+type program struct {
+	source string
+	tree   *syntax.File
+	// needsBash names what the built-in interpreter cannot run, or is empty.
+	needsBash string
+	// evaluatesData says that values may reach arithmetic indirectly.
+	evaluatesData bool
+}
+
+// mark returns a template's text with markers for its placeholders, which it adds to slots.
+func mark(parts []expr.Part, slots *[]slot) (string, error) {
+	var marked strings.Builder
+	for _, part := range parts {
+		if part.Placeholder != nil {
+			marked.WriteString(marker(len(*slots)))
+			*slots = append(*slots, slot{Placeholder: part.Placeholder})
+		} else if at := strings.IndexAny(part.Text, "\x00"+markerStart+markerEnd); at >= 0 {
+			return "", fmt.Errorf("a command cannot hold the character %+q", []rune(part.Text[at:])[0])
+		}
+		marked.WriteString(part.Text)
+	}
+	return marked.String(), nil
+}
+
+// compile parses a marked script, and decides where its slots stand.
+func compile(marked string, slots []slot) (p *program, readsInput bool, err error) {
+	if len(marked) > maxScript || countAny(marked, "({[`|&!") > maxOpeners {
+		return nil, false, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
+	}
+	tree, err := parse(marked)
+	if err != nil {
+		return nil, false, syntaxError(err, marked, slots)
+	}
+	if len(tree.Stmts) == 0 {
+		return nil, false, errors.New("the command is empty")
+	}
+	s := survey{slots: slots}
+	if s.examine(tree); s.err != nil {
+		return nil, false, s.err
+	}
+	p = &program{source: marked, tree: tree, evaluatesData: s.evaluatesData(tree)}
+	if len(slots) > 0 {
+		if p.source, err = s.rewrite(marked); err != nil {
+			return nil, false, err
+		}
+		p.tree, err = parse(p.source)
+		if s.verify(p.tree, err); s.err != nil {
+			return nil, false, s.err
+		}
+	}
+	p.needsBash = needsBash(p.tree, p.source)
+	for i := len(slots) - 1; i >= 0 && p.needsBash != ""; i-- {
+		p.needsBash = strings.ReplaceAll(p.needsBash, slots[i].reference(i), slots[i].String())
+	}
+	return p, readsCode(tree), nil
+}
+
+func countAny(text, chars string) (n int) {
+	for _, c := range chars {
+		n += strings.Count(text, string(c))
+	}
+	return n
+}
+
+func parse(source string) (*syntax.File, error) {
+	// The parser drops the CR of a CRLF, where bash keeps it as part of a word.
+	source = strings.ReplaceAll(source, "\r", "\x01")
+	return syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(source), "")
+}
+
+// syntaxError quotes the line of a fault, with its placeholders as they were written.
+func syntaxError(err error, marked string, slots []slot) error {
+	at, message := syntax.Pos{}, err.Error()
+	if fault, ok := errors.AsType[syntax.ParseError](err); ok {
+		at = fault.Pos
+	} else if fault, ok := errors.AsType[syntax.LangError](err); ok {
+		at = fault.Pos
+	}
+	message = strings.TrimPrefix(message, at.String()+": ")
+	if lines := strings.Split(marked, "\n"); at.Line() > 0 && int(at.Line()) <= len(lines) {
+		message = fmt.Sprintf("%s, in line %d: %.200s", message, at.Line(), strings.TrimSpace(lines[at.Line()-1]))
+	}
+	return errors.New("bad shell syntax: " + fill(message, func(i int) string { return slots[i].String() }))
+}
+
+// reference returns the source that stands for the slot, in its quoting.
+func (s *slot) reference(index int) string {
+	variable := "${" + slotName(index) + "}"
+	switch {
+	case s.quoting == inComment:
+		return ""
+	case s.quoting == inSingleQuotes:
+		return `'"` + variable + `"'`
+	case s.quoting == inDollarQuotes:
+		return `'"` + variable + `"$'`
+	case s.quoting == inDoubleQuotes, s.demand == wholeNumber:
+		return variable
+	case s.demand == arguments:
+		return `"${` + slotName(index) + `[@]}"`
+	}
+	return `"` + variable + `"`
+}
+
+// rewrite replaces the markers of a surveyed script with references.
+func (s *survey) rewrite(marked string) (string, error) {
+	if marked = s.unquoteDocuments(marked); s.err != nil {
+		return "", s.err
+	}
+	var out []byte
+	for i := range s.slots {
+		before, rest, _ := strings.Cut(marked, marker(i))
+		out, marked = append(out, before...), rest
+		// A backslash or a dollar sign before the placeholder must not act on its reference.
+		quoting := s.slots[i].quoting
+		switch dollars := trailing(before, '$'); {
+		case quoting == inSingleQuotes || quoting == inComment:
+		case trailing(before, '\\')%2 == 1 && quoting == bare:
+			out = out[:len(out)-1]
+		case trailing(before, '\\')%2 == 1:
+			out = append(out, '\\')
+		case dollars > 0 && quoting != inDollarQuotes && (dollars+trailing(before[:len(before)-dollars], '\\'))%2 == 1:
+			out = append(out[:len(out)-1], `\$`...)
+		}
+		out = append(out, s.slots[i].reference(i)...)
+	}
+	return string(out) + marked, nil
+}
+
+func trailing(text string, c byte) int { return len(text) - len(strings.TrimRight(text, string(c))) }
+
+// unquoteDocuments turns quoted here-documents, in which no variable is
+// expanded, into unquoted ones whose own text is escaped.
+func (s *survey) unquoteDocuments(marked string) string {
+	type edit struct {
+		from, to int
+		text     string
+	}
+	var edits []edit
+	for _, r := range s.documents {
+		delimiter, _ := literal(r.Word)
+		start, body := int(r.Hdoc.Pos().Offset()), r.Hdoc.Lit()
+		end := min(start+len(body), len(marked))
+		closing := end + len(marked[end:]) - len(strings.TrimLeft(marked[end:], "\t"))
+		if strings.ReplaceAll(marked[start:end], "\r", "\x01") != body || !strings.HasPrefix(marked[closing:], delimiter) {
+			s.refuse("cannot stand in this quoted here-document; write $(…) in place of backquotes, or leave the delimiter unquoted", body)
+			return marked
+		}
+		fresh := slotPrefix + "end"
+		edits = append(edits,
+			edit{int(r.Word.Pos().Offset()), int(r.Word.End().Offset()), fresh},
+			edit{start, end, strings.NewReplacer(`\`, `\\`, "$", `\$`, "`", "\\`").Replace(marked[start:end])},
+			edit{closing, closing + len(delimiter), fresh})
+	}
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.from, b.from) })
+	var out strings.Builder
+	done := 0
+	for _, e := range edits {
+		out.WriteString(marked[done:e.from] + e.text)
+		done = e.to
+	}
+	return out.String() + marked[done:]
+}
+
+// verify refuses any slot whose reference did not come out as an expansion, or
+// came out where the shell would split it.
+func (s *survey) verify(tree *syntax.File, parseErr error) {
+	sound := make([]bool, len(s.slots))
+	note := func(parts []syntax.WordPart, quoted bool) {
+		for _, part := range parts {
+			if p, ok := part.(*syntax.ParamExp); ok && p.Param != nil {
+				if i, ok := slotIndex(p.Param.Value); ok && i < len(sound) {
+					sound[i] = sound[i] || quoted || s.slots[i].demand == wholeNumber
+				}
+			}
+		}
+	}
+	if parseErr == nil {
+		for node := range syntax.Preorder(tree) {
+			switch node := node.(type) {
+			case *syntax.Word:
+				note(node.Parts, false)
+			case *syntax.DblQuoted:
+				note(node.Parts, true)
+			case *syntax.Redirect:
+				if node.Hdoc != nil {
+					note(node.Hdoc.Parts, true)
+				}
+			}
+		}
+	}
+	for i, ok := range sound {
+		if !ok && s.slots[i].quoting != inComment {
+			s.refuse("cannot be quoted safely where it stands; assign it to a variable first", marker(i))
+		}
+	}
+}
