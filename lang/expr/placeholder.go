@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/alecthomas/participle/v2/lexer"
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -69,9 +70,6 @@ func ParseReference(src string) (*Placeholder, error) {
 
 // parsePlaceholder parses the placeholder that src starts with.
 func parsePlaceholder(src string) (*Placeholder, error) {
-	if size := nameSize(src[2:]); size > 0 && strings.HasPrefix(src[2+size:], "}}") {
-		return &Placeholder{source: src[:size+4], subject: named(src[2 : size+2]), fallback: -1}, nil
-	}
 	p, err := compilePlaceholder(src)
 	if err != nil {
 		if end := strings.Index(src, "}}"); end >= 0 {
@@ -84,13 +82,16 @@ func parsePlaceholder(src string) (*Placeholder, error) {
 
 func compilePlaceholder(src string) (*Placeholder, error) {
 	const advice = `; write a name such as {{row.city}} or {{row["First name"]}}, or {{"{{"}} for the braces themselves`
-	s := scanner{src: src}
+	s := scanner{src: src, tokens: make([]lexer.Token, 0, 4)}
 	if err := s.scanPlaceholder(); err != nil {
 		return nil, fmt.Errorf("%w%s", err, advice)
 	}
-	tree, err := parsePlaceholderSyntax(&s)
-	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, advice)
+	var err error
+	tree := dottedName(s.tokens)
+	if tree == nil {
+		if tree, err = parsePlaceholderSyntax(&s); err != nil {
+			return nil, fmt.Errorf("%w%s", err, advice)
+		}
 	}
 	p := &Placeholder{source: src[:s.at]}
 	if p.subject, err = tree.Subject.compile(); err != nil {
@@ -105,6 +106,24 @@ func compilePlaceholder(src string) (*Placeholder, error) {
 	}
 	p.fallback = slices.IndexFunc(p.filters, func(f filter) bool { return f.name == "default" })
 	return p, nil
+}
+
+// dottedName returns the tree of a placeholder such as {{a.b}}, and nil for any
+// other. Most are like that, and spare a run the building of the parser.
+func dottedName(tokens []lexer.Token) *placeholderSyntax {
+	if len(tokens)%2 != 0 {
+		return nil
+	}
+	subject := &pathSyntax{Name: tokens[0].Value}
+	for i := 0; i < len(tokens); i += 2 {
+		if tokens[i].Type != nameToken || i > 0 && tokens[i-1].Value != "." {
+			return nil
+		}
+		if i > 0 {
+			subject.Selectors = append(subject.Selectors, &selectorSyntax{Field: tokens[i].Value})
+		}
+	}
+	return &placeholderSyntax{Subject: subject}
 }
 
 func named(name string) path {

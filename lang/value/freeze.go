@@ -94,7 +94,8 @@ func identify(v starlark.Value) identity {
 	return identity{}
 }
 
-// parts yields the values that v holds directly.
+// parts yields the values that v holds directly. It avoids Starlark's own
+// push iterators, which would move every caller's loop body to the heap.
 func parts(v starlark.Value) iter.Seq[starlark.Value] {
 	return func(yield func(starlark.Value) bool) {
 		switch v := v.(type) {
@@ -108,9 +109,17 @@ func parts(v starlark.Value) iter.Seq[starlark.Value] {
 			for i := 0; i < len(v.fields) && yield(v.fields[i].Value); i++ {
 			}
 		case *starlark.Dict:
-			v.Entries()(func(key, value starlark.Value) bool { return yield(key) && yield(value) })
+			for _, item := range v.Items() {
+				if !yield(item[0]) || !yield(item[1]) {
+					return
+				}
+			}
 		case *starlark.Set:
-			v.Elements()(yield)
+			for _, member := range elements(v) {
+				if !yield(member) {
+					return
+				}
+			}
 		case *starlark.Builtin:
 			_ = v.Receiver() != nil && yield(v.Receiver())
 		case *starlark.Function:

@@ -18,8 +18,8 @@ import (
 
 // ToGo converts data to nil, bool, int (*big.Int when larger), float64, string,
 // []byte, time.Time, time.Duration, []any and map[string]any. A key that is not
-// a string becomes its text; if two keys would then be the same, each key of
-// that dict is written as in a script. A [Secret], and whatever is not data,
+// a string becomes its text; if JSON could not hold a dict's keys, each is
+// written as in a script. A [Secret], and whatever is not data,
 // is returned as it is.
 func ToGo(v starlark.Value) any {
 	if v == nil || checkShape(v) != nil {
@@ -64,18 +64,13 @@ func toGo(v starlark.Value) any {
 }
 
 func toGoMap(mapping starlark.Value, convert func(starlark.Value) any) map[string]any {
-	var keys []starlark.Value
-	var values []any
 	out := make(map[string]any, max(starlark.Len(mapping), 0))
-	for key, v := range entries(mapping) {
-		keys, values = append(keys, key), append(values, convert(v))
-		out[keyText(key)] = values[len(values)-1]
+	name := keyText
+	if checkKeys(mapping) != nil {
+		name = starlark.Value.String
 	}
-	if len(out) < len(keys) {
-		clear(out)
-		for i, key := range keys {
-			out[key.String()] = values[i]
-		}
+	for key, v := range entries(mapping) {
+		out[name(key)] = convert(v)
 	}
 	return out
 }

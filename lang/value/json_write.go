@@ -95,12 +95,8 @@ func (w *jsonWriter) object(v starlark.Value, depth int) error {
 		if !first {
 			w.buf = append(w.buf, ',')
 		}
-		first = false
-		name, ok := key.(starlark.String)
-		if !ok || !utf8.ValidString(string(name)) {
-			name, keysAreText = starlark.String(keyText(key)), false
-		}
-		w.buf = append(appendQuoted(w.buf, string(name)), ':')
+		first, keysAreText = false, keysAreText && isText(key)
+		w.buf = append(appendQuoted(w.buf, keyText(key)), ':')
 		if err := w.write(element, depth); err != nil {
 			return atKey(key, err)
 		}
@@ -114,6 +110,13 @@ func (w *jsonWriter) object(v starlark.Value, depth int) error {
 
 // checkKeys refuses keys that JSON has no name for, or the same name.
 func checkKeys(mapping starlark.Value) error {
+	keysAreText := true
+	for key := range entries(mapping) {
+		keysAreText = keysAreText && isText(key)
+	}
+	if keysAreText {
+		return nil
+	}
 	seen := map[string]starlark.Value{}
 	for key := range entries(mapping) {
 		if identify(key).at != nil {
@@ -128,8 +131,13 @@ func checkKeys(mapping starlark.Value) error {
 	return nil
 }
 
+func isText(key starlark.Value) bool {
+	name, ok := key.(starlark.String)
+	return ok && utf8.ValidString(string(name))
+}
+
 func keyText(key starlark.Value) string {
-	if key == starlark.None {
+	if _, ok := key.(starlark.NoneType); ok {
 		return "null"
 	}
 	return Text(key)
@@ -155,8 +163,6 @@ func elements(v starlark.Sequence) iter.Seq2[int, starlark.Value] {
 func entries(v starlark.Value) iter.Seq2[starlark.Value, starlark.Value] {
 	return func(yield func(key, value starlark.Value) bool) {
 		switch v := v.(type) {
-		case *starlark.Dict:
-			v.Entries()(yield)
 		case *Struct:
 			for i := 0; i < len(v.fields) && yield(starlark.String(v.fields[i].Key), v.fields[i].Value); i++ {
 			}
