@@ -56,7 +56,8 @@ type World struct {
 	// Secrets holds the text of every secret that has been read.
 	Secrets value.Secrets
 
-	console sync.Mutex
+	console   sync.Mutex
+	resources resources
 }
 
 // Printed masks a line that the script printed, and passes it to Print.

@@ -150,7 +150,7 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 	}
 	var decoded chatReply
 	if err := json.Unmarshal(response.Body, &decoded); err != nil {
-		return Reply{}, engine.Fail(engine.Transient, fmt.Errorf("the reply is not a chat completion (%w): %s", err, excerpt(string(response.Body))))
+		return Reply{}, engine.Fail(engine.Transient, fmt.Errorf("the reply is not a chat completion (%w): %s", err, Excerpt(string(response.Body))))
 	}
 	reply := Reply{Usage: decoded.Usage}
 	reply.Usage.TotalTokens = max(reply.Usage.TotalTokens, reply.Usage.PromptTokens+reply.Usage.CompletionTokens)
@@ -162,7 +162,7 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 		return reply, fault.failure(fault.status(), response.Header)
 	}
 	if len(decoded.Choices) == 0 {
-		return reply, engine.Fail(engine.Transient, fmt.Errorf("the reply has no choices: %s", excerpt(string(response.Body))))
+		return reply, engine.Fail(engine.Transient, fmt.Errorf("the reply has no choices: %s", Excerpt(string(response.Body))))
 	}
 	message, finish := decoded.Choices[0].Message, decoded.Choices[0].FinishReason
 	if err := checkEnding(&message, strings.ToLower(finish)); err != nil {
@@ -182,7 +182,7 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 func checkEnding(message *chatMessage, finish string) error {
 	switch {
 	case message.Refusal != "":
-		return engine.Fail(engine.Permanent, fmt.Errorf("it refused: %s", excerpt(message.Refusal)))
+		return engine.Fail(engine.Permanent, fmt.Errorf("it refused: %s", Excerpt(message.Refusal)))
 	case finish == "refusal" || strings.HasPrefix(finish, "content_filter"):
 		return engine.Fail(engine.Permanent, fmt.Errorf("it refused (%s)", finish))
 	case finish == "length" || finish == "max_tokens" || finish == "model_length":

@@ -69,7 +69,7 @@ func (e *serverError) failure(status int, header http.Header) *engine.Failure {
 		spent = spent || slices.ContainsFunc(detail.Violations, func(v quotaViolation) bool { return strings.Contains(v.QuotaID, "PerDay") })
 	}
 	message := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
-	if text := excerpt(e.Message); text != "" {
+	if text := Excerpt(e.Message); text != "" {
 		message += ": " + text
 	}
 	switch {
@@ -103,9 +103,9 @@ func retryAfter(header http.Header) time.Duration {
 	return max(until.Sub(now), 0)
 }
 
-// excerpt returns the start of a server's text, on one line. It cuts between
+// Excerpt returns the start of a server's text, on one line. It cuts between
 // words only, so that it never leaves part of a key, which masking would miss.
-func excerpt(text string) string {
+func Excerpt(text string) string {
 	const most = 400
 	var b strings.Builder
 	for word := range strings.FieldsSeq(text) {

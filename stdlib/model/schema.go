@@ -227,7 +227,7 @@ func (s *Schema) validate(text []byte) error {
 	for inner := err; inner != nil && strings.HasPrefix(inner.Error(), "validating "); inner = errors.Unwrap(inner) {
 		message = strings.TrimPrefix(strings.TrimPrefix(inner.Error(), "validating "), "root: ")
 	}
-	return errors.New(excerpt(strings.ReplaceAll(message, "<invalid reflect.Value>", "null")))
+	return errors.New(Excerpt(strings.ReplaceAll(message, "<invalid reflect.Value>", "null")))
 }
 
 // withIntegers makes an int of each 3.0 that stands where node asks for an

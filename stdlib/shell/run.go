@@ -95,7 +95,7 @@ func (j *job) run(ctx context.Context, world *effect.World, limit int) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	theirs, ours, err := j.connect()
+	theirs, ours, err := connect(j.stdin != "")
 	if err != nil {
 		return engine.Fail(engine.Transient, fmt.Errorf("cannot start the command: %w", err))
 	}
@@ -154,8 +154,8 @@ func (j *job) await(readers *sync.WaitGroup) {
 }
 
 // connect makes the command's streams, and their other ends. With no input, ours[0] is nil.
-func (j *job) connect() (theirs, ours streams, err error) {
-	if j.stdin == "" {
+func connect(withInput bool) (theirs, ours streams, err error) {
+	if !withInput {
 		theirs[0], err = os.Open(os.DevNull)
 	} else {
 		theirs[0], ours[0], err = os.Pipe()

@@ -47,10 +47,13 @@ type variable struct {
 
 // Params describes the options of a command, which [New] reads.
 func Params() []script.Param {
+	return append(placeParams(), script.Optional("stdin", starlark.None, "The command's input: text, bytes or a `secret`. By default it has none."))
+}
+
+func placeParams() []script.Param {
 	return []script.Param{
 		script.Optional("env", starlark.None, "A dict of environment variables to add for the command. A value may be a `secret`."),
 		script.Optional("cwd", starlark.None, "The folder that the command runs in. By default, the working folder."),
-		script.Optional("stdin", starlark.None, "The command's input: text, bytes or a `secret`. By default it has none."),
 	}
 }
 
@@ -64,9 +67,9 @@ func New(args *script.Args, param string) *Command {
 	return c
 }
 
-// read is New. Unless templated is set, text holds no placeholders.
-func read(args *script.Args, param string, templated bool) *Command {
-	r := reader{new(Command), templated}
+// readPlaced reads a command with its env and cwd.
+func readPlaced(args *script.Args, param string, templated bool) (r reader, readsInput bool) {
+	r = reader{new(Command), templated}
 	readsInput, err := r.command(args.Value(param))
 	args.Reject(param, err)
 	args.Reject("env", r.environment(args.Value("env")))
@@ -74,6 +77,13 @@ func read(args *script.Args, param string, templated bool) *Command {
 		r.dir, err = r.setting("cwd", args.Value("cwd"))
 		args.Reject("cwd", err)
 	}
+	return r, readsInput
+}
+
+// read is New. Unless templated is set, text holds no placeholders.
+func read(args *script.Args, param string, templated bool) *Command {
+	r, readsInput := readPlaced(args, param, templated)
+	var err error
 	if args.Has("stdin") {
 		if r.stdin, err = r.setting("stdin", args.Value("stdin")); err == nil && readsInput && r.stdin.template != nil && len(r.stdin.template.Refs()) > 0 {
 			err = errors.New(`the command runs its input as shell code, so a placeholder's value would be run; pass it in env, and write "$VALUE" in the code`)
@@ -105,12 +115,21 @@ func (c *Command) Run(t *script.Thread, vars expr.Vars) (string, error) {
 }
 
 // perform fills in j, and runs it.
-func (c *Command) perform(t *script.Thread, vars expr.Vars, j *job, what string) (err error) {
+func (c *Command) perform(t *script.Thread, vars expr.Vars, j *job, what string) error {
 	env := effect.Of(t)
 	if !env.Commands {
 		return effect.Denied(what, "commands")
 	}
-	j.script, j.okCodes, j.env = c.script, c.okCodes, inherited(&env.Grants)
+	j.env = inherited(&env.Grants)
+	if err := c.prepare(env, vars, j); err != nil {
+		return err
+	}
+	return j.perform(t, what)
+}
+
+// prepare fills in j, which has its inherited environment.
+func (c *Command) prepare(env *effect.Env, vars expr.Vars, j *job) (err error) {
+	j.script, j.okCodes = c.script, c.okCodes
 	if j.values, err = c.bind(vars); err != nil {
 		return err
 	}
@@ -136,10 +155,8 @@ func (c *Command) perform(t *script.Thread, vars expr.Vars, j *job, what string)
 	} else if j.dir == "" && c.dir.name != "" {
 		return errors.New("cwd is empty")
 	}
-	if j.stdin, err = c.stdin.render(env, vars); err != nil {
-		return err
-	}
-	return j.perform(t, what)
+	j.stdin, err = c.stdin.render(env, vars)
+	return err
 }
 
 // bind returns the values of the slots.
