@@ -20,6 +20,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/re"
 	"github.com/starflow-lang/starflow/stdlib/shell"
 	"github.com/starflow-lang/starflow/stdlib/time"
+	"github.com/starflow-lang/starflow/stdlib/yaml"
 )
 
 // Globals returns a new table of the standard library. Its values are
@@ -42,6 +43,7 @@ func Globals() starlark.StringDict {
 		"struct": structFunc(),
 		"sum":    math.Sum(),
 		"time":   time.Module(),
+		"yaml":   yaml.Module(),
 	}
 }
 

@@ -52,7 +52,7 @@ func (s *Sealer) seal(v starlark.Value, copied bool) (starlark.Value, error) {
 // CheckExtent checks the size and depth of v as Seal would, but leaves it
 // mutable and lets it hold anything.
 func CheckExtent(v starlark.Value, limit int) error {
-	c := checker{sealer: &Sealer{MaxSize: limit}, anyLeaf: true}
+	c := checker{maxSize: limit, anyLeaf: true}
 	return c.check(v)
 }
 

@@ -28,11 +28,17 @@ func (s splitter) sample(delimiter string) (records []record) {
 // A fit says how well a delimiter explains a sample.
 type fit struct {
 	delimiter string
-	width     int // the usual number of cells, among records that have several
-	agreeing  int // how many records have that number
+	width     int  // the usual number of cells, among records that have several
+	agreeing  int  // how many records have that number
+	uneven    bool // whether any record has another number
 }
 
 func (f fit) compare(g fit) int {
+	if f.uneven && !g.uneven {
+		return -1
+	} else if g.uneven && !f.uneven {
+		return 1
+	}
 	return cmp.Or(cmp.Compare(f.agreeing, g.agreeing), cmp.Compare(f.width, g.width))
 }
 
@@ -40,14 +46,14 @@ func (f fit) compare(g fit) int {
 // number of cells. One that cuts neither the first record nor most of them is
 // only text.
 func (s *splitter) findDelimiter() (string, error) {
-	best, rival := fit{delimiter: ","}, fit{}
+	best, rival := fit{delimiter: ",", uneven: true}, fit{}
 	for delimiter := range strings.SplitSeq(delimiters, "") {
 		records, f := s.sample(delimiter), fit{delimiter: delimiter}
 		counts := map[int]int{}
 		for _, r := range records {
 			if width := len(r.cells); width > 1 {
 				counts[width]++
-				if g := (fit{delimiter, width, counts[width]}); g.compare(f) > 0 {
+				if g := (fit{delimiter: delimiter, width: width, agreeing: counts[width]}); g.compare(f) > 0 {
 					f = g
 				}
 			}
@@ -55,6 +61,7 @@ func (s *splitter) findDelimiter() (string, error) {
 		if f.width == 0 || len(records[0].cells) == 1 && (delimiter != "," && f.agreeing < 2 || f.agreeing*2 <= len(records)) {
 			continue
 		}
+		f.uneven = f.agreeing < len(records)
 		if order := f.compare(best); order > 0 {
 			best = f
 		} else if order == 0 {

@@ -65,6 +65,14 @@ func (s subtree) Open(name string) (fs.File, error) {
 	return file, plainIfMissing(err)
 }
 
+// ReadDir takes what is no folder as empty, without opening it: that could wait on a pipe.
+func (s subtree) ReadDir(name string) ([]fs.DirEntry, error) {
+	if info, err := s.Stat(name); err != nil || !info.IsDir() {
+		return nil, err
+	}
+	return fs.ReadDir(struct{ fs.FS }{s}, name)
+}
+
 func (s subtree) Stat(name string) (fs.FileInfo, error) {
 	info, err := s.files.Stat(path.Join(s.base, name))
 	return info, plainIfMissing(err)

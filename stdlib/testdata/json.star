@@ -1,0 +1,11 @@
+text = '{"z":1,"a":[123456789012345678901234567890,1.5,null,"é"]}'
+eq(json.encode(json.decode(text)), text)
+eq(json.decode(b"[1]"), [1])
+eq(json.encode({"b": [1], "a": {}}, indent = 2), '{\n  "b": [\n    1\n  ],\n  "a": {}\n}')
+eq(json.encode_indent([1], prefix = ">"), "[\n>\t1\n>]")
+eq(json.indent("[1]", indent = " "), "[\n 1\n]")
+eq([json.decode("{", None), json.decode("{", default = 7), json.decode("1", 7)], [None, 7, 1])
+fails(lambda: json.decode('{\n"a": 1,}'), "line 2, column 8")
+fails(lambda: json.decode("[" * 2000000), "deeper than")
+fails(lambda: json.encode([len]), "JSON cannot hold")
+eq(json.encode([secret("TOKEN")]), '["***"]')

@@ -1,0 +1,23 @@
+m = re.search(r"(?P<key>\w+)=(\d+)?", "  size= x")
+eq([m.group(), m.group(1), m.group("key"), m[2], m.start(), m.end(1)], ["size=", "size", "size", None, 2, 6])
+eq([m.groups(), m.groups(""), m.groupdict()], [("size", None), ("size", ""), {"key": "size"}])
+fails(lambda: m.group(3), "no group 3")
+fails(lambda: m["nope"], "no group \"nope\"")
+
+eq([re.match("b", "ab"), re.match("x|b", "ab"), re.fullmatch("a", "a\n")], [None, None, None])
+eq(re.fullmatch("a|ab", "ab").group(), "ab")
+fails(lambda: re.match("a)(b", "ab"), "unexpected )")
+fails(lambda: re.search("a(?=b)", "ab"), "no lookaround")
+
+eq(re.findall(r"\d+", "1 22"), ["1", "22"])
+eq(re.findall(r"#(\d+)", "#1 #22"), ["1", "22"])
+eq(re.findall(r"(a)(b)?", "ab a"), [("a", "b"), ("a", "")])
+eq(re.split(r"\s*,\s*", "a , b,c"), ["a", "b", "c"])
+eq(re.split("(,)", "a,b,c", 1), ["a", ",", "b,c"])
+
+eq(re.sub(r"(\w+)@(?P<host>\w+)", r"\g<host>:\1 $1\\\n", "a@b"), "b:a $1\\\n")
+eq(re.sub("a", lambda m: m.group().upper() + r"\1", "aaa", count = 2), r"A\1A\1a")
+fails(lambda: re.sub("a", r"\1", "b"), "no group 1")
+fails(lambda: re.sub("a", r"C:\dir", "a"), r"\d is not an escape")
+fails(lambda: re.sub("a", lambda m: 1, "a"), "returned int")
+eq(re.findall("[" + re.escape("a-c") + "]", "abc-"), ["a", "c", "-"])
