@@ -86,8 +86,8 @@ func findHeader(name string, records []record) (int, error) {
 	if len(first.cells) == 2 && len(header.cells) == 2 && isBlank(first.cells[0]) {
 		return 0, nil // one column, after the unnamed index that pandas and R write
 	}
-	padded := len(first.cells) == len(header.cells) && header.filled() > 2
-	if namesColumns(header, rows) && (padded || headsNumbers(header, rows)) {
+	setApart := len(first.cells) == len(header.cells) && header.line > records[at-1].line+1
+	if namesColumns(header, rows) && (setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
 		return at, nil
 	}
 	return 0, textfile.Errorf(name, header.line, "the row has %d cells, but the header on line %d has 1: if that is a title above the header, use csv.rows(%q, skip = %d); if the file has one column, put this row in quotes", len(header.cells), first.line, name, header.line-1)

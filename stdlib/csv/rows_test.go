@@ -84,6 +84,8 @@ func TestUnusualFiles(t *testing.T) {
 		{"decimal commas", "id;sum, net;x\n1;1,5;\n", `[{"id":"1","sum, net":"1,5","x":""}]`},
 		{"semicolons in cells", "id,tags\n1,a;b;c\n2,d;e;f\n", `[{"id":"1","tags":"a;b;c"},{"id":"2","tags":"d;e;f"}]`},
 		{"inches", "a,b\n5\" disk, x \n", `[{"a":"5\" disk","b":" x "}]`},
+		{"title set apart", "Towns,\n,\na,b\nx,y\n", `[{"a":"x","b":"y"}]`},
+		{"comment", "# Towns\na,b\nx,y\n", `[{"a":"x","b":"y"}]`},
 		{"unnamed index", ",a\n0,x\n", `[{"":"0","a":"x"}]`},
 	} {
 		checkRows(t, c.name, c.file, c.want)
@@ -100,7 +102,8 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		"a,b\n1,\"x\n2,y\n":              "line 2: a cell opens with a quote that is never closed",
 		"a,b\n1,\"x\n2,\"y\"\n":          "line 2: the quote that opens cell 2 is closed on line 3",
 		"a,b\n1,K\xf6ln\n":               "line 2: the text is not UTF-8",
-		"a\x00,\x00b\x00":                "line 1: the text is not UTF-8",
+		"a\x00,\x00b\x00":                "line 1: there is a NUL byte",
+		"name,,\na,b,c\nd,e,f\n":         "line 2: the row has 3 cells, but the header on line 1 has 1",
 		"a;b,c\n1;2,5\n":                 `both "," and ";" could separate the cells`,
 		"town\nBonn, DE\nOslo, NO\n":     "line 2: the row has 2 cells, but the header on line 1 has 1",
 		"at\nHigh St, Ely\nQuay, 4\nx\n": "line 2: the row has 2 cells",

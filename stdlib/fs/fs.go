@@ -3,6 +3,7 @@ package fs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"syscall"
@@ -65,8 +66,9 @@ func read(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 	}
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; !textfile.IsText(line) {
-			return nil, textfile.Errorf(path, number, `the text is not UTF-8: name its encoding, as in encoding = "windows-1252", or read bytes with binary = True`)
+		number++
+		if err := textfile.CheckText(line, path, number, "fs.read"); err != nil {
+			return nil, fmt.Errorf("%w; binary = True reads any bytes", err)
 		}
 	}
 	return starlark.String(text), nil

@@ -30,19 +30,21 @@ func Decoder(enc encoding.Encoding) transform.Transformer {
 	return unicode.BOMOverride(enc.NewDecoder())
 }
 
-// IsText reports whether decoded bytes are text. NULs are what UTF-16 without
-// a byte-order mark looks like.
-func IsText(s string) bool { return utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 }
-
 // Errorf returns the failure for a fault at a line of the named file.
 func Errorf(name string, line int, format string, args ...any) error {
 	return engine.Fail(engine.Permanent, fmt.Errorf("%s, line %d: %w", name, line, fmt.Errorf(format, args...)))
 }
 
-// NotText returns the failure for a line that is not text. reader is the
-// builtin that takes an encoding for such a file.
-func NotText(name string, line int, reader string) error {
-	return Errorf(name, line, `the text is not UTF-8: save the file as UTF-8, or name its encoding, as in %s(%q, encoding = "windows-1252")`, reader, name)
+// CheckText returns the failure for a decoded line that is not text. reader is
+// the builtin that takes an encoding for such a file.
+func CheckText(line, name string, number int, reader string) error {
+	switch {
+	case strings.IndexByte(line, 0) >= 0:
+		return Errorf(name, number, `there is a NUL byte, so the file is damaged, binary or UTF-16: for the last, use %s(%q, encoding = "utf-16le")`, reader, name)
+	case !utf8.ValidString(line):
+		return Errorf(name, number, `the text is not UTF-8: save the file as UTF-8, or name its encoding, as in %s(%q, encoding = "windows-1252")`, reader, name)
+	}
+	return nil
 }
 
 // Lines reads lines that end in LF, CRLF or CR.
@@ -52,7 +54,7 @@ type Lines struct {
 	number       int
 }
 
-// NewLines returns the lines of r. name and reader are as for [NotText].
+// NewLines returns the lines of r. name and reader are as for [CheckText].
 func NewLines(r io.Reader, enc encoding.Encoding, name, reader string) *Lines {
 	scanner := bufio.NewScanner(transform.NewReader(r, Decoder(enc)))
 	scanner.Buffer(nil, MaxLine+len("\r\n"))
@@ -73,10 +75,7 @@ func (l *Lines) Next() (string, error) {
 		return "", io.EOF
 	}
 	line := l.scanner.Text()
-	if !IsText(line) {
-		return "", NotText(l.name, l.number, l.reader)
-	}
-	return line, nil
+	return line, CheckText(line, l.name, l.number, l.reader)
 }
 
 // lineSplitter returns a split function that looks at each byte once, in
