@@ -1,0 +1,69 @@
+package stdlib_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/outbound"
+)
+
+func TestHTTP(t *testing.T) {
+	other := httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); r.URL.Path {
+		case "/json":
+			fmt.Fprint(w, `{"b": 12345678901234567890, "a": null}`)
+		case "/latin":
+			w.Header().Set("Content-Type", "text/plain; charset=ISO-8859-1")
+			fmt.Fprint(w, "caf\xe9")
+		case "/down":
+			http.Error(w, "<html>", http.StatusBadGateway)
+		case "/away":
+			http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
+		default:
+			fmt.Fprintf(w, "%s|%s|%s|%s|%s", r.Method, r.URL.RawQuery, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), body)
+		}
+	}))
+	defer server.Close()
+	world := granted(t)
+	if err := execute(t.Context(), t, world, script.Limits{}, `fails(lambda: http.get("`+server.URL+`"), "has not granted")`); err != nil {
+		t.Fatal(err)
+	}
+	world.HTTP, _ = outbound.New(outbound.Config{Allow: []string{server.Listener.Addr().String()}})
+	defer world.HTTP.Close()
+	err := execute(t.Context(), t, world, script.Limits{}, `url = "`+server.URL+`"
+token = secret("TOKEN")
+eq(http.get(url + "?z=1", params = {"q": "a&b=c d", "n": [1, True], "none": None}).text, "GET|z=1&q=a%26b%3Dc+d&n=1&n=true|||")
+eq(http.get(url + "?key=" + token, headers = {"authorization": "Bearer " + token}).text, "GET|key=hunter2-token|Bearer hunter2-token||")
+eq(http.post(url, json = {"z": [token], "a": 1}).text, 'POST|||application/json|{"z":["hunter2-token"],"a":1}')
+eq(http.post(url, body = {"a b": "&"}).text, "POST|||application/x-www-form-urlencoded|a+b=%26")
+eq(http.request("put", url, body = b"\xff", headers = {"Content-Type": "x/y"}).body, b"PUT|||x/y|\xff")
+eq(http.get(url + "/json").json(), {"b": 12345678901234567890, "a": None})
+
+latin = http.get(url + "/latin")
+eq((latin.status, latin.ok, latin.text), (200, True, "café"))
+eq((latin.headers["Content-Length"], latin.headers.get("CONTENT-length"), "Date" in latin.headers, latin.headers.get("x", 1)), ("4", "4", True, 1))
+eq(dict(latin.headers)["content-length"], "4")
+down = http.get(url + "/down")
+eq((down.status, down.ok), (502, False))
+fails(down.json, "/down (status 502) is not JSON")
+
+fails(lambda: http.get("example.test/a"), "starts with http://")
+fails(lambda: http.get(url, headers = {"A": "b\r\nC: d"}), "line break")
+fails(lambda: http.get(url, headers = {"A": "Bearer %s" % token}), "join it with +")
+fails(lambda: http.get(url, params = {"a": {"b": 1}}), "got dict, want text")
+fails(lambda: http.post(url, body = "a", json = 1), "both body and json")
+fails(lambda: http.post(url + "/away", json = [token]), "holds a secret")
+cycle = []
+cycle.append(cycle)
+fails(lambda: http.post(url, json = cycle), "cyclic")
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+}
