@@ -63,6 +63,18 @@ func (b *Builtin) Doc() string { return b.doc }
 // Params returns b's parameters. The caller must not change them.
 func (b *Builtin) Params() []Param { return b.params }
 
+// Keywords returns the default of each parameter that can be given by name, or
+// nil for one that is required.
+func (b *Builtin) Keywords() starlark.StringDict {
+	keywords := make(starlark.StringDict, len(b.params))
+	for _, p := range b.params {
+		if p.Name[0] != '*' {
+			keywords[p.Name] = p.Default
+		}
+	}
+	return keywords
+}
+
 // Signature returns b's name and parameters, as a def would spell them.
 func (b *Builtin) Signature() string {
 	params := make([]string, len(b.params))

@@ -95,6 +95,10 @@ func (in *Instance) Annotate(fault *diag.Error) *diag.Error {
 		if source.Name != fault.Pos.File {
 			continue
 		}
+		if source.yaml != nil {
+			source.yaml.Annotate(fault)
+			break
+		}
 		number := 0
 		for line := range bytes.Lines(withoutMark(source.Text)) {
 			if number++; number == fault.Pos.Line {

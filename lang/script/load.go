@@ -13,6 +13,7 @@ import (
 
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/lang/yamlflow"
 )
 
 // Dialect returns the Starlark options that every file is parsed with.
@@ -28,6 +29,8 @@ const maxSyntaxDepth = 10_000
 type Source struct {
 	Name string
 	Text []byte
+
+	yaml *yamlflow.Translation // nil for Starlark
 }
 
 // Sources lists the user's files that have been parsed, in order.
@@ -37,17 +40,25 @@ func (in *Instance) Sources() []Source {
 	return slices.Clone(in.sources)
 }
 
-// Parse parses a file, and keeps its text for diagnostics. Its error is a [diag.List].
+// Parse parses a file, and keeps its text for diagnostics. A YAML file is
+// translated first. Its error is a [diag.List].
 func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 	if limit := in.Limits().SourceSize; len(text) > limit {
 		return nil, diag.List{diag.Errorf(diag.Pos{File: name, Line: 1}, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
 	}
+	source := Source{Name: name, Text: text}
+	if yamlflow.IsYAML(name) {
+		var err error
+		if source.yaml, err = yamlflow.Translate(name, text, in.config.Predeclared); err != nil {
+			return nil, err
+		}
+	}
 	if _, bundled := in.config.Bundled[name]; !bundled {
 		in.sourcesLock.Lock()
-		in.sources = append(in.sources, Source{name, text})
+		in.sources = append(in.sources, source)
 		in.sourcesLock.Unlock()
 	}
-	file, err := Dialect().Parse(name, withoutMark(text), 0)
+	file, err := source.parse()
 	if err == nil {
 		err = checkSyntaxDepth(file)
 	}
@@ -55,6 +66,13 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 		return nil, in.explain(err)
 	}
 	return file, nil
+}
+
+func (s Source) parse() (*syntax.File, error) {
+	if s.yaml != nil {
+		return s.yaml.Parse(Dialect())
+	}
+	return Dialect().Parse(s.Name, withoutMark(s.Text), 0)
 }
 
 func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
