@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A Call is one attempt at user code, with all that the code may read. Path,
+// Role, Index and Attempt together identify it within a run.
+type Call struct {
+	Path
+	Role    Role
+	Index   int // which guardrail or hook
+	Attempt int // from 1; for a repeat's condition, the round
+	RunID   string
+	Subject starlark.Value // see Role
+
+	// OnRead, if a host sets it, gets the name of each Lookup. Looking those
+	// names up again tells whether the code would see the same values.
+	OnRead func(name string)
+	// OnEffect, if a host sets it, must return nil before the code changes
+	// anything outside the run.
+	OnEffect func() error
+
+	strand  *strand
+	overlay []value.Entry // variables that only this call sees
+}
+
+// Names for Lookup that stand for the other things that code can read.
+const (
+	readContext = hiddenPrefix + "context"
+	readNames   = hiddenPrefix + "names"
+)
+
+// Code returns what to run.
+func (c *Call) Code() Code { return c.Step.Code(c.Role, c.Index) }
+
+// Timeout returns how long the call may take, or zero.
+func (c *Call) Timeout() time.Duration {
+	if c.Role == RoleBody || c.Role == RoleGuardrail {
+		return c.Step.Task.Timeout
+	}
+	return 0
+}
+
+// IdempotencyKey is the same for every attempt at a step in a run, also after a resume.
+func (c *Call) IdempotencyKey() string {
+	sum := sha256.Sum256(c.AppendTo([]byte(c.RunID + "/")))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Lookup returns a variable, or previous_output, or nil if it is unset.
+func (c *Call) Lookup(name string) (starlark.Value, error) {
+	if c.OnRead != nil {
+		c.OnRead(name)
+	}
+	switch name {
+	case VarPrevious:
+		return force(c.strand.previous)
+	case readContext:
+		return c.context(), nil
+	case readNames:
+		return c.names(), nil
+	}
+	for _, entry := range slices.Backward(c.overlay) {
+		if entry.Key == name {
+			return entry.Value, nil
+		}
+	}
+	if isHidden(name) {
+		return nil, nil
+	}
+	return force(c.strand.scope.get(name))
+}
+
+// Names lists the variables that are set.
+func (c *Call) Names() []string {
+	listed, _ := c.Lookup(readNames)
+	names := make([]string, starlark.Len(listed))
+	for i, name := range listed.(starlark.Tuple) {
+		names[i] = string(name.(starlark.String))
+	}
+	return names
+}
+
+// Context returns a frozen dict from the name of each of the task's
+// dependencies to its output: None if it failed or did not run.
+func (c *Call) Context() *starlark.Dict {
+	context, _ := c.Lookup(readContext)
+	return context.(*starlark.Dict)
+}
+
+func (c *Call) names() starlark.Tuple {
+	extra := make([]string, len(c.overlay))
+	for i, entry := range c.overlay {
+		extra[i] = entry.Key
+	}
+	var names starlark.Tuple
+	for _, name := range c.strand.scope.visible(extra) {
+		names = append(names, starlark.String(name))
+	}
+	return names
+}
+
+func (c *Call) context() *starlark.Dict {
+	entries := make([]value.Entry, len(c.Step.context))
+	for i, dependency := range c.Step.context {
+		entries[i] = value.Entry{Key: dependency.Name, Value: starlark.None}
+		if output, ok := c.strand.scope.get(dependency.marker).(starlark.Tuple); ok {
+			entries[i].Value = output[0]
+		}
+	}
+	context := value.Dict(entries...)
+	value.Freeze(context)
+	return context
+}

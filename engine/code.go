@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/expr"
+)
+
+// Code is something of the user's that a graph holds: a handler, a command, a
+// condition. The walker evaluates an [*Expr] itself, and gives any other Code
+// to its host.
+type Code interface{ Traits() Traits }
+
+// Traits is what is known of Code without running it.
+type Traits struct {
+	Kind   CodeKind
+	Label  string     // a function's name, or the source of a template or command
+	Refs   []expr.Ref // the variables that its templates name
+	MaySet bool       // as a task's body, it can set variables of any name
+}
+
+// CodeKind is a class of [Code].
+type CodeKind string
+
+// The classes of Code.
+const (
+	CodeFunction  CodeKind = "function"
+	CodeCommand   CodeKind = "command"
+	CodeAgent     CodeKind = "agent"
+	CodeApproval  CodeKind = "approval"
+	CodeFile      CodeKind = "file"
+	CodeConstant  CodeKind = "constant"
+	CodeCondition CodeKind = "condition"
+	CodeTemplate  CodeKind = "template"
+	CodeReference CodeKind = "reference"
+)
+
+// An Expr is Code whose value depends on the variables alone, so that every
+// host gets the same value from it and none need record it.
+type Expr struct {
+	traits Traits
+	eval   func(expr.Vars) (starlark.Value, error)
+}
+
+func (e *Expr) Traits() Traits { return e.traits }
+
+// Constant returns an Expr for v, which must be sealed.
+func Constant(v starlark.Value, label string) *Expr {
+	return &Expr{Traits{Kind: CodeConstant, Label: label}, func(expr.Vars) (starlark.Value, error) { return v, nil }}
+}
+
+// ParseCondition returns an Expr that gives a bool.
+func ParseCondition(source string) (*Expr, error) {
+	condition, err := expr.ParseCondition(source)
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{Traits{Kind: CodeCondition, Label: source, Refs: condition.Refs()}, func(vars expr.Vars) (starlark.Value, error) {
+		holds, err := condition.Eval(vars)
+		return starlark.Bool(holds), err
+	}}, nil
+}
+
+// ParseTemplate returns an Expr that gives text.
+func ParseTemplate(source string) (*Expr, error) {
+	template, err := expr.ParseTemplate(source)
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{Traits{Kind: CodeTemplate, Label: source, Refs: template.Refs()}, func(vars expr.Vars) (starlark.Value, error) {
+		text, err := template.Render(vars)
+		return starlark.String(text), err
+	}}, nil
+}
+
+// ParseReference returns an Expr that gives a variable, or a part of one.
+func ParseReference(source string) (*Expr, error) {
+	reference, err := expr.ParseReference(source)
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{Traits{Kind: CodeReference, Label: source, Refs: reference.Refs()}, reference.Eval}, nil
+}

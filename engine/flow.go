@@ -1,0 +1,253 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// Options is what one run is given.
+type Options struct {
+	RunID string
+	// Variables are sealed, and have passed [Plan.Admit]. The input is one of them.
+	Variables []value.Entry
+	// Timeout, unless it is zero, replaces the workflow's own.
+	Timeout      time.Duration
+	MaxTasks     int
+	MaxValueSize int
+	// Observed says whether the host wants events other than HookFailed.
+	Observed bool
+}
+
+// Admit checks supplied variables against the workflow's parameters, and
+// converts them in place where a parameter asks for that.
+func (p *Plan) Admit(supplied []value.Entry) error {
+	var errs []error
+	params, given := p.Root.Workflow.Params, 0
+	for i, entry := range supplied {
+		err := CheckVariableName(entry.Key)
+		// Parameters come first among a workflow's names.
+		if at, ok := p.Root.variables.index[entry.Key]; ok && at < len(params) {
+			supplied[i].Value, err = params[at].Admit(entry.Value)
+			given++
+		}
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	for i := 0; i < len(params) && given < len(params); i++ {
+		if params[i].Default == nil && !hasKey(supplied, params[i].Name) {
+			errs = append(errs, params[i].missing())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Run walks the plan on host.
+func (p *Plan) Run(host Host, options Options) *Result {
+	flow := p.Root
+	state := &struct {
+		run    run
+		strand strand
+		tasks  atomic.Int64
+		result Result
+	}{}
+	s, r := &state.strand, &state.result
+	state.run.Options, state.run.keepsHistory = options, flow.Workflow.History
+	s.run, s.host, s.log, s.tasks = &state.run, host, &r.log, &state.tasks
+	r.log.room = len(p.Steps) / 2
+
+	r.variables = flow.newScope()
+	for _, entry := range options.Variables {
+		r.variables.set(entry.Key, entry.Value, false)
+	}
+	timeout := flow.Workflow.Timeout
+	if options.Timeout > 0 {
+		timeout = options.Timeout
+	}
+	e, output := s.flow(flow, r.variables, timeout)
+
+	r.RunID, r.Status, r.Output, r.Usage, r.History = options.RunID, s.status(e), output, s.usage, state.run.history
+	if r.Reason = s.reason(e); e == halted {
+		r.Halt = s.halt
+	}
+	if s.first != nil {
+		for e := range r.log.all() {
+			if e.detail != nil && e.detail.original {
+				r.Errors = append(r.Errors, Fault{e.detail.Path, e.detail.Failure})
+			}
+		}
+	}
+	return r
+}
+
+func (s *Step) newScope() *scope {
+	scope := newFlowScope(s.variables)
+	for i := range s.Workflow.Params {
+		scope.slots[i].value = s.Workflow.Params[i].Default
+	}
+	return scope
+}
+
+func (s *strand) status(e end) Status {
+	switch {
+	case e == cancelled:
+		return Cancelled
+	case e == waiting:
+		return Waiting
+	case s.first != nil:
+		return Failed
+	}
+	return Completed
+}
+
+func (s *strand) reason(e end) string {
+	switch e {
+	case cancelled:
+		return "the run was cancelled"
+	case waiting:
+		return "the run is waiting for an approval"
+	case halted:
+		if s.halt.Path.Step.Parent == nil {
+			return s.halt.Failure.Message
+		}
+		return fmt.Sprintf("step %s failed: %s", s.halt.Path, s.halt.Failure.Message)
+	}
+	return ""
+}
+
+// nestedFlow runs a workflow as a step. A required parameter takes the outer
+// variable of its name.
+func (s *strand) nestedFlow(step *Step) end {
+	if s.cancelled() {
+		return cancelled // it has not begun, so there is nothing to clean up
+	}
+	input, failure := s.previousOutput()
+	if failure != nil {
+		return s.abort(step, failure)
+	}
+	inner := step.newScope()
+	for i := range step.Workflow.Params {
+		param := &step.Workflow.Params[i]
+		var v starlark.Value
+		var err error
+		switch {
+		case param.Name == VarInput && input != starlark.None:
+			v = input
+		case param.Name == VarInput || param.Default == nil:
+			if v, err = force(s.scope.get(param.Name)); v == starlark.String("") && param.Default != nil {
+				continue
+			}
+		default:
+			continue
+		}
+		if err == nil && v == nil {
+			err = param.missing()
+		} else if err == nil {
+			inner.slots[i].value, err = param.Admit(v)
+		}
+		if err != nil {
+			return s.abortf(step, "workflow %s: %w", step.Name, err)
+		}
+	}
+
+	outer, previous, produced, first := s.scope, s.previous, s.produced, s.first
+	s.first = nil
+	e, output := s.flow(step, inner, step.Workflow.Timeout)
+	if s.scope, s.previous = outer, output; !s.produced {
+		s.previous, s.produced = previous, produced
+	}
+	if first != nil {
+		s.first = first
+	}
+	return e
+}
+
+// flow runs a workflow, its cleanup and its hooks, and returns its output.
+func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e end, output starlark.Value) {
+	s.scope, s.previous, s.produced = variables, starlark.None, false
+	if step.hooked {
+		s.flowHook(step, OnWorkflowStart, value.Entry{Key: VarInput, Value: variables.get(VarInput)})
+	}
+	if timeout == 0 {
+		e = s.sequence(step.Branches[0])
+	} else if s.within(timeout, false, func() { e = s.sequence(step.Branches[0]) }) && e == cancelled {
+		e = s.abortf(step, "the workflow timed out after %s", timeout)
+	}
+	output, failure := s.previousOutput()
+	if failure != nil && (e == goOn || e == finishedEarly) {
+		e = s.abort(step, failure)
+	}
+	if e == halted || failure != nil {
+		output = starlark.None
+	}
+	if e != waiting && len(step.Branches[1]) > 0 {
+		e = s.cleanup(step, e)
+	}
+	if e != waiting && step.Workflow.Hooks[OnWorkflowComplete] != nil {
+		var reason starlark.Value = starlark.None
+		if text := s.reason(e); text != "" {
+			reason = starlark.String(text)
+		}
+		s.within(step.Workflow.CleanupTimeout, true, func() {
+			s.flowHook(step, OnWorkflowComplete,
+				value.Entry{Key: "status", Value: starlark.String(s.status(e).String())},
+				value.Entry{Key: "output", Value: output},
+				value.Entry{Key: "failure_reason", Value: reason})
+		})
+	}
+	return e, output
+}
+
+func (s *strand) within(limit time.Duration, detached bool, body func()) (timedOut bool) {
+	outer := s.host
+	defer func() { s.host = outer }()
+	return outer.Within(limit, detached, func(inner Host) {
+		s.host = inner
+		body()
+	})
+}
+
+// cleanup runs every cleanup step, whatever came of the run and of the steps
+// before it. It returns how the workflow ends, given how its steps did.
+func (s *strand) cleanup(step *Step, e end) end {
+	before := *s
+	s.scope = &scope{parent: before.scope}
+	s.scope.set(varStatus, starlark.String(s.status(e).String()), true)
+	s.tasks, s.exhausted, s.halt = new(atomic.Int64), false, nil
+
+	var halt *Fault
+	ended := goOn
+	limit := step.Workflow.CleanupTimeout
+	timedOut := s.within(limit, true, func() {
+		for _, cleaner := range step.Branches[1] {
+			if ended = max(ended, s.walk(cleaner)); halt == nil {
+				halt = s.halt
+			}
+		}
+	})
+	switch {
+	case ended == waiting:
+		s.abortf(step, "cleanup cannot wait for an approval")
+	case timedOut:
+		s.abortf(step, "cleanup timed out after %s", limit)
+	}
+	if halt == nil {
+		halt = s.halt
+	}
+	for _, at := range s.scope.used[1:] {
+		before.scope.set(s.scope.names[at], s.scope.slots[at].value, s.scope.slots[at].automatic)
+	}
+
+	s.scope, s.tasks, s.halt, s.exhausted = before.scope, before.tasks, before.halt, s.exhausted || before.exhausted
+	s.lastFailed, s.produced = before.lastFailed, before.produced
+	if halt != nil && e != halted && e != cancelled {
+		s.halt, e = halt, halted
+	}
+	return e
+}

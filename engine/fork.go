@@ -1,0 +1,306 @@
+package engine
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+)
+
+// A branch is one unit of a fork's work.
+type branch struct {
+	index    int
+	rank     int // of two branches that set a variable, the higher rank wins
+	steps    []*Step
+	previous starlark.Value
+	item     starlark.Value // loops only
+}
+
+// A source hands out the branches of a loop, a parallel or a team.
+type source interface {
+	// next fills in the next branch, if one is ready, and reports whether
+	// another may be. It finds b.previous set to the output before the fork.
+	next(b *branch) (ok, more bool, failure *Failure)
+	// ended is told of each branch before its variables are merged.
+	ended(w *worker)
+}
+
+// A fork runs the branches of one visit to a pattern, at once or one after
+// another, and gathers what they give in index order. Apart from halter, it
+// changes only in Take.
+type fork struct {
+	parent *strand
+	step   *Step
+	source source
+	outer  Indexes
+	limit  int
+	board  *teamBoard // concurrent teams only
+
+	halter   atomic.Int64 // 1 + the index of the branch that halted the others
+	started  int
+	closed   bool     // start no more branches
+	failure  *Failure // the pattern's own error
+	failures int      // branches in which something failed
+
+	outputs []starlark.Value // by index; nil for a branch that has not ended
+	early   [][]entry        // the records of branches that ended before an earlier one, from index logged on
+	logged  int
+	merger
+
+	end             end
+	interrupted     bool
+	firstAt, haltAt int // the branches that tally.first and tally.halt came from
+	stopOutput      starlark.Value
+	tally
+}
+
+func (s *strand) newFork(step *Step, source source, size int) *fork {
+	f := &fork{parent: s, step: step, source: source, outer: s.indexes, limit: step.Fork.MaxWorkers}
+	if f.outputs = make([]starlark.Value, 0, max(size, 0)); f.limit == 0 {
+		f.limit = size
+	}
+	return f
+}
+
+// run runs the branches, applies their variables, and says how the pattern ends.
+func (f *fork) run() end {
+	s := f.parent
+	if f.step.Fork.Concurrent {
+		s.host.Fork(s.path(f.step), f.limit, func() Worker { return f.newWorker() })
+	} else {
+		w := f.newWorker()
+		for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
+			w.Run(s.host)
+		}
+	}
+	for _, entries := range f.early {
+		f.addToLog(entries)
+	}
+	f.applyTo(s.scope)
+	s.usage.Add(f.usage)
+	s.counted += f.counted
+	s.exhausted = s.exhausted || f.exhausted
+	if s.first == nil {
+		s.first = f.first
+	}
+	return f.verdict()
+}
+
+func (f *fork) verdict() end {
+	s, policy := f.parent, f.step.Fork
+	switch {
+	case f.interrupted && s.cancelled():
+		return cancelled
+	case f.failure != nil:
+		return s.abort(f.step, f.failure)
+	case f.end == halted:
+		s.halt = f.halt
+	case f.failures > 0 && policy.OnFailure == FailAll:
+		s.halt = f.first
+	case policy.MaxFailures > 0 && f.failures >= policy.MaxFailures:
+		s.halt = &Fault{s.path(f.step), &Failure{Kind: Permanent, Cause: f.first.Failure, Message: fmt.Sprintf(
+			"%d iterations failed, and max_failures is %d; the first: %s", f.failures, policy.MaxFailures, f.first.Failure.Message)}}
+	case f.lost != "":
+		return s.abort(f.step, f.lostUpdate())
+	case f.end == finishedEarly:
+		s.give(f.stopOutput)
+		fallthrough
+	default:
+		return f.end
+	}
+	return halted
+}
+
+// gather stores the outputs under each name, and, if the workflow goes on,
+// gives their text as the pattern's output.
+func (f *fork) gather(e end, name, separator string) {
+	for i, output := range f.outputs {
+		if output == nil {
+			f.outputs[i] = starlark.None
+		}
+	}
+	s := f.parent
+	both := &[2]deferred{{outputs: f.outputs, limit: s.run.MaxValueSize}, {outputs: f.outputs, limit: s.run.MaxValueSize, separator: separator}}
+	s.scope.set(name, &both[0], true)
+	if name = f.step.Fork.OutputVariable; name != "" {
+		s.scope.set(name, &both[0], false)
+	}
+	if e == goOn {
+		s.give(&both[1])
+	}
+}
+
+// A worker is a strand that runs branches of one fork.
+type worker struct {
+	strand
+	fork   *fork
+	branch branch
+	busy   bool // it holds a branch that has not been handed in
+	end    end
+
+	forkHost Host // strand.host changes inside a workflow with a timeout
+	ownScope scope
+	ownLog   log
+}
+
+func (f *fork) newWorker() *worker {
+	s, policy := f.parent, f.step.Fork
+	w := &worker{fork: f, ownScope: scope{parent: s.scope, isolated: policy.Concurrent}}
+	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
+	w.scope, w.log = &w.ownScope, &w.ownLog
+	if f.step.Kind == KindLoop {
+		w.scope.grow(policy.ItemVariable)
+		w.scope.grow(varLoopIndex)
+		if !policy.Concurrent {
+			w.log = s.log // iterations end in order
+		}
+	}
+	if policy.OnFailure == FailFast {
+		w.failFast = w
+	}
+	return w
+}
+
+// loopLocals is how many slots of an iteration's scope exist inside it only.
+const loopLocals = 2
+
+func (w *worker) Take() (index int, more bool) {
+	f := w.fork
+	if w.busy {
+		f.handIn(w)
+	}
+	// Workers start as they are needed. So that this cannot be seen, a fork that
+	// is halted still starts the branches that could have been running, and they
+	// are recorded as cancelled.
+	owed := f.step.Kind == KindParallel || f.step.Fork.Concurrent && f.started < f.limit
+	if w.busy = false; f.failure != nil || f.exhausted || !owed && (f.closed || f.halter.Load() != 0) {
+		return -1, false
+	}
+	w.branch.previous = f.parent.previous
+	if w.busy, more, f.failure = f.source.next(&w.branch); !w.busy {
+		return -1, false
+	}
+	f.started++
+	return w.branch.index, more
+}
+
+func (w *worker) Run(host Host) {
+	f, b := w.fork, &w.branch
+	w.host, w.forkHost, w.previous, w.lastFailed, w.tally = host, host, b.previous, false, tally{}
+	if f.board != nil {
+		w.scope.member = &teamMember{f.board, b.index}
+	}
+	if f.step.Kind == KindLoop {
+		w.indexes = Indexes{&f.outer, b.index}
+		w.scope.useAt(0).value, w.scope.useAt(1).value = b.item, starlark.MakeInt(b.index)
+	}
+	w.produced, w.tooLate = false, f.parent.tooLate || f.halter.Load() != 0
+	if w.end = w.sequence(b.steps); w.end == goOn && w.counted == 0 {
+		w.end = w.idle()
+	}
+	if w.end == finishedEarly || w.exhausted {
+		w.haltOthers()
+	}
+	if f.step.Kind == KindLoop {
+		w.iterationEnded()
+	}
+}
+
+// idle ends a branch that ran no task.
+func (w *worker) idle() end {
+	if w.cancelled() {
+		return cancelled
+	}
+	if failure := w.count(); failure != nil {
+		w.indexes = w.fork.outer
+		return w.abort(w.fork.step, failure)
+	}
+	return goOn
+}
+
+// haltOthers may be called from any strand below w.
+func (w *worker) haltOthers() {
+	if !w.fork.step.Fork.Concurrent || w.forkHost.HaltOthers() {
+		w.fork.halter.CompareAndSwap(0, int64(w.branch.index)+1)
+	}
+}
+
+// output is what the worker's branch gives.
+func (w *worker) output() starlark.Value {
+	if w.lastFailed || w.end != goOn && w.end != finishedEarly {
+		return starlark.None
+	}
+	return w.previous
+}
+
+// handIn gathers the branch that w has run.
+func (f *fork) handIn(w *worker) {
+	index, policy := w.branch.index, f.step.Fork
+	for len(f.outputs) <= index {
+		f.outputs = append(f.outputs, nil)
+	}
+	f.outputs[index] = w.output()
+	f.source.ended(w)
+	f.merge(w)
+	if w.log == &w.ownLog {
+		f.logInOrder(index, w.log.take())
+	}
+	f.usage.Add(w.usage)
+	f.counted += w.counted
+	if w.end == goOn && w.first == nil {
+		return
+	}
+
+	halter := int(f.halter.Load())-1 == index
+	if w.first != nil {
+		if f.failures++; f.first == nil || index < f.firstAt {
+			f.first, f.firstAt = w.first, index
+		}
+	}
+	if halter {
+		index = -1 // the root cause, whatever else failed at the same time
+	}
+	if w.end == halted && (f.halt == nil || index < f.haltAt) {
+		f.halt, f.haltAt = w.halt, index
+	}
+	if w.end == finishedEarly && (halter || f.stopOutput == nil) {
+		f.stopOutput = w.previous
+	}
+	f.end, f.exhausted, f.interrupted = max(f.end, w.end), f.exhausted || w.exhausted, f.interrupted || w.end == cancelled
+	f.closed = f.closed || w.end == cancelled ||
+		w.end == halted && policy.OnFailure == InOrder ||
+		w.end == waiting && !policy.Concurrent && f.step.Kind == KindLoop ||
+		policy.MaxFailures > 0 && f.failures >= policy.MaxFailures
+	if policy.MaxFailures > 0 && f.failures >= policy.MaxFailures {
+		f.limit = 0 // nothing more is owed
+	}
+}
+
+// logInOrder gives the parent the records of each branch once all earlier
+// branches have ended.
+func (f *fork) logInOrder(index int, entries []entry) {
+	if index > f.logged {
+		for len(f.early) <= index-f.logged {
+			f.early = append(f.early, nil)
+		}
+		f.early[index-f.logged] = entries
+		return
+	}
+	for {
+		f.addToLog(entries)
+		if f.logged++; len(f.early) == 0 {
+			return
+		}
+		f.early[0], f.early = nil, f.early[1:]
+		if len(f.early) == 0 || f.outputs[f.logged] == nil {
+			return
+		}
+		entries = f.early[0]
+	}
+}
+
+func (f *fork) addToLog(entries []entry) {
+	for _, e := range entries {
+		f.parent.log.add(e)
+	}
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A Host is how one strand of the walker reaches the world. A strand is a line
+// of steps that run one after another. Apart from HaltOthers, only that strand
+// calls its host.
+type Host interface {
+	// Call makes one attempt at user code, within the call's timeout and rate
+	// limit. If the strand is cancelled, the failure is Interrupted. The call is
+	// valid only until Call returns.
+	Call(*Call) Outcome
+	// Open starts to read the stream that a call gave as the items of a loop.
+	Open(Path, Stream) (Cursor, *Failure)
+	// Sleep waits between attempts or rounds, and ends early on cancellation.
+	Sleep(at Path, d time.Duration)
+	// Cancelled reports whether the strand should start nothing more.
+	Cancelled() bool
+	// Within runs body on a host that is cancelled after limit, if that is not
+	// zero. A detached host ignores the cancellation of this one.
+	Within(limit time.Duration, detached bool, body func(Host)) (timedOut bool)
+
+	// Fork runs the branches of a pattern on at most limit workers, each with a
+	// host of its own, and returns when no worker has a branch.
+	Fork(at Path, limit int, newWorker func() Worker)
+	// HaltOthers, on a host that Fork made, cancels the fork's other workers,
+	// present and future. It reports whether this was the first worker to ask.
+	// Any strand below the worker may call it.
+	HaltOthers() (first bool)
+
+	// Now stamps an attempt for the history.
+	Now() time.Time
+	// Emit reports an event, which is valid only until Emit returns. It cannot
+	// influence the run.
+	Emit(*Event)
+}
+
+// A Worker runs branches of one fork, one after another. A host calls Take and
+// Run by turns until Take gives nothing. Across the workers of a fork, calls of
+// Take and of newWorker never overlap.
+type Worker interface {
+	// Take hands in the branch last run, and claims another. It returns that
+	// branch's index, or -1, and whether another worker would find one too.
+	Take() (index int, more bool)
+	// Run runs the claimed branch.
+	Run(Host)
+}
+
+// Role is why the walker calls user code.
+type Role uint8
+
+// The numbers are stored in journals and histories, so new roles go last.
+const (
+	RoleBody       Role = iota
+	RoleShouldRun       // gives a bool
+	RoleGuardrail       // gets the output as its subject, and may fail as Rejected
+	RoleOutputFile      // gets the output as its subject
+	RoleCondition       // of a when or a repeat; gives a bool
+	RoleRoute           // gives the value to match
+	RoleItems           // gives a list, or a Stream
+	RoleHook            // gets an event dict as its subject
+)
+
+func (r Role) String() string {
+	return [...]string{"body", "should_run", "guardrail", "output_file", "condition", "route", "items", "hook"}[r]
+}
+
+// An Outcome is what came of a [Call]. Its values are sealed.
+type Outcome struct {
+	Value   starlark.Value // nil after a failure
+	Writes  []value.Entry  // variables to set
+	Stop    bool           // end the run early
+	Failure *Failure
+	Usage   Usage // spent even if the call failed
+}
+
+// EventKind says what an [Event] reports.
+type EventKind uint8
+
+const (
+	// TaskStarted comes before a task's first attempt.
+	TaskStarted EventKind = iota
+	// TaskRetrying follows a failed Attempt; the next comes after Wait.
+	TaskRetrying
+	// TaskOutput carries, as Text, a line that a task's command wrote.
+	TaskOutput
+	// TaskEnded comes for each task reached, also one that never started.
+	TaskEnded
+	// LoopStarted gives the number of items as Count, or -1 for a stream.
+	LoopStarted
+	// IterationEnded gives the iteration's index as Count.
+	IterationEnded
+	// LoopEnded gives the number of iterations started as Count.
+	LoopEnded
+	// HookFailed reports the Failure of a hook, which does not affect the run.
+	HookFailed
+)
+
+// An Event is something that happened at a path.
+type Event struct {
+	Kind    EventKind
+	Status  Status
+	Path    Path
+	Attempt int
+	Count   int
+	Wait    time.Duration
+	Text    string
+	Output  starlark.Value
+	Failure *Failure
+	Usage   Usage
+}

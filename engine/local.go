@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A Runner runs user code in this process, for one strand.
+type Runner interface {
+	// Run runs the call's code until it ends or ctx does.
+	Run(ctx context.Context, c *Call) Outcome
+	// Close is called when the strand has ended.
+	Close()
+}
+
+// Local runs strands on goroutines.
+type Local struct {
+	Clock     Clock
+	NewRunner func() Runner
+	// Observer receives events from many goroutines. It may be nil.
+	Observer func(*Event)
+	// MaxParallel bounds the task bodies that run at once; zero for no bound.
+	MaxParallel int
+
+	slots chan struct{}
+}
+
+// Serve runs body on a host that ctx cancels. No goroutine outlives it.
+func (l *Local) Serve(ctx context.Context, body func(Host)) {
+	if l.MaxParallel > 0 {
+		l.slots = make(chan struct{}, l.MaxParallel)
+	}
+	h := &localHost{Local: l, ctx: ctx, runner: l.NewRunner()}
+	defer h.runner.Close()
+	body(h)
+}
+
+type localHost struct {
+	*Local
+	ctx    context.Context
+	runner Runner
+
+	fork   *localFork // nil unless the host is a worker's
+	cancel context.CancelFunc
+}
+
+func (h *localHost) Cancelled() bool { return h.ctx.Err() != nil }
+func (h *localHost) Now() time.Time  { return h.Clock.Now() }
+
+func (h *localHost) Sleep(_ Path, d time.Duration) {
+	_ = h.Clock.Sleep(h.ctx, d) // the walker asks Cancelled
+}
+
+func (h *localHost) Emit(e *Event) {
+	if h.Observer != nil {
+		h.Observer(e)
+	}
+}
+
+func (h *localHost) Open(_ Path, stream Stream) (Cursor, *Failure) {
+	cursor, err := stream.Open(h.ctx)
+	if err != nil {
+		return nil, AsFailure(err)
+	}
+	return cursor, nil
+}
+
+func (h *localHost) Call(c *Call) (outcome Outcome) {
+	if c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil) || c.Timeout() > 0 {
+		outcome = h.callWithinBounds(c)
+	} else {
+		outcome = h.runner.Run(h.ctx, c)
+	}
+	if outcome.Failure != nil && h.Cancelled() {
+		outcome.Failure = interrupted()
+	}
+	return outcome
+}
+
+var errTimedOut = errors.New("timed out")
+
+// callWithinBounds waits for the call's turn, and only then starts its timeout.
+func (h *localHost) callWithinBounds(c *Call) Outcome {
+	if c.Role == RoleBody && h.slots != nil {
+		select {
+		case h.slots <- struct{}{}:
+			defer func() { <-h.slots }()
+		case <-h.ctx.Done():
+		}
+	}
+	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() {
+		if done, err := limit.Wait(h.ctx, h.Clock); err == nil {
+			defer done()
+		}
+	}
+	if h.Cancelled() {
+		return Outcome{Failure: interrupted()}
+	}
+	if c.Timeout() == 0 {
+		return h.runner.Run(h.ctx, c)
+	}
+	ctx, cancel := h.Clock.WithTimeout(h.ctx, c.Timeout(), errTimedOut)
+	defer cancel()
+	outcome := h.runner.Run(ctx, c)
+	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted {
+		outcome.Failure = &Failure{
+			Kind: Transient, Message: fmt.Sprintf("timed out after %s", c.Timeout()),
+			Pos: failure.Pos, Callers: failure.Callers, Cause: context.DeadlineExceeded,
+		}
+	}
+	return outcome
+}
+
+func (h *localHost) Within(limit time.Duration, detached bool, body func(Host)) (timedOut bool) {
+	inner := *h
+	if detached {
+		inner.ctx = context.WithoutCancel(h.ctx)
+	}
+	if limit > 0 {
+		var cancel context.CancelFunc
+		inner.ctx, cancel = h.Clock.WithTimeout(inner.ctx, limit, errTimedOut)
+		defer cancel()
+	}
+	body(&inner)
+	return inner.Cancelled() && (detached || !h.Cancelled())
+}
+
+// A localFork starts workers one at a time, each when the last has begun and
+// there is still work. Quick branches thus use about a goroutine for each core,
+// and slow ones as many as the limit allows.
+type localFork struct {
+	parent    *localHost
+	newWorker func() Worker
+	limit     int
+	ended     sync.WaitGroup
+
+	mu       sync.Mutex // held during Take
+	active   int
+	starting bool // a worker has been started and has not yet asked for a branch
+
+	haltLock sync.Mutex // apart from mu, which a slow stream can hold
+	halted   bool
+	workers  []*localHost
+}
+
+func (h *localHost) Fork(_ Path, limit int, newWorker func() Worker) {
+	f := &localFork{parent: h, newWorker: newWorker, limit: limit, active: 1, starting: true}
+	f.ended.Add(1)
+	f.work(h.runner)
+	f.ended.Wait()
+}
+
+// work is one worker. The first runs on the forking goroutine, with its runner.
+func (f *localFork) work(runner Runner) {
+	defer f.ended.Done()
+	h := f.newHost(runner)
+	defer h.cancel()
+	if runner == nil {
+		defer func() {
+			if h.runner != nil {
+				h.runner.Close()
+			}
+		}()
+	}
+	f.mu.Lock()
+	f.starting = false
+	for w := f.newWorker(); f.take(w); f.mu.Lock() {
+		if h.runner == nil {
+			h.runner = h.NewRunner()
+		}
+		w.Run(h)
+	}
+}
+
+// take claims a branch for w, starts another worker if one is needed, and unlocks mu.
+func (f *localFork) take(w Worker) bool {
+	defer f.mu.Unlock()
+	index, more := w.Take()
+	if index < 0 {
+		// The last worker's place on the clock passes to the forking strand.
+		if f.active--; f.active > 0 {
+			f.parent.Clock.Strands(-1)
+		}
+		return false
+	}
+	if more && !f.starting && f.active < f.limit {
+		f.active, f.starting = f.active+1, true
+		f.parent.Clock.Strands(1)
+		f.ended.Add(1)
+		go f.work(nil)
+	}
+	return true
+}
+
+func (f *localFork) newHost(runner Runner) *localHost {
+	h := &localHost{Local: f.parent.Local, runner: runner, fork: f}
+	h.ctx, h.cancel = context.WithCancel(f.parent.ctx)
+	f.haltLock.Lock()
+	defer f.haltLock.Unlock()
+	if f.workers = append(f.workers, h); f.halted {
+		h.cancel()
+	}
+	return h
+}
+
+func (h *localHost) HaltOthers() (first bool) {
+	f := h.fork
+	f.haltLock.Lock()
+	defer f.haltLock.Unlock()
+	if f.halted {
+		return false
+	}
+	f.halted = true
+	for _, other := range f.workers {
+		if other != h {
+			other.cancel()
+		}
+	}
+	return true
+}

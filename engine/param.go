@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// The names of the variables that the engine sets.
+const (
+	VarInput            = "input"
+	VarPrevious         = "previous_output"
+	VarFeedback         = "validation_feedback"
+	varLoopIndex        = "loop_index"
+	varLoopOutputs      = "loop_outputs"
+	varParallelOutputs  = "parallel_outputs"
+	varRepeatIterations = "repeat_iterations"
+	varStatus           = "status"
+)
+
+// CheckVariableName refuses a name that no variable can have.
+func CheckVariableName(name string) error {
+	switch {
+	case name == VarPrevious:
+		return errors.New("previous_output is the previous step's output, and cannot be set")
+	case name == "" || isHidden(name):
+		return fmt.Errorf("%q cannot name a variable", name)
+	}
+	return nil
+}
+
+// A Param is a variable that a workflow declares.
+type Param struct {
+	Name    string
+	Default starlark.Value // nil if the variable is required
+	Type    string         // a Starlark type's name, or "" for any
+	Help    string
+	Choices []starlark.Value
+}
+
+// Admit returns v as p holds it, or says why p cannot hold it.
+func (p *Param) Admit(v starlark.Value) (starlark.Value, error) {
+	_, isTuple := v.(starlark.Tuple)
+	switch n, isInt := v.(starlark.Int); {
+	case v == starlark.None && p.Default == starlark.None:
+		return v, nil
+	case p.Type == "float" && isInt:
+		v = n.Float()
+	case p.Type == "list" && (isTuple || value.IsRange(v)):
+	case p.Type != "" && p.Type != v.Type():
+		return nil, fmt.Errorf("variable %s: got %s, want %s", p.Name, v.Type(), p.Type)
+	}
+	if p.Choices != nil && !slices.ContainsFunc(p.Choices, func(choice starlark.Value) bool {
+		same, err := starlark.Equal(choice, v)
+		return same && err == nil
+	}) {
+		return nil, fmt.Errorf("variable %s: got %s, want one of %s", p.Name, v, starlark.NewList(p.Choices))
+	}
+	return v, nil
+}
+
+// missing is the error for a required p that nothing supplied.
+func (p *Param) missing() error {
+	if p.Help != "" {
+		return fmt.Errorf("variable %s is required: %s", p.Name, p.Help)
+	}
+	return fmt.Errorf("variable %s is required", p.Name)
+}

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// An end is how a step ended. Where branches end differently, the greatest wins.
+type end uint8
+
+const (
+	goOn end = iota
+	waiting
+	cancelled
+	finishedEarly
+	halted
+)
+
+// run is what all the strands of a run share.
+type run struct {
+	Options
+	keepsHistory bool
+	historyLock  sync.Mutex
+	history      []Attempt
+}
+
+// A strand runs steps one after another.
+type strand struct {
+	run     *run
+	host    Host
+	log     *log
+	scope   *scope
+	indexes Indexes
+	tasks   *atomic.Int64 // how many count against the limit so far
+
+	previous   starlark.Value // may be deferred
+	lastFailed bool           // the last step that ran failed, and was continued past
+	produced   bool           // a step has given an output since the workflow began
+	tooLate    bool           // the branch began after its fork was halted
+	failFast   *worker        // the nearest enclosing branch of a fail_fast fork
+	tally
+
+	call  Call
+	event Event
+}
+
+// A tally is what a branch reports to the strand that forked it.
+type tally struct {
+	first     *Fault // the first failure
+	halt      *Fault // the failure that ended the strand
+	exhausted bool   // a limit was passed, so nothing more may start
+	counted   int    // tasks charged to the limit
+	usage     Usage
+}
+
+func (s *strand) path(step *Step) Path { return Path{step, s.indexes} }
+
+// sequence is the one loop over steps, at every depth.
+func (s *strand) sequence(steps []*Step) end {
+	for _, step := range steps {
+		if e := s.walk(step); e != goOn {
+			return e
+		}
+	}
+	return goOn
+}
+
+// cancelled reports whether the strand may start no more user code. It still
+// walks on to its next task, so that the task is recorded as cancelled.
+func (s *strand) cancelled() bool { return s.tooLate || s.host.Cancelled() }
+
+func (s *strand) walk(step *Step) end {
+	switch step.Kind {
+	case KindTask:
+		return s.task(step)
+	case KindLoop:
+		return s.loop(step)
+	case KindParallel:
+		return s.parallel(step)
+	case KindTeam:
+		return s.team(step)
+	case KindRoute:
+		return s.route(step)
+	case KindWhen:
+		return s.when(step)
+	case KindRepeat:
+		return s.repeat(step)
+	default:
+		return s.nestedFlow(step)
+	}
+}
+
+// give makes v the output that the next step gets.
+func (s *strand) give(v starlark.Value) { s.previous, s.lastFailed, s.produced = v, false, true }
+
+// prepare readies the strand's one Call.
+func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
+	c := &s.call
+	c.Path, c.Role, c.Index, c.Attempt = s.path(step), role, 0, attempt
+	c.Subject, c.overlay, c.OnRead, c.OnEffect = nil, nil, nil, nil
+	if c.strand != s {
+		c.strand, c.RunID = s, s.run.RunID
+	}
+	return c
+}
+
+// evaluate gets the value of a condition or of another subject.
+func (s *strand) evaluate(step *Step, role Role, attempt int) (starlark.Value, *Failure) {
+	c := s.prepare(step, role, attempt)
+	if e, ok := c.Code().(*Expr); ok {
+		v, err := e.eval(c)
+		if err != nil {
+			return nil, AsFailure(err)
+		}
+		return v, nil
+	}
+	if s.cancelled() {
+		return nil, interrupted()
+	}
+	outcome := s.host.Call(c)
+	s.usage.Add(outcome.Usage)
+	return outcome.Value, outcome.Failure
+}
+
+// fail notes a failure that no retry will mend, and is the one place that
+// decides whether the workflow goes on.
+func (s *strand) fail(at Path, failure *Failure, mayContinue bool) end {
+	fault := &Fault{at, failure}
+	if s.first == nil {
+		s.first = fault
+	}
+	s.exhausted = s.exhausted || failure.Kind == Exhausted
+	for w := s.failFast; w != nil; w = w.fork.parent.failFast {
+		w.haltOthers()
+	}
+	if mayContinue && !s.exhausted && s.failFast == nil {
+		s.lastFailed = true
+		return goOn
+	}
+	s.halt = fault
+	return halted
+}
+
+// abort ends a pattern with an error of its own.
+func (s *strand) abort(step *Step, failure *Failure) end {
+	if failure.Kind == Interrupted {
+		return cancelled
+	}
+	at := s.path(step)
+	s.log.add(entry{detail: &detail{Record: Record{Path: at, Failure: failure}, original: true, faultOnly: true}})
+	return s.fail(at, failure, false)
+}
+
+func (s *strand) abortf(step *Step, format string, args ...any) end {
+	return s.abort(step, AsFailure(fmt.Errorf(format, args...)))
+}
+
+// count charges one task to the run's limit.
+func (s *strand) count() *Failure {
+	if s.counted++; s.tasks.Add(1) > int64(s.run.MaxTasks) {
+		return s.run.tooManyTasks()
+	}
+	return nil
+}
+
+func (r *run) tooManyTasks() *Failure {
+	return AsFailure(fmt.Errorf("task %w: a run may have %d tasks", value.ErrLimit, r.MaxTasks))
+}
+
+// emit reports an event. Callers check run.Observed first, to save building it.
+func (s *strand) emit(e Event) {
+	s.event = e
+	s.host.Emit(&s.event)
+}
