@@ -57,16 +57,25 @@ func (c *Call) IdempotencyKey() string {
 
 // Lookup returns a variable, or previous_output, or nil if it is unset.
 func (c *Call) Lookup(name string) (starlark.Value, error) {
+	if name != VarPrevious && name != readContext && name != readNames {
+		return c.Variable(name)
+	}
 	if c.OnRead != nil {
 		c.OnRead(name)
 	}
 	switch name {
-	case VarPrevious:
-		return force(c.strand.previous)
 	case readContext:
 		return c.context(), nil
 	case readNames:
 		return c.names(), nil
+	}
+	return force(c.strand.previous)
+}
+
+// Variable returns a variable, or nil if it is unset.
+func (c *Call) Variable(name string) (starlark.Value, error) {
+	if c.OnRead != nil {
+		c.OnRead(name)
 	}
 	for _, entry := range slices.Backward(c.overlay) {
 		if entry.Key == name {

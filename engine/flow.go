@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -24,25 +25,32 @@ type Options struct {
 	Observed bool
 }
 
+// Param returns the workflow's parameter of that name, or nil.
+func (p *Plan) Param(name string) *Param {
+	// Parameters come first among a workflow's names.
+	if at, ok := p.Root.variables.index[name]; ok && at < len(p.Root.Workflow.Params) {
+		return &p.Root.Workflow.Params[at]
+	}
+	return nil
+}
+
 // Admit checks supplied variables against the workflow's parameters, and
 // converts them in place where a parameter asks for that.
 func (p *Plan) Admit(supplied []value.Entry) error {
 	var errs []error
-	params, given := p.Root.Workflow.Params, 0
+	params := p.Root.Workflow.Params
 	for i, entry := range supplied {
 		err := CheckVariableName(entry.Key)
-		// Parameters come first among a workflow's names.
-		if at, ok := p.Root.variables.index[entry.Key]; ok && at < len(params) {
-			supplied[i].Value, err = params[at].Admit(entry.Value)
-			given++
+		if param := p.Param(entry.Key); param != nil {
+			supplied[i].Value, err = param.Admit(entry.Value)
 		}
 		if err != nil {
-			errs = append(errs, err)
+			errs = append(errs, fmt.Errorf("variable %s: %w", entry.Key, err))
 		}
 	}
-	for i := 0; i < len(params) && given < len(params); i++ {
+	for i := range params {
 		if params[i].Default == nil && !hasKey(supplied, params[i].Name) {
-			errs = append(errs, params[i].missing())
+			errs = append(errs, fmt.Errorf("variable %s: %w", params[i].Name, params[i].missing()))
 		}
 	}
 	return errors.Join(errs...)
@@ -152,7 +160,7 @@ func (s *strand) nestedFlow(step *Step) end {
 			inner.slots[i].value, err = param.Admit(v)
 		}
 		if err != nil {
-			return s.abortf(step, "workflow %s: %w", step.Name, err)
+			return s.abortf(step, "variable %s: %w", param.Name, err)
 		}
 	}
 
@@ -177,7 +185,7 @@ func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e en
 	if timeout == 0 {
 		e = s.sequence(step.Branches[0])
 	} else if s.within(timeout, false, func() { e = s.sequence(step.Branches[0]) }) && e == cancelled {
-		e = s.abortf(step, "the workflow timed out after %s", timeout)
+		e = s.abort(step, &Failure{Kind: Permanent, Message: fmt.Sprintf("the workflow timed out after %s", timeout), Cause: context.DeadlineExceeded})
 	}
 	output, failure := s.previousOutput()
 	if failure != nil && (e == goOn || e == finishedEarly) {

@@ -42,23 +42,29 @@ type Param struct {
 	Choices []starlark.Value
 }
 
+// ParamType returns the Type of a parameter that holds values like v.
+func ParamType(v starlark.Value) string {
+	if _, isTuple := v.(starlark.Tuple); isTuple || value.IsRange(v) {
+		return "list"
+	}
+	return v.Type()
+}
+
 // Admit returns v as p holds it, or says why p cannot hold it.
 func (p *Param) Admit(v starlark.Value) (starlark.Value, error) {
-	_, isTuple := v.(starlark.Tuple)
 	switch n, isInt := v.(starlark.Int); {
 	case v == starlark.None && p.Default == starlark.None:
 		return v, nil
 	case p.Type == "float" && isInt:
 		v = n.Float()
-	case p.Type == "list" && (isTuple || value.IsRange(v)):
-	case p.Type != "" && p.Type != v.Type():
-		return nil, fmt.Errorf("variable %s: got %s, want %s", p.Name, v.Type(), p.Type)
+	case p.Type != "" && p.Type != ParamType(v):
+		return nil, fmt.Errorf("got %s, want %s", v.Type(), p.Type)
 	}
 	if p.Choices != nil && !slices.ContainsFunc(p.Choices, func(choice starlark.Value) bool {
 		same, err := starlark.Equal(choice, v)
 		return same && err == nil
 	}) {
-		return nil, fmt.Errorf("variable %s: got %s, want one of %s", p.Name, v, starlark.NewList(p.Choices))
+		return nil, fmt.Errorf("got %s, want one of %s", v, starlark.NewList(p.Choices))
 	}
 	return v, nil
 }
@@ -66,7 +72,7 @@ func (p *Param) Admit(v starlark.Value) (starlark.Value, error) {
 // missing is the error for a required p that nothing supplied.
 func (p *Param) missing() error {
 	if p.Help != "" {
-		return fmt.Errorf("variable %s is required: %s", p.Name, p.Help)
+		return fmt.Errorf("it is required, and has no value (%s)", p.Help)
 	}
-	return fmt.Errorf("variable %s is required", p.Name)
+	return errors.New("it is required, and has no value")
 }

@@ -76,6 +76,10 @@ func (s *strand) attempts(step *Step, outcome *Outcome) (retries int) {
 		outcome.Usage.Add(spent)
 		failure := outcome.Failure
 		if failure == nil || retries == task.MaxRetries || !task.retries(failure.Kind) {
+			if failure != nil && failure.Kind == Rejected {
+				outcome.Failure = new(*failure)
+				outcome.Failure.Message = "the output was rejected: " + failure.Message
+			}
 			return retries
 		}
 		spent = outcome.Usage

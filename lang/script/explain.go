@@ -21,14 +21,26 @@ const maxCallers = 8
 // Explain turns the error of a call on t into diagnostics; there is at least one.
 func (t *Thread) Explain(err error) diag.List {
 	faults := t.instance.explain(err)
+	t.blameInterruption(faults[0])
+	return faults
+}
+
+// Locate is Explain for an error of running code, without the source line. The
+// fault's Cause wraps err, unless a limit or cancellation was the real cause.
+func (t *Thread) Locate(err error) *diag.Error {
+	fault := t.instance.raised(err)
+	t.blameInterruption(fault)
+	return fault
+}
+
+func (t *Thread) blameInterruption(fault *diag.Error) {
 	cause := t.limit
 	if cause == nil && t.ctx.Err() != nil {
 		cause = fmt.Errorf("cancelled: %w", t.ctx.Err())
 	}
 	if cause != nil {
-		faults[0].Message, faults[0].Cause = cause.Error(), cause
+		fault.Message, fault.Cause = cause.Error(), cause
 	}
-	return faults
 }
 
 func (in *Instance) explain(err error) diag.List {
@@ -45,7 +57,7 @@ func (in *Instance) explain(err error) diag.List {
 		fault.Hint = syntaxHint(fault.Source, e.Msg)
 		faults = diag.List{fault}
 	} else {
-		faults = diag.List{in.raised(err)}
+		faults = diag.List{in.Annotate(in.raised(err))}
 	}
 	return faults
 }
@@ -71,6 +83,7 @@ func (in *Instance) raised(err error) *diag.Error {
 	fault := &diag.Error{Message: err.Error(), Cause: err}
 	if own, ok := errors.AsType[*diag.Error](err); ok {
 		*fault = *own
+		fault.Cause = err
 	}
 	if eval, ok := errors.AsType[*starlark.EvalError](err); ok {
 		for _, frame := range slices.Backward(eval.CallStack) {
@@ -86,7 +99,7 @@ func (in *Instance) raised(err error) *diag.Error {
 	if fault.Hint == "" {
 		fault.Hint = runtimeHint(fault.Message, in.frozen)
 	}
-	return in.Annotate(fault)
+	return fault
 }
 
 // Annotate fills in the source line of fault, and returns fault.

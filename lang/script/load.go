@@ -58,7 +58,7 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 		in.sources = append(in.sources, source)
 		in.sourcesLock.Unlock()
 	}
-	file, err := source.parse()
+	file, err := source.Parse()
 	if err == nil {
 		err = checkSyntaxDepth(file)
 	}
@@ -68,7 +68,8 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 	return file, nil
 }
 
-func (s Source) parse() (*syntax.File, error) {
+// Parse returns the source's syntax tree.
+func (s Source) Parse() (*syntax.File, error) {
 	if s.yaml != nil {
 		return s.yaml.Parse(Dialect())
 	}

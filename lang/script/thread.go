@@ -127,6 +127,14 @@ func (t *Thread) Keep(v starlark.Value) {
 	}
 }
 
+// Interrupted returns the error of t's context, if that has ended.
+func (t *Thread) Interrupted() error {
+	if t.unwatch == nil {
+		return nil
+	}
+	return t.ctx.Err()
+}
+
 // Fatal reports whether err, from a call on t, must end the whole call stack:
 // a script can catch neither cancellation nor an exhausted limit.
 func (t *Thread) Fatal(err error) bool {

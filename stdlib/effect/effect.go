@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -55,6 +56,9 @@ type World struct {
 	Mode Mode
 	// Secrets holds the text of every secret that has been read.
 	Secrets value.Secrets
+
+	// TopLevelEffect names the first effect that happened outside any task, if one did.
+	TopLevelEffect atomic.Pointer[string]
 
 	console   sync.Mutex
 	resources resources
@@ -148,6 +152,7 @@ func (e *Env) Begin(kind Kind, what string) error {
 	case e.Attempt != nil:
 		return e.Attempt.BeginEffect()
 	}
+	e.TopLevelEffect.CompareAndSwap(nil, new(what))
 	return nil
 }
 

@@ -1,0 +1,41 @@
+// Package builtins gives scripts task, loop, parallel, route, when and the
+// rest. They check their arguments, build the engine's nodes, and adapt Starlark
+// functions to the engine's calls. They hold no policy.
+package builtins
+
+import (
+	"sync"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib"
+)
+
+// Globals returns every name that a script has without load. The table is
+// shared: clone it before adding to it.
+var Globals = sync.OnceValue(func() starlark.StringDict {
+	globals := stdlib.Globals()
+	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
+	for _, builtin := range []*script.Builtin{
+		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(),
+		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(),
+	} {
+		globals[builtin.Name()] = builtin
+	}
+	return globals
+})
+
+func optional(name, help string) script.Param { return script.Optional(name, starlark.None, help) }
+
+func nameParam() script.Param { return optional("name", "Names the pattern in paths and drawings.") }
+
+// immutable supplies what every value of this package has in common.
+type immutable struct{}
+
+func (immutable) Freeze()              {}
+func (immutable) Truth() starlark.Bool { return true }
+
+// Hash is constant: these values are equal only to themselves.
+func (immutable) Hash() (uint32, error) { return 1, nil }

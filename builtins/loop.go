@@ -1,0 +1,117 @@
+package builtins
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/csv"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+	"github.com/starflow-lang/starflow/stdlib/fs"
+)
+
+func loopFunc() *script.Builtin {
+	return script.Func("loop", "Runs steps once for each item. `loop_outputs` lists the iterations' outputs in item order, "+
+		"and the loop's own output is their text, one to a line.", newLoop,
+		optional("step", "The step to run, or a list of them."),
+		script.KeywordOnly(),
+		optional("steps", "Another word for `step`."),
+		optional("over", "A list, a range, `csv.rows(…)`, a variable's name or path, or a function of `ctx`."),
+		optional("from_csv", "A template for the path of a CSV file. Each row is a dict of strings."),
+		optional("from_file", "A template for the path of a text file. Each line that is not blank is an item."),
+		script.Optional("var_name", starlark.String("item"), "The variable that holds the item."),
+		script.Optional("parallel", starlark.False, "Runs iterations at the same time."),
+		script.Optional("max_workers", starlark.MakeInt(16), "How many iterations of a parallel loop may run at once."),
+		optional("on_failure", "As for `parallel`. Without it, a parallel loop is `\"partial_ok\"`, and any other stops at the first iteration that halts."),
+		optional("max_failures", "Halts the workflow once this many iterations have failed."),
+		optional("output_variable", "A second name for `loop_outputs`."),
+		nameParam())
+}
+
+func newLoop(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	fork := &engine.Fork{
+		Concurrent:     args.Bool("parallel"),
+		MaxWorkers:     args.Int("max_workers", 1),
+		OnFailure:      onFailureArg(args),
+		MaxFailures:    args.Int("max_failures", 1),
+		ItemVariable:   variableArg(args, "var_name"),
+		OutputVariable: variableArg(args, "output_variable"),
+	}
+	if !fork.Concurrent && !args.Has("on_failure") {
+		fork.OnFailure = engine.InOrder
+	}
+	if fork.ItemVariable == "loop_index" {
+		args.Reject("var_name", fmt.Errorf("loop_index holds the item's index"))
+	}
+	return newStep(t, args, &engine.Node{Kind: engine.KindLoop, Branches: bodyArg(t, args), Subject: itemsArg(t, args), Fork: fork})
+}
+
+// bodyArg reads the steps of a loop or a repeat.
+func bodyArg(t *script.Thread, args *script.Args) [][]*engine.Node {
+	if param := oneOf(args, true, "step", "steps"); param != "" {
+		return [][]*engine.Node{stepsArg(t, args, param)}
+	}
+	return [][]*engine.Node{nil}
+}
+
+func itemsArg(t *script.Thread, args *script.Args) engine.Code {
+	switch param := oneOf(args, true, "over", "from_csv", "from_file"); param {
+	case "over":
+		return overArg(t, args)
+	case "from_csv", "from_file":
+		path, ok := filePathArg(args, param)
+		if ok && param == "from_csv" {
+			return fileItems{path, csv.Rows}
+		} else if ok {
+			return fileItems{path, fs.Lines}
+		}
+	}
+	return nil
+}
+
+func overArg(t *script.Thread, args *script.Args) engine.Code {
+	over := args.Value("over")
+	switch v := over.(type) {
+	case engine.Stream:
+		return engine.Constant(v, v.Source())
+	case starlark.Callable:
+		return codeArg(t, args, "over", "", nil)
+	case starlark.String:
+		if !strings.HasPrefix(strings.TrimSpace(string(v)), "[") {
+			return codeArg(t, args, "over", "", engine.ParseReference)
+		}
+	}
+	over, err := sealCopy(t)(over)
+	var items starlark.Indexable
+	if err == nil {
+		items, err = engine.AsItems(over)
+	}
+	if args.Reject("over", err); err != nil {
+		return nil
+	}
+	return engine.Constant(items, fmt.Sprintf("%d items", items.Len()))
+}
+
+// fileItems is from_csv or from_file.
+type fileItems struct {
+	filePath
+	stream func(files *effect.Files, path string) engine.Stream
+}
+
+func (f fileItems) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
+	// A path that is one placeholder names no folder, and is the user's to choose.
+	path, err := f.RenderStrict(c)
+	if parts := f.Parts(); err == nil && len(parts) > 1 && parts[0].Placeholder == nil {
+		var folder string
+		folder, path, err = f.RenderPath(c)
+		path = filepath.Join(folder, path)
+	}
+	if err == nil {
+		outcome.Value = f.stream(r.env.Files, path)
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package builtins
+
+import (
+	"errors"
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// stepResult is what a handler returns to do more than give an output.
+type stepResult struct {
+	immutable
+	output    starlark.Value
+	variables starlark.IterableMapping // or nil
+	stop      bool
+}
+
+func stepResultFunc() *script.Builtin {
+	return script.Func("step_result", "Returns what a handler gives back in order to set variables, or to end the run early.",
+		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+			result := &stepResult{
+				output:    args.Value("output"),
+				variables: script.As[starlark.IterableMapping](args, "variables", "dict"),
+				stop:      args.Bool("stop_workflow"),
+			}
+			if runnerOf(t).call == nil { // a global may hold it
+				t.Keep(starlark.Tuple{result.output, args.Value("variables")})
+			}
+			return result, nil
+		},
+		optional("output", "The step's output."),
+		optional("variables", "A dict of variables to set."),
+		script.Optional("stop_workflow", starlark.False, "Ends the run here, from any depth. That is not a failure."))
+}
+
+func (r *stepResult) Type() string        { return "step_result" }
+func (r *stepResult) String() string      { return "<step_result>" }
+func (r *stepResult) AttrNames() []string { return []string{"output", "stop_workflow", "variables"} }
+
+func (r *stepResult) Attr(name string) (starlark.Value, error) {
+	switch {
+	case name == "output":
+		return r.output, nil
+	case name == "stop_workflow":
+		return starlark.Bool(r.stop), nil
+	case name == "variables" && r.variables == nil:
+		return starlark.NewDict(0), nil
+	case name == "variables":
+		return r.variables, nil
+	}
+	return nil, nil
+}
+
+// sealResult fills in outcome from what a handler returned.
+func (r *runner) sealResult(returned starlark.Value, outcome *engine.Outcome) (err error) {
+	if result, ok := returned.(*stepResult); ok {
+		returned, outcome.Stop = result.output, result.stop
+		if outcome.Writes, err = sealVariables(result.variables, r.seal); err != nil {
+			return err
+		}
+	}
+	if all, ok := returned.(*variables); ok {
+		returned = all.dict()
+	}
+	outcome.Value, err = r.seal(returned)
+	return err
+}
+
+// sealVariables reads a mapping, which may be nil, from names to data.
+func sealVariables(mapping starlark.IterableMapping, seal func(starlark.Value) (starlark.Value, error)) ([]value.Entry, error) {
+	if mapping == nil {
+		return nil, nil
+	}
+	items := mapping.Items()
+	entries := make([]value.Entry, len(items))
+	for i, item := range items {
+		name, err := variableName(item[0])
+		if err != nil {
+			return nil, err
+		}
+		entries[i].Key = name
+		if entries[i].Value, err = seal(item[1]); err != nil {
+			return nil, fmt.Errorf("variable %s: %w", name, err)
+		}
+	}
+	return entries, nil
+}
+
+func variableName(key starlark.Value) (string, error) {
+	name, ok := key.(starlark.String)
+	if !ok {
+		return "", fmt.Errorf("got %s, want a string as a variable's name", key.Type())
+	}
+	return string(name), engine.CheckVariableName(string(name))
+}
+
+func failFunc() *script.Builtin {
+	return script.Func("fail", "Raises an error, which ends the attempt unless `catch` catches it.",
+		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+			message, isText := starlark.AsString(args.Value("msg"))
+			if !isText {
+				message = args.Value("msg").String()
+			}
+			kind := engine.Permanent
+			if args.Bool("is_retryable") {
+				kind = engine.Transient
+			}
+			return nil, engine.Fail(kind, errors.New(message))
+		},
+		script.Required("msg", "What went wrong."),
+		script.Optional("is_retryable", starlark.True, "False if trying again cannot help."))
+}
+
+func catchFunc() *script.Builtin {
+	return script.Func("catch", "Calls a function, and returns `(value, None)`, or `(None, err)` if it raised. "+
+		"`err` has `.message` and `.is_retryable`. Cancellation and exhausted limits are not caught.",
+		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+			fn := script.As[starlark.Callable](args, "fn", "a function")
+			if args.Err() != nil {
+				return nil, args.Err()
+			}
+			result, err := t.Call(fn, args.Rest, args.Keywords)
+			if err == nil {
+				return starlark.Tuple{result, starlark.None}, nil
+			}
+			failure := engine.AsFailure(err)
+			if t.Fatal(err) || failure.Kind >= engine.Exhausted || errors.Is(err, effect.ErrInspecting) {
+				return nil, err
+			}
+			return starlark.Tuple{starlark.None, value.NewStruct(
+				value.Entry{Key: "message", Value: starlark.String(failure.Message)},
+				value.Entry{Key: "is_retryable", Value: starlark.Bool(failure.Kind == engine.Transient)},
+			)}, nil
+		},
+		script.Required("fn", "The function to call."),
+		script.Required("*args", "Its arguments."),
+		script.Required("**kwargs", "Its keyword arguments."))
+}

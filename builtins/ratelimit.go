@@ -1,0 +1,50 @@
+package builtins
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+)
+
+type rateLimit struct {
+	immutable
+	limit engine.RateLimit
+}
+
+func (r *rateLimit) Type() string { return "rate_limit" }
+
+func (r *rateLimit) String() string {
+	return fmt.Sprintf("rate_limit(%d, per = %q)", r.limit.Count, r.limit.Per)
+}
+
+func rateLimitFunc() *script.Builtin {
+	return script.Func("rate_limit", "Returns a limit that all the tasks and agents that hold it share, also across runs. "+
+		"No window of time, wherever it starts, sees more calls than the limit.",
+		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+			return &rateLimit{limit: engine.RateLimit{Count: args.Int("count", 1), Per: positiveDuration(args, "per")}}, nil
+		},
+		script.Required("count", "How many calls may begin in a window."),
+		script.Optional("per", starlark.String("1m"), "The length of the window."))
+}
+
+// rateLimitArg returns nil if the parameter was left out.
+func rateLimitArg(args *script.Args, param string) *engine.RateLimit {
+	if r := script.As[*rateLimit](args, param, "rate_limit(count, per)"); r != nil {
+		return &r.limit
+	}
+	return nil
+}
+
+// positiveDuration reads a duration that, if it is given, cannot be zero.
+func positiveDuration(args *script.Args, param string) time.Duration {
+	d := args.Duration(param)
+	if d == 0 && args.Has(param) {
+		args.Reject(param, errors.New("want a duration above zero"))
+	}
+	return d
+}

@@ -1,0 +1,143 @@
+package builtins
+
+import (
+	"context"
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/expr"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// code is the engine.Code that this package builds, and a runner runs.
+type code interface {
+	// run fills in outcome's values, which it seals. The thread has been entered.
+	run(r *runner, c *engine.Call, outcome *engine.Outcome) error
+}
+
+// A runner runs one strand's code, on one Starlark thread.
+type runner struct {
+	runtime *Runtime
+	thread  *script.Thread
+	env     *effect.Env
+
+	launch *Launch      // nil at the top level
+	call   *engine.Call // nil between calls
+	// outcome is the current call's. It lives here so that it need not be allocated.
+	outcome engine.Outcome
+
+	context   *stepContext
+	argument  [1]starlark.Value
+	templates map[string]*expr.Template
+}
+
+const runnerKey = "starflow.runner"
+
+func runnerOf(t *script.Thread) *runner { return t.Starlark.Local(runnerKey).(*runner) }
+
+func (rt *Runtime) newRunner() *runner {
+	if r, ok := rt.runners.Get().(*runner); ok {
+		return r
+	}
+	r := &runner{runtime: rt, thread: rt.Instance.NewThread()}
+	r.env = effect.Attach(r.thread, rt.World)
+	r.thread.Starlark.SetLocal(runnerKey, r)
+	r.thread.Starlark.Print = func(_ *starlark.Thread, line string) { rt.World.Printed(line) }
+	return r
+}
+
+// NewRunner returns what runs the launch's code for one strand.
+func (l *Launch) NewRunner() engine.Runner {
+	r := l.runtime.newRunner()
+	r.launch, r.env.Attempt = l, r
+	return r
+}
+
+func (r *runner) Close() {
+	r.thread.Bind(context.Background())
+	r.launch, r.env.Attempt, r.outcome, r.argument[0] = nil, nil, engine.Outcome{}, nil
+	r.runtime.runners.Put(r)
+}
+
+func (r *runner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
+	r.thread.Bind(ctx)
+	r.call, r.outcome = c, engine.Outcome{}
+	if err := r.run(c); err != nil {
+		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage}
+	}
+	r.call = nil
+	return r.outcome
+}
+
+func (r *runner) run(c *engine.Call) (err error) {
+	r.thread.Enter()
+	defer func() {
+		if r.context != nil {
+			r.context.current = nil
+		}
+		r.thread.Leave()
+		if p := recover(); p != nil {
+			err = script.Recovered(p)
+		}
+	}()
+	if err := r.thread.Interrupted(); err != nil {
+		return err
+	}
+	return c.Code().(code).run(r, c, &r.outcome)
+}
+
+func (r *runner) failure(err error) *engine.Failure {
+	fault := r.thread.Locate(err)
+	failure := engine.AsFailure(fault.Cause)
+	failure.Message, failure.Pos, failure.Callers = fault.Message, fault.Pos, fault.Callers
+	if failure.Hint == "" {
+		failure.Hint = fault.Hint
+	}
+	return failure
+}
+
+func (r *runner) callWith(fn starlark.Callable, argument starlark.Value) (starlark.Value, error) {
+	r.argument[0] = argument
+	return r.thread.Call(fn, r.argument[:], nil)
+}
+
+// contextFor returns the ctx for the current call. Only with mutable globals can
+// a ctx outlive its call, so only then is a new one needed.
+func (r *runner) contextFor(c *engine.Call) *stepContext {
+	if r.context == nil || !r.runtime.Instance.Frozen() {
+		r.context = new(stepContext)
+	}
+	r.context.current = c
+	return r.context
+}
+
+// seal admits what code gave as data. With mutable globals, it may be one of them.
+func (r *runner) seal(v starlark.Value) (starlark.Value, error) {
+	if r.runtime.Instance.Frozen() {
+		return r.launch.sealer.Seal(v)
+	}
+	return r.launch.sealer.SealCopy(v)
+}
+
+func (r *runner) BeginEffect() error {
+	if r.call.OnEffect == nil {
+		return nil
+	}
+	var err error
+	r.thread.Blocking(func() { err = r.call.OnEffect() })
+	if err != nil {
+		return fmt.Errorf("before an effect: %w", err)
+	}
+	return nil
+}
+
+func (r *runner) Spend(usage engine.Usage) { r.outcome.Usage.Add(usage) }
+
+func (r *runner) Output(line string) {
+	if observer := r.launch.Observer; observer != nil {
+		observer(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
+	}
+}

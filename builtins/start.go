@@ -1,0 +1,142 @@
+package builtins
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+var startMethod = sync.OnceValue(func() *script.Builtin {
+	return script.Func("workflow.start", "Runs the workflow, and returns its result as a dict. Any other step can be started in the same way. "+
+		"Handlers may change the script's globals: each runs alone, apart from its waits.", start,
+		script.Optional("input", starlark.String(""), "The input, in place of the workflow's own."),
+		optional("variables", "A dict of values for the workflow's variables."))
+})
+
+func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	r := runnerOf(t)
+	if r.call != nil {
+		return nil, errors.New("start() cannot be called inside a handler: use the workflow as a step")
+	}
+	seal := sealCopy(t)
+	variables, err := sealVariables(script.As[starlark.IterableMapping](args, "variables", "dict"), seal)
+	args.Reject("variables", err)
+	if input := args.Value("input"); input != starlark.String("") {
+		input, err = seal(input)
+		args.Reject("input", err)
+		variables = append(variables, value.Entry{Key: engine.VarInput, Value: input})
+	}
+	if args.Err() != nil {
+		return nil, args.Err()
+	}
+	launch, err := r.runtime.NewLaunch(args.Receiver().(*Step), variables)
+	if err != nil {
+		return nil, err
+	}
+	var result *engine.Result
+	t.Blocking(func() { result, err = r.runtime.Start(t.Context(), launch) })
+	if err == nil {
+		err = t.Interrupted()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.runtime.ResultDict(result)
+}
+
+// ResultDict returns a result as scripts and JSON show it, with secrets masked.
+func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
+	secrets := &rt.World.Secrets
+	variables, err := result.Variables()
+	if err != nil {
+		return nil, fmt.Errorf("the final variables: %w", err)
+	}
+	for i := range variables {
+		variables[i].Value = secrets.MaskValue(variables[i].Value)
+	}
+	var steps, errs []starlark.Value
+	for record := range result.Records() {
+		steps = append(steps, value.Dict(
+			textEntry("step", record.Name()), textEntry("path", record.PathText()), textEntry("status", record.Status.String()),
+			value.Entry{Key: "output", Value: secrets.MaskValue(record.Output)},
+			value.Entry{Key: "error", Value: secrets.MaskValue(record.Failure.Text())},
+			intEntry("retries", record.Retries)))
+	}
+	for _, fault := range result.Errors {
+		errs = append(errs, value.Dict(
+			textEntry("step", fault.Path.Step.Name), textEntry("path", fault.Path.String()), textEntry("error", secrets.Mask(fault.Failure.Message))))
+	}
+	var reason starlark.Value = starlark.None
+	if result.Reason != "" {
+		reason = starlark.String(secrets.Mask(result.Reason))
+	}
+	return value.Dict(
+		textEntry("status", result.Status.String()),
+		value.Entry{Key: "output", Value: secrets.MaskValue(result.Output)},
+		value.Entry{Key: "steps", Value: starlark.NewList(steps)},
+		value.Entry{Key: "errors", Value: starlark.NewList(errs)},
+		value.Entry{Key: "failure_reason", Value: reason},
+		value.Entry{Key: "variables", Value: value.Dict(variables...)},
+		value.Entry{Key: "usage", Value: value.Dict(
+			intEntry("prompt_tokens", result.Usage.PromptTokens),
+			intEntry("completion_tokens", result.Usage.CompletionTokens),
+			intEntry("total_tokens", result.Usage.TotalTokens))},
+		textEntry("run_id", result.RunID),
+	), nil
+}
+
+func textEntry(key, text string) value.Entry {
+	return value.Entry{Key: key, Value: starlark.String(text)}
+}
+
+func intEntry(key string, n int) value.Entry {
+	return value.Entry{Key: key, Value: starlark.MakeInt(n)}
+}
+
+var historyMethod = sync.OnceValue(func() *script.Builtin {
+	return script.Func("workflow.get_history", "Lists the attempts of the latest run, if the workflow has `history = True`. "+
+		"Each is a dict of `step`, `path`, `attempt`, `timestamp`, `success`, `output` and `error`.",
+		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+			var attempts []starlark.Value
+			if history := args.Receiver().(*Step).history.Load(); history != nil {
+				secrets := &runnerOf(t).runtime.World.Secrets
+				for _, attempt := range *history {
+					attempts = append(attempts, attemptDict(attempt, secrets))
+				}
+			}
+			return starlark.NewList(attempts), nil
+		})
+})
+
+func attemptDict(attempt engine.Attempt, secrets *value.Secrets) *starlark.Dict {
+	var output starlark.Value = starlark.None
+	if attempt.Output != nil && attempt.Output != starlark.None {
+		output = starlark.String(HistoryText(attempt.Output, secrets))
+	}
+	return value.Dict(
+		textEntry("step", attempt.Path.Step.Name), textEntry("path", attempt.Path.String()), intEntry("attempt", attempt.Number),
+		textEntry("timestamp", attempt.Began.Format(timestampLayout)),
+		value.Entry{Key: "success", Value: starlark.Bool(attempt.Failure == nil)},
+		value.Entry{Key: "output", Value: output},
+		value.Entry{Key: "error", Value: secrets.MaskValue(attempt.Failure.Text())})
+}
+
+const timestampLayout = "2006-01-02T15:04:05.000000Z07:00"
+
+// HistoryText returns an output as the history shows it: as text, masked, and
+// only then cut to 500 characters.
+func HistoryText(output starlark.Value, secrets *value.Secrets) string {
+	text, left := secrets.Mask(value.Text(output)), 500
+	for at := range text {
+		if left--; left < 0 {
+			return text[:at]
+		}
+	}
+	return text
+}

@@ -1,0 +1,119 @@
+package builtins
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/script"
+)
+
+const defaultRetries = 3
+
+func taskFunc() *script.Builtin {
+	return script.Func("task", "Returns a step that runs one body under a policy. The options mean the same at every depth.", newTask,
+		optional("handler", "The body as a function of `ctx`."),
+		script.KeywordOnly(),
+		optional("name", "Names the task in results and paths. The default is the function's or the agent's name, or else `step_<n>`."),
+		script.Optional("max_retries", starlark.MakeInt(defaultRetries), "Retries after the first attempt. A command, and a mistake in the script, are retried only if this or `on_error = \"retry\"` is given."),
+		optional("retry_delay", "A fixed wait between attempts. Without it the waits are 1, 2, 4 … seconds, at most 60."),
+		script.Optional("on_error", starlark.String("stop"), "When retries run out, `\"stop\"` and `\"retry\"` halt the workflow, and `\"continue\"` goes on."),
+		script.Optional("skip_on_failure", starlark.False, "The same as `on_error = \"continue\"`."),
+		optional("timeout", "How long one attempt may take."),
+		optional("rate_limit", "A `rate_limit(…)` that every attempt counts against."),
+		optional("should_run", "A condition. If it is false, the task is skipped."),
+		optional("context", "The tasks that this one depends on, or their names."),
+		optional("guardrails", "A function, or a list of them, that takes a value with `.output` and returns a bool or `(ok, feedback)`."),
+		optional("guardrail", "Another word for `guardrails`."),
+		optional("output_file", "A template for the path that the output is written to."),
+		optional("output_variable", "The variable that holds the output. The default is `<name>_output`."),
+	)
+}
+
+func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	body, name := taskBody(t, args)
+	if args.Has("name") {
+		name = args.String("name")
+	}
+	const carryOn, retry = 1, 2
+	onError := args.Choice("on_error", "stop", "continue", "retry")
+	task := &engine.Task{
+		Body:           body,
+		MaxRetries:     args.Int("max_retries", 0),
+		RetryMistakes:  args.Has("max_retries") || onError == retry,
+		FixedDelay:     args.Has("retry_delay"),
+		RetryDelay:     args.Duration("retry_delay"),
+		Timeout:        positiveDuration(args, "timeout"),
+		RateLimit:      rateLimitArg(args, "rate_limit"),
+		Continue:       args.Bool("skip_on_failure") || onError == carryOn,
+		ShouldRun:      conditionArg(t, args, "should_run"),
+		Context:        dependencies(t, args),
+		Guardrails:     guardrails(t, args),
+		OutputFile:     outputFileArg(args),
+		OutputVariable: variableArg(args, "output_variable"),
+	}
+	if body.Traits().Kind == engine.CodeCommand && !task.RetryMistakes {
+		task.MaxRetries = 0
+	}
+	if name != "" {
+		args.Reject("name", engine.CheckVariableName(name+"_output"))
+	}
+	return newStep(t, args, &engine.Node{Kind: engine.KindTask, Name: name, Task: task})
+}
+
+// taskBody returns a task's one body, never nil, and the name that it suggests.
+func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
+	if args.Has("handler") {
+		if body := functionArg(t, args, "handler", "ctx"); body != nil {
+			return body, body.stepName()
+		}
+	} else {
+		args.Errorf("missing argument for handler")
+	}
+	return engine.Constant(starlark.None, ""), ""
+}
+
+// plainTask returns the task for a body that stands as a step by itself.
+func plainTask(t *script.Thread, name string, body engine.Code) *engine.Node {
+	node := &engine.Node{Kind: engine.KindTask, Name: name, Pos: t.CallerPos(), Task: &engine.Task{Body: body, MaxRetries: defaultRetries}}
+	_ = node.Measure() // a task is neither deep nor large
+	return node
+}
+
+func dependencies(t *script.Thread, args *script.Args) (needed []engine.Dependency) {
+	if !args.Has("context") {
+		return nil
+	}
+	for _, v := range elements(args.Value("context")) {
+		if name, ok := v.(starlark.String); ok {
+			needed = append(needed, engine.Dependency{Name: string(name)})
+			continue
+		}
+		node, err := asNode(t, v)
+		_, isStep := v.(*Step)
+		switch {
+		case err != nil || node.Kind != engine.KindTask || !isStep && node.Name == "":
+			args.Reject("context", fmt.Errorf("got %s, want a task or a task's name", v.Type()))
+		case isStep:
+			needed = append(needed, engine.Dependency{Node: node})
+		default: // each use of a bare function is a task of its own, so go by its name
+			needed = append(needed, engine.Dependency{Name: node.Name})
+		}
+	}
+	return needed
+}
+
+func guardrails(t *script.Thread, args *script.Args) (checks []engine.Code) {
+	param := oneOf(args, false, "guardrails", "guardrail")
+	if param == "" {
+		return nil
+	}
+	for _, v := range elements(args.Value(param)) {
+		check, err := newFunction(t, v, "result")
+		if args.Reject(param, err); err == nil {
+			checks = append(checks, check)
+		}
+	}
+	return checks
+}

@@ -1,0 +1,166 @@
+package builtins
+
+import (
+	"fmt"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+func workflowFunc() *script.Builtin {
+	return script.Func("workflow", "Returns a sequence of steps with variables of its own. Name it `main` for `starflow run`, "+
+		"call its `start`, or use it as a step.", newWorkflow,
+		script.Required("steps", "The steps, in order."),
+		script.KeywordOnly(),
+		optional("name", "Names the workflow."),
+		optional("description", "What the workflow does."),
+		script.Optional("input", starlark.String(""), "The default input."),
+		optional("variables", "A dict from each variable's name to its default, or to a `param(…)`."),
+		script.Optional("history", starlark.False, "Keeps every attempt for `get_history`."),
+		optional("timeout", "How long the steps may take in all. Passing it halts the run as failed."),
+		optional("cleanup", "Steps that run after success, failure, timeout or cancellation. They see the variable `status`."),
+		script.Optional("cleanup_timeout", starlark.String("5m"), "How long the cleanup may take."),
+		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or `on_workflow_complete` to a function of one event dict."),
+	)
+}
+
+func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	flow := &engine.Workflow{
+		Description:    args.String("description"),
+		Params:         paramsArg(t, args),
+		History:        args.Bool("history"),
+		Timeout:        positiveDuration(args, "timeout"),
+		CleanupTimeout: positiveDuration(args, "cleanup_timeout"),
+		Hooks:          hooksArg(t, args),
+	}
+	steps := stepsArg(t, args, "steps")
+	return newStep(t, args, &engine.Node{Kind: engine.KindWorkflow, Branches: [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}, Workflow: flow})
+}
+
+func paramsArg(t *script.Thread, args *script.Args) (params []engine.Param) {
+	seal := sealCopy(t)
+	declared := script.As[starlark.IterableMapping](args, "variables", "dict")
+	entries, err := sealVariables(declared, func(v starlark.Value) (starlark.Value, error) {
+		if _, ok := v.(*param); ok {
+			return v, nil
+		}
+		return seal(v)
+	})
+	args.Reject("variables", err)
+	for _, entry := range entries {
+		p := engine.Param{Default: entry.Value}
+		if described, ok := entry.Value.(*param); ok {
+			p = described.Param
+		}
+		p.Name = entry.Key
+		params = append(params, p)
+	}
+	input, err := seal(args.Value("input"))
+	args.Reject("input", err)
+	if !slices.ContainsFunc(entries, func(e value.Entry) bool { return e.Key == engine.VarInput }) {
+		params = append(params, engine.Param{Name: engine.VarInput, Default: input})
+	} else if args.Has("input") {
+		args.Errorf("got both input and a variable named input, want one of them")
+	}
+	return params
+}
+
+func hooksArg(t *script.Thread, args *script.Args) (hooks [engine.HookCount]engine.Code) {
+	given := script.As[*starlark.Dict](args, "hooks", "dict")
+	if given == nil {
+		return hooks
+	}
+	var names []string
+	for hook := range engine.HookCount {
+		names = append(names, hook.String())
+	}
+	for key, v := range given.Entries() {
+		name, _ := starlark.AsString(key)
+		hook := slices.Index(names, name)
+		if hook < 0 {
+			args.Reject("hooks", fmt.Errorf("there is no hook %s%s", key, diag.DidYouMean(name, names)))
+		} else if f, err := newFunction(t, v, "event"); err != nil {
+			args.Reject("hooks", fmt.Errorf("%s: %w", name, err))
+		} else {
+			hooks[hook] = f
+		}
+	}
+	return hooks
+}
+
+// param describes a variable of a workflow.
+type param struct {
+	immutable
+	engine.Param
+}
+
+func (*param) Type() string   { return "param" }
+func (*param) String() string { return "<param>" }
+
+func paramFunc() *script.Builtin {
+	return script.Func("param", "Describes a variable of a workflow, whose value is checked before any step runs.", newParam,
+		script.Omittable("default", "The value if none is supplied. Without it, the variable is required."),
+		optional("type", "`str`, `int`, `float`, `bool`, `list` or `dict`, or its name. The default is the type of the default, or of the choices."),
+		optional("help", "What the variable is for."),
+		optional("choices", "The values that are allowed."))
+}
+
+func newParam(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	p := &param{Param: engine.Param{Type: typeArg(args), Help: args.String("help")}}
+	seal := sealCopy(t)
+	var examples []starlark.Value
+	if args.Has("choices") {
+		choices, err := seal(args.Value("choices"))
+		var items starlark.Indexable
+		if err == nil {
+			items, err = engine.AsItems(choices)
+		}
+		args.Reject("choices", err)
+		for i := 0; err == nil && i < items.Len(); i++ {
+			p.Choices = append(p.Choices, items.Index(i))
+		}
+		examples = p.Choices
+	}
+	if args.Has("default") {
+		var err error
+		if p.Default, err = seal(args.Value("default")); err != nil {
+			args.Reject("default", err)
+			return p, nil
+		}
+		if p.Default != starlark.None {
+			examples = append(slices.Clip(examples), p.Default)
+		}
+	}
+	if p.Param.Type == "" && len(examples) > 0 && !slices.ContainsFunc(examples, func(v starlark.Value) bool { return v.Type() != examples[0].Type() }) {
+		p.Param.Type = engine.ParamType(examples[0])
+	}
+	if p.Default != nil {
+		admitted, err := p.Admit(p.Default)
+		if args.Reject("default", err); err == nil {
+			p.Default = admitted
+		}
+	}
+	return p, nil
+}
+
+func typeArg(args *script.Args) string {
+	name, _ := starlark.AsString(args.Value("type"))
+	if builtin, ok := args.Value("type").(*starlark.Builtin); ok {
+		name = builtin.Name()
+	}
+	switch name {
+	case "str":
+		return "string"
+	case "string", "int", "float", "bool", "list", "dict":
+		return name
+	}
+	if args.Has("type") {
+		args.Reject("type", fmt.Errorf("got %s, want str, int, float, bool, list or dict", args.Value("type")))
+	}
+	return ""
+}
