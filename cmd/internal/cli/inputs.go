@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/starflow-lang/starflow"
+)
+
+// Inputs is what the command line gives to a declared workflow.
+type Inputs struct {
+	Flow     string
+	Input    []string // the INPUT argument, if there is one
+	vars     []string
+	varsFile string
+}
+
+// AddFlags defines --flow, --var and --vars.
+func (in *Inputs) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&in.Flow, "flow", "", "the workflow's `name`, if it is not main or the only one")
+	flags.StringArrayVar(&in.vars, "var", nil, "set a variable, as `name=value`; lists and dicts as JSON")
+	flags.StringVar(&in.varsFile, "vars", "", "read variables from a JSON `file`")
+}
+
+// Given reports whether the command line has an input or a variable.
+func (in *Inputs) Given() bool { return len(in.Input) > 0 || len(in.vars) > 0 || in.varsFile != "" }
+
+// Variables returns the values for the chosen workflow, typed as it declares them.
+func (in *Inputs) Variables(prog *starflow.Program) (map[string]any, error) {
+	variables := map[string]any{}
+	if !in.Given() {
+		return variables, nil
+	}
+	workflow, err := prog.Workflow(in.Flow)
+	if err != nil {
+		return nil, err
+	}
+	if in.varsFile != "" {
+		data, err := os.ReadFile(in.varsFile)
+		if err == nil {
+			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		}
+		if err == nil {
+			variables, err = workflow.ParseVars(string(data))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--vars %s: %w", in.varsFile, err)
+		}
+	}
+	for _, assignment := range in.vars {
+		name, text, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return nil, fmt.Errorf("--var %s: want name=value", assignment)
+		}
+		if variables[name], err = workflow.ParseVar(name, text); err != nil {
+			return nil, fmt.Errorf("--var: %w", err)
+		}
+	}
+	for _, text := range in.Input {
+		if variables["input"], err = workflow.ParseVar("input", text); err != nil {
+			return nil, err
+		}
+	}
+	return variables, nil
+}

@@ -1,0 +1,35 @@
+// Starflow runs workflows written in Starlark or YAML.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
+)
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	root := &cobra.Command{
+		Use:           "starflow",
+		Short:         "Run workflows written in Starlark",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		runCommand(),
+	)
+	err := root.Execute()
+	if exit, ok := errors.AsType[cli.Exit](err); ok {
+		return int(exit)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return int(cli.ExitUsage)
+	}
+	return 0
+}

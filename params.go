@@ -1,0 +1,187 @@
+package starflow
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A Workflow describes one of a program's workflows.
+type Workflow struct {
+	Name        string
+	Description string
+	// Params are its declared variables, in order. One is named "input".
+	Params []Param
+
+	program *Program
+	plan    *engine.Plan
+}
+
+// A Param is a variable that a workflow declares.
+type Param struct {
+	Name     string
+	Type     string // "string", "int", "float", "bool", "list", "dict" or another Starlark type; "" for any
+	Help     string
+	Required bool
+	Default  any
+	Choices  []any
+}
+
+// Workflow describes the named workflow, or for "" the one that runs by default.
+func (p *Program) Workflow(name string) (*Workflow, error) {
+	step, err := p.flow(name)
+	if err != nil {
+		return nil, err
+	}
+	plan, _ := step.Plan()
+	w := &Workflow{Name: plan.Root.Name, Description: plan.Root.Workflow.Description, program: p, plan: plan}
+	secrets := &p.runtime.World.Secrets
+	for _, declared := range plan.Root.Workflow.Params {
+		param := Param{Name: declared.Name, Type: typedByDefault(declared).Type, Help: declared.Help, Required: declared.Default == nil}
+		if !param.Required {
+			param.Default = value.ToGo(secrets.MaskValue(declared.Default))
+		}
+		for _, choice := range declared.Choices {
+			param.Choices = append(param.Choices, value.ToGo(choice))
+		}
+		w.Params = append(w.Params, param)
+	}
+	return w, nil
+}
+
+// typedByDefault gives a parameter that states no type that of its default.
+func typedByDefault(p engine.Param) *engine.Param {
+	if p.Type == "" && p.Choices == nil && p.Default != nil && p.Default != starlark.None && p.Default.Type() != "secret" {
+		p.Type = engine.ParamType(p.Default)
+	}
+	return &p
+}
+
+// ParseVar reads a variable's value as a person types it, for use in [Vars]. Its
+// type is that of the declared default, with lists and dicts as JSON. It refuses
+// a name that the workflow neither declares nor mentions.
+func (w *Workflow) ParseVar(name, text string) (any, error) {
+	param, err := w.param(name)
+	if err != nil {
+		return nil, err
+	}
+	v, err := parseAs(param, text)
+	if err == nil {
+		v, err = param.Admit(v)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("variable %s: %w", name, err)
+	}
+	return v, nil
+}
+
+// ParseVars reads a JSON object of variables, for [Vars], with the checks of [Workflow.ParseVar].
+func (w *Workflow) ParseVars(json string) (map[string]any, error) {
+	parsed, err := value.ParseJSON(json)
+	if err != nil {
+		return nil, err
+	}
+	object, ok := parsed.(*starlark.Dict)
+	if !ok {
+		return nil, fmt.Errorf("got a JSON %s, want an object of variables", parsed.Type())
+	}
+	variables := make(map[string]any, object.Len())
+	for key, v := range object.Entries() {
+		name := string(key.(starlark.String))
+		param, err := w.param(name)
+		if err != nil {
+			return nil, err
+		}
+		if variables[name], err = param.Admit(v); err != nil {
+			return nil, fmt.Errorf("variable %s: %w", name, err)
+		}
+	}
+	return variables, nil
+}
+
+func (w *Workflow) param(name string) (*engine.Param, error) {
+	if declared := w.plan.Param(name); declared != nil {
+		if name == engine.VarInput && declared.Default == starlark.String("") {
+			return declared, nil // no default was stated
+		}
+		return typedByDefault(*declared), nil
+	}
+	if w.plan.Mentions(name) || w.program.quotes(name) {
+		return &engine.Param{Name: name}, nil
+	}
+	names := make([]string, len(w.Params))
+	for i, param := range w.Params {
+		names[i] = param.Name
+	}
+	return nil, fmt.Errorf("the workflow has no variable %q%s", name, diag.DidYouMean(name, names))
+}
+
+// quotes reports whether the script has name as a string, or as a placeholder in
+// one, which is how a handler would mention a variable.
+func (p *Program) quotes(name string) (found bool) {
+	placeholder := regexp.MustCompile(`\{\{\s*` + regexp.QuoteMeta(strings.ToValidUTF8(name, "")) + `\s*[.\[|}]`)
+	for _, source := range p.runtime.Instance.Sources() {
+		file, err := source.Parse()
+		if err != nil {
+			continue
+		}
+		syntax.Walk(file, func(n syntax.Node) bool {
+			if literal, ok := n.(*syntax.Literal); ok {
+				text, _ := literal.Value.(string)
+				found = found || text == name && text != "" || placeholder.MatchString(text)
+			}
+			return !found
+		})
+	}
+	return found
+}
+
+func parseAs(param *engine.Param, text string) (starlark.Value, error) {
+	switch trimmed := strings.TrimSpace(text); param.Type {
+	case "":
+		if at := slices.IndexFunc(param.Choices, func(choice starlark.Value) bool { return value.Text(choice) == text }); at >= 0 {
+			return param.Choices[at], nil
+		}
+	case "int":
+		if n, err := value.ParseInt(trimmed, 10); err == nil {
+			return n, nil
+		}
+		return nil, fmt.Errorf("got %q, want a whole number", text)
+	case "float":
+		if f, err := strconv.ParseFloat(trimmed, 64); err == nil && !math.IsNaN(f) && !math.IsInf(f, 0) {
+			return starlark.Float(f), nil
+		}
+		return nil, fmt.Errorf("got %q, want a number", text)
+	case "bool":
+		switch strings.ToLower(trimmed) {
+		case "true", "yes", "1":
+			return starlark.True, nil
+		case "false", "no", "0":
+			return starlark.False, nil
+		}
+		return nil, fmt.Errorf("got %q, want true or false", text)
+	case "time.duration":
+		d, err := value.Duration(starlark.String(trimmed))
+		if err != nil {
+			return nil, err
+		}
+		return value.FromGo(d)
+	case "list", "dict":
+		v, err := value.ParseJSON(text)
+		if err != nil {
+			return nil, fmt.Errorf("want a %s as JSON: %w", param.Type, err)
+		}
+		return v, nil
+	}
+	return starlark.String(text), nil
+}

@@ -1,0 +1,253 @@
+package starflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// Status is how a run or a task ended.
+type Status string
+
+// The statuses. Only a task can be Skipped.
+const (
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+	Waiting   Status = "waiting"
+	Skipped   Status = "skipped"
+)
+
+// Usage counts a model's tokens.
+type Usage = engine.Usage
+
+// ErrWaiting is wrapped by the error of a run that awaits an approval.
+var ErrWaiting = errors.New("the run is waiting for an approval")
+
+// ErrLimit is wrapped by the error of a script or a run that passed a limit.
+var ErrLimit = value.ErrLimit
+
+// Result is what a run came to. Secrets are masked in all of it.
+//
+// Values are nil, bool, int (or *big.Int), float64, string, []byte, time.Time,
+// time.Duration, []any and map[string]any.
+type Result struct {
+	RunID  string
+	Status Status
+	// Output is the last output, or nil if a failure halted the run.
+	Output any
+	// FailureReason says why the run did not reach its end, or is "".
+	FailureReason string
+	// Errors holds each original failure once, in graph order.
+	Errors []*StepError
+	Usage  Usage
+
+	runtime *builtins.Runtime
+	raw     *engine.Result // nil if the run was refused
+	output  starlark.Value
+	cause   error // of the cancellation
+}
+
+func (p *Program) newResult(raw *engine.Result, cancelCause error) *Result {
+	secrets := &p.runtime.World.Secrets
+	r := &Result{
+		RunID: raw.RunID, Status: Status(raw.Status.String()), FailureReason: secrets.Mask(raw.Reason), Usage: raw.Usage,
+		runtime: p.runtime, raw: raw, output: secrets.MaskValue(raw.Output), cause: cancelCause,
+	}
+	r.Output = value.ToGo(r.output)
+	for _, fault := range raw.Errors {
+		r.Errors = append(r.Errors, newStepError(p.runtime, fault))
+	}
+	return r
+}
+
+// Text returns the output as text: a string or bytes as it is, nil as nothing,
+// and any other value as compact JSON.
+func (r *Result) Text() string {
+	if r.output == nil {
+		return ""
+	}
+	return value.Text(r.output)
+}
+
+// Decode stores the output in the value that target points to.
+func (r *Result) Decode(target any) error {
+	pointer := reflect.ValueOf(target)
+	switch {
+	case pointer.Kind() != reflect.Pointer || pointer.IsNil():
+		return fmt.Errorf("decode: got %T, want a pointer", target)
+	case r.raw == nil:
+		return ErrRefused
+	}
+	return value.Into(r.output, pointer.Elem())
+}
+
+// StepRecord is how a task ended, or that an iteration failed.
+type StepRecord struct {
+	Step    string
+	Path    string // unique in the run
+	Status  Status
+	Output  any
+	Error   string
+	Retries int
+	Usage   Usage
+}
+
+// Steps returns a record for each task reached, at any depth, in graph order.
+func (r *Result) Steps() (steps []StepRecord) {
+	if r.raw == nil {
+		return nil
+	}
+	for record := range r.raw.Records() {
+		steps = append(steps, StepRecord{
+			Step: record.Name(), Path: record.PathText(), Status: Status(record.Status.String()),
+			Output: r.toGo(record.Output), Error: r.message(record.Failure), Retries: record.Retries, Usage: record.Usage,
+		})
+	}
+	return steps
+}
+
+// Variables returns the final variables. It fails only if one of them, such as
+// the outputs of nested loops, is larger than [Limits] allows.
+func (r *Result) Variables() (map[string]any, error) {
+	if r.raw == nil {
+		return nil, nil
+	}
+	entries, err := r.raw.Variables()
+	variables := make(map[string]any, len(entries))
+	for _, entry := range entries {
+		variables[entry.Key] = r.toGo(entry.Value)
+	}
+	return variables, err
+}
+
+// Attempt is one try at a task.
+type Attempt struct {
+	Step, Path string
+	Number     int
+	Began      time.Time
+	Output     string // cut at 500 characters
+	Error      string // "" on success
+}
+
+// History returns every attempt, if the workflow has history = True.
+func (r *Result) History() (attempts []Attempt) {
+	if r.raw == nil {
+		return nil
+	}
+	for _, a := range r.raw.History {
+		attempt := Attempt{Step: a.Path.Step.Name, Path: a.Path.String(), Number: a.Number, Began: a.Began, Error: r.message(a.Failure)}
+		if a.Output != nil {
+			attempt.Output = builtins.HistoryText(a.Output, &r.runtime.World.Secrets)
+		}
+		attempts = append(attempts, attempt)
+	}
+	return attempts
+}
+
+func (r *Result) toGo(v starlark.Value) any { return value.ToGo(r.runtime.World.Secrets.MaskValue(v)) }
+
+func (r *Result) message(failure *engine.Failure) string {
+	if failure == nil {
+		return ""
+	}
+	return r.runtime.World.Secrets.Mask(failure.Message)
+}
+
+// MarshalJSON gives the result in the form that a script's start() returns.
+func (r *Result) MarshalJSON() ([]byte, error) {
+	if r.raw == nil {
+		return value.AppendJSON(nil, value.Dict(
+			value.Entry{Key: "status", Value: starlark.String(r.Status)},
+			value.Entry{Key: "failure_reason", Value: starlark.String(r.FailureReason)}))
+	}
+	dict, err := r.runtime.ResultDict(r.raw)
+	if err != nil {
+		return nil, err
+	}
+	return value.AppendText(nil, dict), nil
+}
+
+// Halt returns the failure that halted the run, or nil if none did.
+func (r *Result) Halt() *StepError {
+	if r.raw == nil || r.raw.Halt == nil {
+		return nil
+	}
+	for _, e := range r.Errors {
+		if e.fault.Failure == r.raw.Halt.Failure {
+			return e
+		}
+	}
+	return newStepError(r.runtime, *r.raw.Halt)
+}
+
+// Err returns nil if the run completed, and otherwise a [*RunError].
+func (r *Result) Err() error {
+	if r.Status == Completed {
+		return nil
+	}
+	return &RunError{r}
+}
+
+// RunError is the error of a run that began and did not complete.
+type RunError struct{ Result *Result }
+
+func (e *RunError) Error() string {
+	switch r, halt := e.Result, e.Result.Halt(); {
+	case halt != nil:
+		return halt.Error()
+	case r.FailureReason != "":
+		return r.FailureReason
+	case len(r.Errors) > 1:
+		return fmt.Sprintf("%d steps failed; the first: %s", len(r.Errors), r.Errors[0])
+	default:
+		return r.Errors[0].Error()
+	}
+}
+
+// Unwrap lists why the run ended, and then the error of each step that failed.
+func (e *RunError) Unwrap() (errs []error) {
+	r := e.Result
+	switch halt := r.Halt(); {
+	case halt != nil:
+		errs = append(errs, halt)
+	case r.Status == Waiting:
+		errs = append(errs, ErrWaiting)
+	case r.Status == Cancelled && r.cause != nil && !errors.Is(r.cause, context.DeadlineExceeded):
+		errs = append(errs, r.cause, context.Canceled)
+	case r.Status == Cancelled && r.cause != nil:
+		errs = append(errs, r.cause)
+	}
+	for _, stepError := range r.Errors {
+		errs = append(errs, stepError)
+	}
+	return errs
+}
+
+// StepError is the failure of a task or a pattern. It wraps an [*Error], which
+// wraps the cause, such as the error of a [Func].
+type StepError struct {
+	Step    string
+	Path    string
+	Message string
+
+	runtime *builtins.Runtime
+	fault   engine.Fault
+}
+
+func newStepError(runtime *builtins.Runtime, fault engine.Fault) *StepError {
+	return &StepError{fault.Path.Step.Name, fault.Path.String(), runtime.World.Secrets.Mask(fault.Failure.Message), runtime, fault}
+}
+
+// Error shows the message with its place, source line and step.
+func (e *StepError) Error() string { return e.Unwrap().Error() }
+
+func (e *StepError) Unwrap() error { return e.runtime.Describe(e.fault) }
