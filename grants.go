@@ -24,6 +24,18 @@ func grantFiles(files *effect.Files) Option {
 	return option(func(c *config) { c.grants.Files = files })
 }
 
+// AllowCommands lets scripts run commands, which can do whatever this process
+// can: the root of [AllowFiles] does not bind them. They inherit the variables
+// that environ lists, as [os.Environ] does; if it is nil, only PATH.
+func AllowCommands(environ func() []string) Option {
+	return option(func(c *config) { c.grants.Commands, c.grants.Environ = true, environ })
+}
+
+// KillCommandsOn ends the 5 s that a cancelled command has to exit, once hurry is closed.
+func KillCommandsOn(hurry <-chan struct{}) Option {
+	return option(func(c *config) { c.grants.Hurry = hurry })
+}
+
 // AllowEnv lets scripts read environment variables, and secrets, through lookup,
 // such as [os.LookupEnv].
 func AllowEnv(lookup func(name string) (string, bool)) Option {

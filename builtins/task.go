@@ -12,10 +12,11 @@ import (
 const defaultRetries = 3
 
 func taskFunc() *script.Builtin {
-	return script.Func("task", "Returns a step that runs one body under a policy. The options mean the same at every depth.", newTask,
+	return script.Func("task", "Returns a step that runs one body under a policy. The options mean the same at every depth.", newTask, append([]script.Param{
 		optional("handler", "The body as a function of `ctx`."),
 		script.KeywordOnly(),
 		optional("name", "Names the task in results and paths. The default is the function's or the agent's name, or else `step_<n>`."),
+		optional("run", "The body as a command: a bash script, or a list of a program and its arguments. A `{{placeholder}}` in it is always data."),
 		script.Optional("max_retries", starlark.MakeInt(defaultRetries), "Retries after the first attempt. A command, and a mistake in the script, are retried only if this or `on_error = \"retry\"` is given."),
 		optional("retry_delay", "A fixed wait between attempts. Without it the waits are 1, 2, 4 … seconds, at most 60."),
 		script.Optional("on_error", starlark.String("stop"), "When retries run out, `\"stop\"` and `\"retry\"` halt the workflow, and `\"continue\"` goes on."),
@@ -28,7 +29,7 @@ func taskFunc() *script.Builtin {
 		optional("guardrail", "Another word for `guardrails`."),
 		optional("output_file", "A template for the path that the output is written to."),
 		optional("output_variable", "The variable that holds the output. The default is `<name>_output`."),
-	)
+	}, commandOptions()...)...)
 }
 
 func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -64,12 +65,16 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 
 // taskBody returns a task's one body, never nil, and the name that it suggests.
 func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
-	if args.Has("handler") {
+	if !args.Has("run") {
+		rejectCommandOptions(args)
+	}
+	switch oneOf(args, true, "handler", "run") {
+	case "handler":
 		if body := functionArg(t, args, "handler", "ctx"); body != nil {
 			return body, body.stepName()
 		}
-	} else {
-		args.Errorf("missing argument for handler")
+	case "run":
+		return newCommand(t, args), ""
 	}
 	return engine.Constant(starlark.None, ""), ""
 }

@@ -97,6 +97,11 @@ func read(args *script.Args, param string, templated bool) *Command {
 	return r.Command
 }
 
+// Source returns the command as it was written.
+func (c *Command) Source() string {
+	return fill(strings.Join(c.marked, " "), func(i int) string { return c.slots[i].String() })
+}
+
 // Refs lists the variables that the command and its options use.
 func (c *Command) Refs() []expr.Ref { return c.refs }
 

@@ -31,6 +31,8 @@ func (a *Access) Grants(folder string) []starflow.Option {
 	return []starflow.Option{
 		starflow.AllowAllFiles(),
 		starflow.AllowEnv(os.LookupEnv),
+		starflow.AllowCommands(os.Environ),
+		starflow.KillCommandsOn(a.Hurry),
 	}
 }
 
