@@ -50,6 +50,27 @@ func (e Event) Step() string { return e.raw.Path.Step.Name }
 // Path returns where the step is in the run, such as "regions[2]/scan".
 func (e Event) Path() string { return e.raw.Path.String() }
 
+// Place returns the path without its indexes, such as "regions/scan", which all
+// the iterations of a loop share.
+func (e Event) Place() string { return e.raw.Path.Step.Place() }
+
+// Repeated reports whether the step lies inside a loop or a repeat.
+func (e Event) Repeated() bool { return e.raw.Path.Outer != nil }
+
+// MaxAttempts returns how many attempts a task may have, or 0 for a pattern.
+func (e Event) MaxAttempts() int {
+	if task := e.raw.Path.Step.Task; task != nil {
+		return task.MaxRetries + 1
+	}
+	return 0
+}
+
+// LoopCount counts a loop's iterations that have ended, and those that failed.
+type LoopCount = engine.LoopCount
+
+// Loop returns, for LoopStarted and LoopEnded, the loop's counters, which rise as it runs.
+func (e Event) Loop() *LoopCount { return e.raw.Loop }
+
 // Status returns how a task or an iteration ended.
 func (e Event) Status() Status { return Status(e.raw.Status.String()) }
 

@@ -97,6 +97,7 @@ type runConfig struct {
 	timeout     time.Duration
 	maxParallel int
 	observers   []func(Event)
+	watchers    []func(*Progress) func(Event)
 	onStart     []func(RunInfo) error
 	onResult    []func(*Result)
 }

@@ -164,6 +164,7 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 			return nil, err
 		}
 	}
+	p.watch(launch, c.watchers)
 	result := p.newResult(launch.Run(ctx), context.Cause(ctx))
 	for _, f := range c.onResult {
 		f(result)

@@ -53,7 +53,11 @@ func (rt *Runtime) newRunner() *runner {
 func (l *Launch) NewRunner() engine.Runner {
 	r := l.runtime.newRunner()
 	r.launch, r.env.Attempt = l, r
-	return r
+	var outermost engine.Runner = r
+	for _, wrap := range l.Wrappers {
+		outermost = wrap(outermost)
+	}
+	return outermost
 }
 
 func (r *runner) Close() {
@@ -137,7 +141,5 @@ func (r *runner) BeginEffect() error {
 func (r *runner) Spend(usage engine.Usage) { r.outcome.Usage.Add(usage) }
 
 func (r *runner) Output(line string) {
-	if observer := r.launch.Observer; observer != nil {
-		observer(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
-	}
+	r.launch.observe(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
 }

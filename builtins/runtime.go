@@ -37,6 +37,10 @@ type Launch struct {
 	MaxParallel int
 	// Observer, which may be nil, receives events from many goroutines.
 	Observer func(*engine.Event)
+	// Outliner is like Observer, for the events of the outline alone, which cost far less.
+	Outliner func(*engine.Event)
+	// Wrappers enclose each strand's runner, the last one outermost.
+	Wrappers []func(engine.Runner) engine.Runner
 
 	runtime *Runtime
 	sealer  value.Sealer
@@ -77,7 +81,7 @@ func newRunID() string {
 
 // Run runs the launch in this process.
 func (l *Launch) Run(ctx context.Context) (result *engine.Result) {
-	l.Options.Observed = l.Observer != nil
+	l.Options.Observed, l.Options.Outlined = l.Observer != nil, l.Outliner != nil
 	local := &engine.Local{Clock: l.runtime.World.Clock, NewRunner: l.NewRunner, Observer: l.observe, MaxParallel: l.MaxParallel}
 	local.Serve(ctx, func(host engine.Host) { result = l.Plan.Run(host, l.Options) })
 	if l.Plan.Root.Workflow.History {
@@ -93,6 +97,9 @@ func (l *Launch) observe(e *engine.Event) {
 	}
 	if l.Observer != nil {
 		l.Observer(e)
+	}
+	if l.Outliner != nil && e.InOutline() {
+		l.Outliner(e)
 	}
 }
 

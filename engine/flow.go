@@ -23,6 +23,8 @@ type Options struct {
 	MaxValueSize int
 	// Observed says whether the host wants events other than HookFailed.
 	Observed bool
+	// Outlined asks for at least those that are in the outline; see [Event.InOutline].
+	Outlined bool
 }
 
 // Param returns the workflow's parameter of that name, or nil.

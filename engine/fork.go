@@ -35,6 +35,7 @@ type fork struct {
 	outer  Indexes
 	limit  int
 	board  *teamBoard // concurrent teams only
+	seen   *LoopCount // loops only, if the host follows the run
 
 	halter   atomic.Int64 // 1 + the index of the branch that halted the others
 	started  int

@@ -114,4 +114,5 @@ type Event struct {
 	Output  starlark.Value
 	Failure *Failure
 	Usage   Usage
+	Loop    *LoopCount // with LoopStarted and LoopEnded
 }

@@ -15,14 +15,15 @@ func (s *strand) loop(step *Step) end {
 		return s.abort(step, failure)
 	}
 	defer items.close()
-	if s.run.Observed {
-		s.emit(Event{Kind: LoopStarted, Path: s.path(step), Count: items.count})
-	}
 	f := s.newFork(step, items, items.count)
+	if s.run.followed() {
+		f.seen = new(LoopCount)
+		s.emit(Event{Kind: LoopStarted, Path: s.path(step), Count: items.count, Loop: f.seen})
+	}
 	e := f.run()
 	f.gather(e, varLoopOutputs, "\n")
-	if s.run.Observed {
-		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Count: f.started})
+	if s.run.followed() {
+		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Count: f.started, Loop: f.seen})
 	}
 	return e
 }
@@ -116,7 +117,10 @@ func (w *worker) iterationEnded() {
 			Path: at, Status: Failed, Output: starlark.None, Failure: w.first.Failure, iteration: w.branch.index + 1,
 		}}})
 	}
-	if w.run.Observed && w.end != cancelled {
+	if w.fork.seen == nil || w.end == cancelled {
+		return
+	}
+	if w.fork.seen.add(status); w.run.Observed {
 		w.emit(Event{Kind: IterationEnded, Path: at, Status: status, Count: w.branch.index})
 	}
 }

@@ -11,7 +11,7 @@ func (s *strand) started(step *Step) {
 	if step.Task.Gate {
 		return
 	}
-	if s.run.Observed {
+	if s.reportsRoutine() {
 		s.emit(Event{Kind: TaskStarted, Path: s.path(step)})
 	}
 	if step.hooked {
@@ -21,7 +21,7 @@ func (s *strand) started(step *Step) {
 
 // ended tells observers and hooks how a task ended.
 func (s *strand) ended(r *Record) {
-	if s.run.Observed {
+	if s.run.followed() {
 		s.emit(Event{Kind: TaskEnded, Path: r.Path, Status: r.Status, Attempt: r.Retries + 1, Output: r.Output, Failure: r.Failure, Usage: r.Usage})
 	}
 	if !r.Path.Step.hooked || r.Status != Completed && r.Status != Failed {

@@ -92,7 +92,7 @@ func (s *strand) attempts(step *Step, outcome *Outcome) (retries int) {
 		default:
 			wait, backoff = max(backoff, failure.RetryAfter), min(2*backoff, longestBackoff)
 		}
-		if s.run.Observed {
+		if s.run.followed() {
 			s.emit(Event{Kind: TaskRetrying, Path: s.path(step), Attempt: retries + 1, Wait: wait, Failure: failure})
 		}
 		if wait > 0 {
@@ -163,7 +163,7 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) end {
 		e.detail = &detail{Record: Record{Path: e.path, Output: e.output, Retries: retries, Usage: outcome.Usage}}
 	}
 	s.log.add(e)
-	if s.run.Observed || step.hooked {
+	if s.reportsRoutine() || step.hooked {
 		s.ended(&Record{Path: e.path, Output: e.output, Retries: retries, Usage: outcome.Usage})
 	}
 	if outcome.Stop {

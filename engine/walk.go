@@ -172,7 +172,7 @@ func (r *run) tooManyTasks() *Failure {
 	return AsFailure(fmt.Errorf("task %w: a run may have %d tasks", value.ErrLimit, r.MaxTasks))
 }
 
-// emit reports an event. Callers check run.Observed first, to save building it.
+// emit reports an event. Callers check first that it is wanted, to save building it.
 func (s *strand) emit(e Event) {
 	s.event = e
 	s.host.Emit(&s.event)
