@@ -25,6 +25,7 @@ type config struct {
 	grants    effect.Grants
 	modules   *effect.Files // where load reads, if not in the granted files
 	functions starlark.StringDict
+	tolerance *script.Tolerance // set by Inspect
 	run       runConfig
 	err       error
 }

@@ -90,6 +90,9 @@ func (p *Program) configure(options []RunOption) *runConfig {
 
 // newLaunch makes every check that can be made before the first step.
 func (p *Program) newLaunch(c *runConfig) (*builtins.Launch, error) {
+	if p.inspection != nil {
+		return nil, errors.New("a program that was compiled with Inspect cannot run")
+	}
 	step, err := p.flow(c.flow)
 	if err != nil {
 		return nil, err

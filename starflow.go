@@ -35,6 +35,8 @@ type Program struct {
 	defaults runConfig
 	globals  starlark.StringDict
 	main     *builtins.Step // nil if no workflow is the obvious one
+
+	inspection *inspection // nil unless the program is only for looking at
 }
 
 // Error is a fault in a script. Its text shows the source line, with a caret.
@@ -49,6 +51,9 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 		return nil, c.err
 	}
 	p := c.newProgram(name)
+	if c.tolerance != nil {
+		return p, p.inspect(c, []byte(src))
+	}
 	var err error
 	p.runtime.TopLevel(c.ctx, func(t *script.Thread) { p.globals, err = t.Exec(name, []byte(src)) })
 	if err == nil {
@@ -87,7 +92,7 @@ func (c *config) newProgram(name string) *Program {
 	}
 	p := &Program{name: name, defaults: c.run}
 	p.runtime = &builtins.Runtime{
-		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: predeclared, Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile}),
+		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: predeclared, Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile, Tolerance: c.tolerance}),
 		World:    &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
 		Start:    p.startedByScript,
 	}
@@ -160,6 +165,8 @@ func (p *Program) flow(name string) (*builtins.Step, error) {
 		}
 	}
 	switch {
+	case p.Unfinished() != nil:
+		return nil, p.Unfinished()
 	case len(names) == 0:
 		return nil, fmt.Errorf("%s defines no workflow: write main = workflow([...])", p.name)
 	case name == "":

@@ -10,6 +10,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 var startMethod = sync.OnceValue(func() *script.Builtin {
@@ -34,6 +35,9 @@ func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	}
 	if args.Err() != nil {
 		return nil, args.Err()
+	}
+	if r.env.Mode == effect.Inspecting {
+		return nil, &Started{Step: args.Receiver().(*Step), Variables: variables, Pos: t.CallerPos(), Caught: t.Catching()}
 	}
 	launch, err := r.runtime.NewLaunch(args.Receiver().(*Step), variables)
 	if err != nil {

@@ -28,6 +28,7 @@ func newStep(t *script.Thread, args *script.Args, node *engine.Node) (starlark.V
 	if node.Pos = t.CallerPos(); node.Name == "" {
 		node.Name = args.String("name")
 	}
+	node.Incomplete = hidesVariables(args)
 	if err := node.Measure(); err != nil {
 		args.Errorf("%w", err)
 	}

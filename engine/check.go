@@ -98,6 +98,9 @@ func (p *planner) checkFlow(flow *Step) {
 	for _, param := range flow.Workflow.Params {
 		c.add(param.Name)
 	}
+	if flow.Incomplete {
+		c.add(anyName)
+	}
 	c.sequence(flow.Branches[0])
 	c.local = append(c.local, varStatus)
 	c.sequence(flow.Branches[1])
@@ -113,7 +116,7 @@ func (c *flowChecker) add(names ...string) {
 
 // addEffects adds what s itself may set.
 func (c *flowChecker) addEffects(s *Step) {
-	if c.add(s.sets()...); s.Kind == KindTask && s.Task.Body.Traits().MaySet {
+	if c.add(s.sets()...); s.Kind == KindTask && (s.Incomplete || s.Task.Body.Traits().MaySet) {
 		c.add(anyName)
 	}
 }
@@ -136,6 +139,9 @@ func (c *flowChecker) sequence(steps []*Step) {
 }
 
 func (c *flowChecker) step(s *Step) {
+	if s.Incomplete && s.Kind != KindTask && s.Kind != KindWorkflow {
+		c.add(anyName)
+	}
 	outer := len(c.local)
 	switch s.Kind {
 	case KindTask:

@@ -62,11 +62,15 @@ type Node struct {
 	Repeat   *Repeat
 	Workflow *Workflow
 
+	// Incomplete marks a node that is only for checking, as a part of it was
+	// wrong. That part may have set any variable.
+	Incomplete bool
+
 	nesting, height, steps int
 }
 
 // Measure must be called once n is filled in. It refuses a graph that is too
-// deep or too large, and then leaves n without branches.
+// deep or too large, and leaves one that can still be checked.
 func (n *Node) Measure() (err error) {
 	for _, branch := range n.Branches {
 		for _, child := range branch {
@@ -79,7 +83,8 @@ func (n *Node) Measure() (err error) {
 	}
 	switch {
 	case n.nesting > MaxNesting:
-		err = fmt.Errorf("Maximum nesting depth (%d) exceeded: wrap the inner patterns in a workflow, which starts a new count", MaxNesting) //nolint:staticcheck // PraisonAI's wording
+		n.nesting = 0
+		return fmt.Errorf("Maximum nesting depth (%d) exceeded: wrap the inner patterns in a workflow, which starts a new count", MaxNesting) //nolint:staticcheck // PraisonAI's wording
 	case n.height > maxHeight:
 		err = fmt.Errorf("graph depth %w: workflows and patterns may nest %d deep in all", value.ErrLimit, maxHeight)
 	case n.steps > maxSteps:
@@ -87,6 +92,7 @@ func (n *Node) Measure() (err error) {
 	default:
 		return nil
 	}
+	n.Incomplete = true
 	n.Branches, n.nesting, n.height, n.steps = make([][]*Node, len(n.Branches)), 0, 1, 1
 	return err
 }

@@ -8,6 +8,14 @@ import (
 // DidYouMean returns ` (did you mean "x"?)` for the candidate x that name most
 // likely misspells, ready to append to a message, or "" if none is close.
 func DidYouMean(name string, candidates []string) string {
+	if best := Closest(name, candidates); best != "" {
+		return fmt.Sprintf(" (did you mean %q?)", best)
+	}
+	return ""
+}
+
+// Closest returns the candidate that name most likely misspells, or "".
+func Closest(name string, candidates []string) string {
 	const longestName = 100
 	if len(name) > longestName {
 		return ""
@@ -23,10 +31,7 @@ func DidYouMean(name string, candidates []string) string {
 			best, bestDistance = candidate, d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf(" (did you mean %q?)", best)
+	return best
 }
 
 // distance counts the insertions, deletions, replacements and swaps of

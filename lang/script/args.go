@@ -25,10 +25,12 @@ type Args struct {
 	builtin *Builtin
 	values  []starlark.Value
 	room    [4]starlark.Value
-	err     error
+	err     error // the first of faults
+	faults  []argumentFault
 }
 
-func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) {
+// bind reports whether every required parameter has a value.
+func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (complete bool) {
 	params := a.builtin.params
 	taken := 0
 	for ; taken < len(positional) && taken < len(params) && params[taken].Name[0] != '*'; taken++ {
@@ -48,21 +50,29 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) {
 			for i, p := range params {
 				names[i] = p.Name
 			}
-			a.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names))
+			a.record(name, fmt.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names)))
+			if meant := a.index(diag.Closest(name, names)); meant >= 0 && !slices.ContainsFunc(keywords, func(other starlark.Tuple) bool {
+				return other[0] == starlark.String(names[meant])
+			}) && a.values[meant] == nil {
+				a.values[meant] = keyword[1] // for a call that is tolerated
+			}
 		case a.values[at] != nil:
 			a.Errorf("got multiple values for parameter %s", name)
 		default:
 			a.values[at] = keyword[1]
 		}
 	}
+	complete = true
 	for i, p := range params {
 		switch {
 		case p.Default != nil && a.values[i] == starlark.None && p.Default != omitted{}:
 			a.values[i] = nil
 		case p.Default == nil && a.values[i] == nil && p.Name[0] != '*':
 			a.Errorf("missing argument for %s", p.Name)
+			complete = false
 		}
 	}
+	return complete
 }
 
 func (a *Args) index(name string) int {
@@ -76,16 +86,24 @@ func (a *Args) Receiver() starlark.Value { return a.builtin.receiver }
 func (a *Args) Err() error { return a.err }
 
 // Errorf records an error about the call.
-func (a *Args) Errorf(format string, args ...any) {
-	if a.err == nil {
-		a.err = fmt.Errorf("%s: %w", a.builtin.name, fmt.Errorf(format, args...))
+func (a *Args) Errorf(format string, args ...any) { a.record("", fmt.Errorf(format, args...)) }
+
+// record keeps the first fault of each parameter.
+func (a *Args) record(param string, err error) {
+	if param != "" && slices.ContainsFunc(a.faults, func(fault argumentFault) bool { return fault.param == param }) {
+		return
+	}
+	const mostFaults = 100
+	if len(a.faults) < mostFaults {
+		a.faults = append(a.faults, argumentFault{param, fmt.Errorf("%s: %w", a.builtin.name, err)})
+		a.err = a.faults[0].err
 	}
 }
 
 // Reject records err, unless it is nil, as a fault in the named argument.
 func (a *Args) Reject(name string, err error) {
 	if err != nil {
-		a.Errorf("for parameter %s: %w", name, err)
+		a.record(name, fmt.Errorf("for parameter %s: %w", name, err))
 	}
 }
 

@@ -100,12 +100,17 @@ func (b *Builtin) CallInternal(thread *starlark.Thread, positional starlark.Tupl
 	} else {
 		args.values = make([]starlark.Value, len(b.params))
 	}
-	if args.bind(positional, keywords); args.err != nil {
-		return nil, args.err
+	t := ThreadOf(thread)
+	var result starlark.Value
+	var err error
+	if complete := args.bind(positional, keywords); args.err == nil || complete && t.tolerates(b) {
+		result, err = b.run(t, args)
 	}
-	result, err := b.run(ThreadOf(thread), args)
-	if args.err != nil {
-		return nil, args.err
+	switch {
+	case args.err == nil:
+		return result, err
+	case t.tolerates(b):
+		return t.tolerate(args, result), nil
 	}
-	return result, err
+	return nil, args.err
 }

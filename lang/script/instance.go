@@ -48,6 +48,8 @@ type Config struct {
 	// ReadFile reads a loaded file, given its slash-separated path joined to
 	// the folder of the loading file. It should read no more than limit+1 bytes.
 	ReadFile func(name string, limit int) ([]byte, error)
+	// Tolerance is nil unless the script is only being checked.
+	Tolerance *Tolerance
 }
 
 // An Instance is a script and the modules that it loaded, with their globals.

@@ -134,13 +134,13 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := starlark.FileProgram(file, in.config.Predeclared.Has)
+	program, predeclared, err := in.compile(file)
 	if err != nil {
 		return nil, in.explain(err)
 	}
 	in.loading = append(in.loading, path.Clean(name))
 	defer func() { in.loading = in.loading[:len(in.loading)-1] }()
-	globals, err := t.initialise(program)
+	globals, err := t.initialise(program, predeclared)
 	for _, global := range globals {
 		t.Keep(global)
 	}
@@ -150,9 +150,9 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 	return globals, nil
 }
 
-func (t *Thread) initialise(program *starlark.Program) (_ starlark.StringDict, err error) {
+func (t *Thread) initialise(program *starlark.Program, predeclared starlark.StringDict) (_ starlark.StringDict, err error) {
 	defer CatchRaised(&err)
-	return program.Init(&t.Starlark, t.instance.config.Predeclared)
+	return program.Init(&t.Starlark, predeclared)
 }
 
 func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict, error) {

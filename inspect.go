@@ -1,0 +1,157 @@
+package starflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// Inspect compiles a script to be looked at, and never run. Its top level may
+// read what is granted, but prints nothing, waits for nothing and changes nothing.
+//
+// The top level ends at the first start(), and the workflow that was to be
+// started becomes the default one. It also ends where it needs any other
+// effect, which is no fault: see [Program.Unfinished].
+//
+// Compile goes on past as many faults as it can, and returns the program even
+// with an error, for [Program.Check].
+func Inspect() Option { return option(func(c *config) { c.tolerance = builtins.NewTolerance() }) }
+
+// An inspection is what came of running a top level under [Inspect].
+type inspection struct {
+	faults     diag.List
+	started    *builtins.Started
+	unfinished *Error
+	cutShort   bool // for any reason
+}
+
+func (p *Program) inspect(c *config, src []byte) error {
+	world := p.runtime.World
+	world.Mode, world.Print, world.Clock = effect.Inspecting, nil, &hastyClock{}
+	var err error
+	p.runtime.TopLevel(c.ctx, func(t *script.Thread) { p.globals, err = t.Exec(p.name, src) })
+	p.runtime.Instance.Freeze()
+
+	in := &inspection{faults: p.runtime.Annotate(c.tolerance.Faults), cutShort: err != nil}
+	p.inspection = in
+	stop, _ := errors.AsType[diag.List](p.mask(err))
+	switch in.started, _ = errors.AsType[*builtins.Started](err); {
+	case in.started != nil:
+		p.main = in.started.Step
+	case errors.Is(err, effect.ErrInspecting):
+		in.unfinished = stop[0]
+		in.unfinished.Hint = "nothing after this point was looked at: move the effect into a task"
+	default:
+		in.faults = append(in.faults, stop...)
+	}
+	var graphFaults diag.List
+	if p.main != nil {
+		_, graphFaults = p.main.Plan()
+		graphFaults = p.runtime.Annotate(graphFaults)
+	} else {
+		graphFaults, _ = errors.AsType[diag.List](p.planMain())
+	}
+	return p.tidy(slices.Concat(in.faults, graphFaults)).Err()
+}
+
+// Unfinished returns the place where a top level under [Inspect] needed an
+// effect, such as a command, and so ended early. It is nil if there was none.
+func (p *Program) Unfinished() *Error {
+	if p.inspection == nil {
+		return nil
+	}
+	return p.inspection.unfinished
+}
+
+// Check returns every certain fault of every workflow of the script, in source
+// order, without running a step. variables are those that a run would be given.
+func (p *Program) Check(variables map[string]any) ([]*Error, error) {
+	supplied, err := p.sealVariables([]map[string]any{variables})
+	if err != nil {
+		return nil, err
+	}
+	in := cmp.Or(p.inspection, &inspection{})
+	faults := p.startFaults(in.started)
+	// A start() that was not reached may supply any variable.
+	inputsKnown := !in.cutShort || !p.mayStart()
+	for _, name := range p.Flows() {
+		plan, graphFaults := p.globals[name].(*builtins.Step).Plan()
+		if faults = append(faults, graphFaults...); inputsKnown {
+			faults = append(faults, plan.Check(supplied)...)
+		}
+	}
+	return p.tidy(slices.Concat(in.faults, p.runtime.Annotate(faults))), nil
+}
+
+// startFaults returns the faults of the run that a script was about to start.
+func (p *Program) startFaults(started *builtins.Started) diag.List {
+	if started == nil || started.Caught {
+		return nil
+	}
+	plan, faults := started.Step.Plan()
+	faults = slices.Concat(faults, plan.Check(started.Variables))
+	if err := plan.Admit(slices.Clone(started.Variables)); err != nil {
+		faults = append(faults, diag.Errorf(started.Pos, "%w", err))
+	}
+	return faults
+}
+
+// mayStart reports whether any of the script's files names a start method.
+func (p *Program) mayStart() (found bool) {
+	for _, source := range p.runtime.Instance.Sources() {
+		if file, err := source.Parse(); err == nil {
+			syntax.Walk(file, func(n syntax.Node) bool {
+				dot, ok := n.(*syntax.DotExpr)
+				found = found || ok && dot.Name.Name == "start"
+				return !found
+			})
+		}
+	}
+	return found
+}
+
+// tidy masks and sorts faults, and drops repeats and those that follow from others.
+func (p *Program) tidy(faults diag.List) diag.List {
+	type identity struct {
+		pos     diag.Pos
+		message string
+	}
+	seen := map[identity]bool{}
+	faults = slices.DeleteFunc(faults, func(fault *Error) bool {
+		fault.Message = p.runtime.World.Secrets.Mask(fault.Message)
+		id := identity{fault.Pos, fault.Message}
+		defer func() { seen[id] = true }()
+		return seen[id] || script.FollowsOn(fault)
+	})
+	slices.SortStableFunc(faults, func(a, b *Error) int {
+		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Col, b.Pos.Col))
+	})
+	return faults
+}
+
+// hastyClock skips a top level's waits, until there are so many that it must be
+// waiting for the world to change.
+type hastyClock struct {
+	engine.WallClock
+	skipped int
+}
+
+func (c *hastyClock) Sleep(ctx context.Context, _ time.Duration) error {
+	const mostWaits = 100
+	if c.skipped++; c.skipped > mostWaits {
+		return fmt.Errorf("time.sleep waits for something to happen, and %w", effect.ErrInspecting)
+	}
+	return ctx.Err()
+}
