@@ -111,7 +111,7 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 	if s.evaluatesNames {
 		return true
 	}
-	// fixed says, of the variables that the script sets, whether it only ever gives them its own text and numbers.
+	// fixed says, of the variables that the script sets, whether it only ever gives them numbers of its own.
 	fixed := map[string]bool{"#": true, "?": true, "$": true, "!": true, "RANDOM": true, "SECONDS": true}
 	set := func(name string, isFixed bool) {
 		before, seen := fixed[name]
@@ -121,10 +121,10 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 		switch node := node.(type) {
 		case *syntax.Assign:
 			if node.Name != nil && !node.Naked {
-				set(node.Name.Value, !holdsData(node))
+				set(node.Name.Value, node.Array == nil && (node.Value == nil || isNumber(node.Value)))
 			}
 		case *syntax.WordIter:
-			set(node.Name.Value, node.InPos.IsValid() && !holdsData(node))
+			set(node.Name.Value, node.InPos.IsValid() && isNumber(node.Items...))
 		case *syntax.BinaryArithm:
 			if target, ok := node.X.(*syntax.Word); ok && node.Op == syntax.Assgn {
 				set(target.Lit(), true)
@@ -134,7 +134,7 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 				set(name, false)
 			}
 		case *syntax.UnaryTest:
-			if node.Op == syntax.TsVarSet && holdsData(node) {
+			if word, _ := node.X.(*syntax.Word); node.Op == syntax.TsVarSet && (word == nil || !syntax.ValidName(word.Lit())) {
 				return true
 			}
 		case *syntax.ParamExp:
@@ -148,19 +148,18 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 	return slices.ContainsFunc(s.evaluated, func(operand syntax.Node) bool { return !isFixed(operand, fixed) })
 }
 
-// holdsData reports whether node takes text from outside the script.
-func holdsData(node syntax.Node) (holds bool) {
-	syntax.Walk(node, func(part syntax.Node) bool {
-		switch part.(type) {
-		case *syntax.ArithmExp:
-			return false
-		case *syntax.ParamExp, *syntax.CmdSubst:
-			holds = true
+// isNumber reports whether words give only numbers. Arithmetic takes any other
+// text for a variable's name, and evaluates that variable in turn.
+func isNumber(words ...*syntax.Word) bool {
+	for _, word := range words {
+		for _, part := range word.Parts {
+			_, computed := part.(*syntax.ArithmExp)
+			if text, plain := part.(*syntax.Lit); !computed && (!plain || strings.Trim(text.Value, "0123456789-{.}") != "") {
+				return false
+			}
 		}
-		holds = holds || hasMarker(textOf(part))
-		return true
-	})
-	return holds
+	}
+	return true
 }
 
 // isFixed reports whether an operand uses no command, and only fixed variables.

@@ -59,7 +59,8 @@ func (r reader) list(args starlark.Iterable) (readsInput bool, err error) {
 
 // add appends the script, or one argument.
 func (r reader) add(v starlark.Value) error {
-	if _, isSecret := v.(value.Secret); isSecret {
+	switch v.(type) {
+	case value.Secret, value.SecretText:
 		return errors.New("other processes can read a command's arguments; pass a secret in env or stdin")
 	}
 	s, err := r.setting("", v)
@@ -88,7 +89,7 @@ func (r reader) setting(name string, v starlark.Value) (s setting, err error) {
 			}
 			return s, err
 		}
-	case starlark.Bytes, starlark.Int, starlark.Float, starlark.Bool, value.Secret:
+	case starlark.Bytes, starlark.Int, starlark.Float, starlark.Bool, value.Secret, value.SecretText:
 	default:
 		return s, fmt.Errorf("got %s, want text, a number or a bool", v.Type())
 	}

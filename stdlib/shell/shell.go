@@ -198,8 +198,12 @@ func (c *Command) arguments(values []expand.Variable) (argv []string) {
 }
 
 func (s setting) render(env *effect.Env, vars expr.Vars) (string, error) {
-	if secret, ok := s.constant.(value.Secret); ok {
-		return env.Reveal(secret)
+	switch v := s.constant.(type) {
+	case value.Secret:
+		return env.Reveal(v)
+	case value.SecretText:
+		text, err := env.Reveal(v.Secret)
+		return v.Before + text + v.After, err
 	}
 	if s.template == nil {
 		return value.Text(s.constant), nil

@@ -60,7 +60,9 @@ func (g *Group) start(path string, argv []string, attr *os.ProcAttr) (*os.Proces
 
 // Stop sends TERM to every process, and KILL after 5 s or once hurry is closed.
 // It returns as soon as they are gone. Nothing starts afterwards.
-func (g *Group) Stop(hurry <-chan struct{}) {
+func (g *Group) Stop(hurry <-chan struct{}) { g.stop(grace, hurry) }
+
+func (g *Group) stop(grace time.Duration, hurry <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.stopped = true

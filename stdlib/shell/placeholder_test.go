@@ -1,0 +1,260 @@
+//go:build unix
+
+package shell
+
+import (
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// contexts are scripts that print the text of want, with @ standing for the value of v.
+var contexts = []struct{ script, want string }{
+	{`printf '<%s>' {{v}}`, `<@>`},
+	{`printf '<%s>' a{{v}}b "c{{v}}d" 'e{{v}}f' {{ v }}{{v}}`, `<a@b><c@d><e@f><@@>`},
+	{`env printf '<%s>' {{v}} "{{v}}" '{{v}}'`, `<@><@><@>`},
+	{`echo "<" {{v}} ">" | cat`, `< @ >`},
+	{`printf '<%s>' $'\t{{v}}\t' $"{{v}}"`, "<\t@\t><@>"},
+	{`printf '<%s>' \{{v}} "\{{v}}" '\{{v}}' \\{{v}} "\\{{v}}"`, `<@><\@><\@><\@><\@>`},
+	{`printf '<%s>' $'\{{v}}' $'${{v}}'`, `<\@><$@>`},
+	{`printf '<%s>' ${{v}} "${{v}}" '${{v}}' \${{v}} "\${{v}}"`, `<$@><$@><$@><$@><$@>`},
+	{`x=1; printf '<%s>' "$x{{v}}"`, `<1@>`},
+	{`printf "<{{v}}>%s" !`, `<@>!`},
+	{`printf {{v}}; printf .`, `@.`},
+	{"cat <<EOF\n<{{v}}> \\{{v}} ${{v}} '{{v}}' \"{{v}}\"\nEOF", `<@> \@ $@ '@' "@"`},
+	{"cat <<'EOF'\n<{{v}}> $HOME `x` \\{{v}} \\\\ ${{v}}\\\n.\nEOF", "<@> $HOME `x` \\@ \\\\ $@\\\n."},
+	{"cat <<\"E F\" && cat <<\\G\n{{v}}$a\nE F\n{{v}}$b\nG", "@$a\n@$b"},
+	{"cat <<-EOF\n\t{{v}}\t.\n\tEOF", "@\t."},
+	{"cat <<-'EOF'\n\t{{v}}\t$.\n\tEOF", "@\t$."},
+	{"x=$(cat <<'EOF'\n{{v}}.\nEOF\n); printf %s \"$x\"", "@."},
+	{"cat <<EOF\n${u:-{{v}}} $(printf %s. {{v}})\nEOF", "@ @."},
+	{`cat <<< {{v}}; echo .`, "@\n."},
+	{`x={{v}}; export y={{v}}; z="{{v}}" printenv z y; printf '<%s>' "$x"`, "@\n@\n<@>"},
+	{`f() { local x={{v}}; printf '<%s>' "$x" "$1"; }; f {{v}}`, "<@><@>"},
+	{`a=({{v}} "{{v}}"); a[2]={{v}}; printf '<%s>' "${a[@]}"`, "<@><@><@>"},
+	{`for x in {{v}}; do printf '<%s>' "$x"; done`, "<@>"},
+	{`case x{{v}} in x{{v}}?) echo long;; x{{v}}) echo same;; esac; case _other_ in {{v}}) echo glob;; esac`, "same"},
+	{`[[ {{v}} == {{v}} && _other_ != {{v}} && x{{v}} =~ ^x{{v}}$ && x{{v}} =~ ^(x{{v}})$ ]] && echo same`, "same"},
+	{`[ {{v}} = {{v}} ] && test x{{v}} != y && echo same`, "same"},
+	{"printf '<%s>' \"$(printf %s. {{v}})\" \"`printf %s. {{v}} '{{v}}'`\"", "<@.><@.@.>"},
+	{`cat <(printf %s. {{v}})`, "@."},
+	{`printf '<%s>' ${u:-{{v}}} "${u:-{{v}}}" "${u:-"{{v}}"}" ${u:-'{{v}}'}`, "<@><@><@><@>"},
+	{`x={{v}}.; y=a; printf '<%s>' "${x#{{v}}}" "${y/a/{{v}}}"`, "<.><@>"},
+	{`printf '<%s>' {a,{{v}}}.`, "<a.><@.>"},
+	{"echo a # {{v}} {{unknown}}\necho b", "a\nb"},
+	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
+}
+
+// checkContexts runs every context in the interpreter where it can, and in bash.
+func checkContexts(t *testing.T, r *rig, text string, choose func(int) bool) {
+	t.Helper()
+	for i, context := range contexts {
+		if !choose(i) {
+			continue
+		}
+		want := strings.ReplaceAll(context.want, "@", text)
+		for _, script := range []string{context.script, "set +x; " + context.script} {
+			if got, err := r.run(script, nil, named{"v": text}); got != want || err != nil {
+				t.Errorf("%s\nwith %q: got %q, %v; want %q", script, text, got, err, want)
+			}
+		}
+	}
+	if got, err := r.run([]string{"printf", "<%s>", "{{v}}", "a{{v}}"}, nil, named{"v": text}); got != "<"+text+"><a"+text+">" {
+		t.Errorf("arguments with %q: got %q, %v", text, got, err)
+	}
+	if left, _ := os.ReadDir(r.dir); len(left) > 0 {
+		t.Fatalf("%q made the file %s", text, left[0].Name())
+	}
+}
+
+var fragments = []string{
+	"'", `"`, `\`, `\\`, `\n`, "\n", "\nEOF\n", "\r\n", "\t", " ", "*", "?", "[a-z]", "~", "$", "$HOME", "${x}", "$(touch ran)", "`touch ran`",
+	"; touch ran;", "a[$(touch ran)]", "&", "|", ">ran", "#", "{a,b}", "{{v}}", "}", ")", "%s", "%", "-n", "-v", "!", "=", "é", "\xff", "\x01", "\x7f",
+	marker(0), slotName(0), "_starflow_end",
+}
+
+func TestPlaceholderArrivesByteForByte(t *testing.T) {
+	r := newRig(t)
+	for _, text := range []string{"", "*", strings.Join(fragments, "")} {
+		checkContexts(t, r, text, func(int) bool { return true })
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 60 {
+		text := ""
+		for range 1 + random.IntN(4) {
+			text += fragments[random.IntN(len(fragments))]
+		}
+		checkContexts(t, r, text, func(int) bool { return random.IntN(12) == 0 })
+	}
+}
+
+func FuzzPlaceholder(f *testing.F) {
+	for i, text := range fragments {
+		f.Add(text, uint8(i))
+	}
+	f.Fuzz(func(t *testing.T, text string, context uint8) {
+		if strings.Contains(text, "\x00") || text == "_other_" || len(text) > 10_000 {
+			t.Skip()
+		}
+		checkContexts(t, newRig(t), text, func(i int) bool { return i == int(context)%len(contexts) })
+	})
+}
+
+// FuzzCompile builds commands, and never runs them.
+func FuzzCompile(f *testing.F) {
+	for _, context := range contexts {
+		f.Add(context.script)
+	}
+	r := newRig(f)
+	f.Fuzz(func(t *testing.T, source string) {
+		if c, err := r.build(source, nil); err == nil && hasMarker(c.script.source) {
+			t.Errorf("a marker is left in %q", c.script.source)
+		}
+	})
+}
+
+func TestValues(t *testing.T) {
+	r := newRig(t)
+	vars := named{
+		"list": []string{"a b", "", "*"}, "empty": []string{}, "n": 2, "padded": " 010\n", "minus": -1, "yes": starlark.True,
+		"file": "a b*", "name": "x", "code": "a[$i]", "large": strings.Repeat("é'", 1<<20), "tool": []string{"echo", "hi"},
+	}
+	for script, want := range map[string]string{
+		`printf '<%s>' {{list}} {{empty}} "{{list}}" {{yes}}`:                 `<a b><><*><["a b","","*"]><true>`,
+		`for x in {{empty}} {{list}}; do printf '<%s>' "$x"; done`:            `<a b><><*>`,
+		`a=({{list}}); x={{list}}; echo ${#a[@]} "$x"`:                        `3 ["a b","","*"]`,
+		`echo $(({{n}} * {{padded}} - {{minus}}))`:                            "21",
+		`a=(x y z); s=abcd; echo ${a[{{n}}]} ${s:{{n}}} ${s:{{minus}}}`:       "z cd d",
+		`[[ {{n}} -lt {{padded}} ]] && let x={{n}}+1 && echo $x`:              "3",
+		`for ((i = 0; i < {{n}}; i++)); do echo $i{{file}}; done`:             "0a b*\n1a b*",
+		`echo hi > {{file}}; cat < {{file}}; echo $(($(wc -l < {{file}})+1))`: "hi\n2",
+		`export "{{name}}={{file}}"; printenv x`:                              "a b*",
+		`read -r -p {{file}} {{name}} <<< {{file}}; echo "$x"`:                "a b*",
+		`i=0; for n in {1..2}; do i=$((i + n)); done; echo $i {{code}}`:       "3 a[$i]",
+		`sh -c 'echo "$1"' sh {{file}}`:                                       "a b*",
+		`{{tool}} there`:                                                      "hi there",
+		`printf %s {{large}} | wc -c | tr -d ' '`:                             "3145728",
+		`echo $(wc -c <<< {{large}})`:                                         "3145729",
+		`: {{file}}; env | grep -c 'a b' || true`:                             "0",
+		`set -a; : {{file}}; env | grep -c 'a b' || true`:                     "0",
+		`echo '{{.Names}}' {{"{{"}}x}}`:                                       "{{.Names}} {{x}}",
+	} {
+		for _, script := range []string{script, "set +x; " + script} {
+			if got, err := r.run(script, nil, vars); got != want || err != nil {
+				t.Errorf("%s: got %.100q, %v; want %q", script, got, err, want)
+			}
+		}
+	}
+}
+
+func TestRefusedWhenBuilt(t *testing.T) {
+	r := newRig(t)
+	for _, command := range []any{
+		`eval {{v}}`, `command eval "echo {{v}}"`, `eval "$(echo {{v}})"`, `trap 'rm {{v}}' EXIT`, `alias x={{v}}`,
+		`sh -c {{v}}`, `/bin/bash -lc "echo {{v}}"`, `bash -o pipefail -e -c -- 'echo {{v}}'`, `"$SHELL" -c {{v}}`, `\sh '-c' {{v}}`,
+		`env A=1 sh -c "{{v}}"`, `sudo -u x bash -c "{{v}}"`, `ls | xargs -n1 sh -c "echo {{v}}"`, `find . -exec sh -c {{v}} \;`,
+		`su x -c {{v}}`, `env -S {{v}}`, `echo $(sh -c {{v}})`, `source <(echo {{v}})`, `bash <(echo {{v}})`, `PS4={{v}}`,
+		"sh <<EOF\n{{v}}\nEOF", "sudo bash -s a <<'EOF'\n{{v}}\nEOF", `bash <<< {{v}}`, "cat <<EOF | sh\n{{v}}\nEOF",
+		`echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`, `ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`,
+		[]string{"sh", "-c", "echo {{v}}"}, []string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
+	} {
+		t.Run("", func(t *testing.T) {
+			_, err := r.build(command, nil)
+			if wantError(t, err, "pass it in env"); t.Failed() {
+				t.Log(command)
+			}
+		})
+	}
+	for script, want := range map[string]string{
+		"echo a\nif {{v}}; then":   "in line 2: if {{v}}; then",
+		`echo "a`:                  "bad shell syntax",
+		" # nothing":               "empty",
+		"echo \x00":                "cannot hold",
+		"cat <<{{v}}\nx\n{{v}}":    "{{v}}",
+		`echo {1..{{v}}}`:          "seq",
+		`declare -a x={{v}}`:       "parentheses",
+		`x=(); declare x={{v}}`:    "parentheses",
+		`{{v}}() { :; }`:           "{{v}}",
+		`echo @({{v}})`:            "cannot stand",
+		strings.Repeat("(", 1<<18): "limit",
+	} {
+		_, err := r.build(script, nil)
+		wantError(t, err, want)
+	}
+	_, err := r.build("sh", named{"stdin": "echo {{v}}"})
+	wantError(t, err, "pass it in env")
+	_, err = r.build(starlark.Tuple{data("echo"), value.Secret{Name: "T"}}, nil)
+	wantError(t, err, "env or stdin")
+
+	for _, script := range []string{
+		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`, `echo {{v}} | grep bash`,
+		`gcc -c {{v}}`, `sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
+	} {
+		if _, err := r.build(script, nil); err != nil {
+			t.Errorf("%s: %v", script, err)
+		}
+	}
+}
+
+func TestRefusedValues(t *testing.T) {
+	r := newRig(t)
+	vars := named{
+		"v": "a[$(touch ran)]", "none": nil, "nul": "a\x00b", "list": []string{"a"}, "holes": starlark.Tuple{starlark.None},
+		"secret": value.Secret{Name: "T"}, "half": starlark.Float(0.5), "builtin": "eval",
+	}
+	for want, scripts := range map[string][]string{
+		"whole number": {
+			`echo $(({{v}}))`, `echo $[{{v}}]`, `(({{half}}))`, `let x={{v}}`, `let "x = {{v}}"`, `echo ${a[{{v}}]}`, `a[{{v}}]=1`, `a=([{{v}}]=1)`,
+			`echo ${s:{{v}}}`, `echo ${s:0:{{v}}}`, `[[ "{{v}}" -eq 1 ]]`, `declare -i x={{v}}`, `declare -i x; x={{v}}`, `declare -i "x={{v}}"`,
+			`for ((i = {{v}}; ; )); do :; done`, `echo >&{{v}}`, `RANDOM={{v}}`, `echo $((${u:-{{v}}}))`, `declare -ia x=({{v}})`,
+		},
+		"plain name": {`read {{v}}`, `unset {{v}}`, `printf -v {{v}} x`, `[ -v {{v}} ]`, `[[ -v {{v}} ]]`, `declare "{{v}}=1"`, `declare -n x={{v}}`},
+		"name[$…]": {
+			`x={{v}}; echo $((x))`, `x={{v}}; y=x; echo $((y))`, `f() { [[ $1 -eq 0 ]]; }; f {{v}}`, `x=0; read x <<< {{v}}; ((x))`,
+			`echo $(($(echo {{v}})))`, `x={{v}}; echo ${!x}`, `for x in {{v}}; do echo ${a[x]}; done`, `x={{v}}; read "$x"`,
+			`x={{v}}; for y in x; do ((y)); done`, `x={{v}}; a=(x); echo $((a[0]))`, `x={{v}}; [[ -v $x ]]`,
+		},
+		"through stdin":        {`ssh -V host.invalid ls {{v}}`, `echo {{nul}}`},
+		"None":                 {`echo {{none}}`, `echo "{{none}}"`, `echo {{holes}}`},
+		"joined to other":      {`echo --tags={{list}}`},
+		"secret":               {`echo {{secret}}`},
+		`unknown name "lisst"`: {`echo {{lisst}}`},
+		"builtin eval":         {`{{builtin}} 'touch ran'`},
+	} {
+		for _, script := range scripts {
+			if _, err := r.run(script, nil, vars); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got error %v, want one with %q", script, err, want)
+			}
+		}
+	}
+	_, err := r.run(`echo $((N))`, named{"env": named{"N": "{{v}}"}}, vars)
+	wantError(t, err, "name[$…]")
+	if left, _ := os.ReadDir(r.dir); len(left) > 0 {
+		t.Errorf("a value was run, and made %s", left[0].Name())
+	}
+}
+
+func TestDescribeAndRefs(t *testing.T) {
+	r := newRig(t)
+	c, err := r.build(`tag {{v}} "{{v}}" {{list}} # {{old}}`, named{"env": named{"A": "{{a}}"}, "stdin": "{{b}}", "cwd": "{{c}}"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.world.Secrets.Add("T", "to'ken")
+	got, err := c.Describe(mapping{data(named{"v": "it's", "list": []string{"a", "to'ken"}}).(*starlark.Dict)}, &r.world.Secrets)
+	if want := `tag 'it'\''s' "it's" a '***' # {{old}}`; got != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+	names := ""
+	for _, ref := range c.Refs() {
+		names += ref.Name + " "
+	}
+	if names != "v v list a c b " {
+		t.Errorf("got the references %s", names)
+	}
+}
