@@ -26,6 +26,8 @@ type config struct {
 	modules   *effect.Files // where load reads, if not in the granted files
 	functions starlark.StringDict
 	tolerance *script.Tolerance // set by Inspect
+	network   networkConfig
+	models    modelConfig
 	run       runConfig
 	err       error
 }
@@ -97,6 +99,7 @@ type runConfig struct {
 	variables   []map[string]any // later ones win
 	timeout     time.Duration
 	maxParallel int
+	maxTokens   int
 	observers   []func(Event)
 	watchers    []func(*Progress) func(Event)
 	onStart     []func(RunInfo) error

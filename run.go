@@ -11,6 +11,7 @@ import (
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/agent"
 )
 
 // ErrRefused is wrapped by the error of a run that did not begin, because of its
@@ -161,6 +162,9 @@ func (p *Program) startedByScript(ctx context.Context, launch *builtins.Launch) 
 // launch is how every run happens. Its error says why one did not begin.
 func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Launch, byScript bool) (*Result, error) {
 	launch.Options.Timeout, launch.MaxParallel = c.timeout, c.maxParallel
+	if launch.Budget = p.runtime.Budget; !byScript {
+		launch.Budget = agent.NewBudget(c.maxTokens)
+	}
 	launch.Observer = p.observer(launch.Options.RunID, c.observers)
 	for _, f := range c.onStart {
 		if err := f(RunInfo{RunID: launch.Options.RunID, Workflow: launch.Plan.Root.Name, ByScript: byScript}); err != nil {

@@ -24,6 +24,7 @@ import (
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"
+	"github.com/starflow-lang/starflow/stdlib/agent"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
@@ -95,7 +96,9 @@ func (c *config) newProgram(name string) *Program {
 		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: predeclared, Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile, Tolerance: c.tolerance}),
 		World:    &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
 		Start:    p.startedByScript,
+		Budget:   agent.NewBudget(c.run.maxTokens),
 	}
+	c.connect(p.runtime.World)
 	return p
 }
 

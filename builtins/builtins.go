@@ -11,6 +11,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"
+	"github.com/starflow-lang/starflow/stdlib/mcp"
 )
 
 // Globals returns every name that a script has without load. The table is
@@ -20,7 +21,7 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	for _, builtin := range []*script.Builtin{
 		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(),
-		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(),
+		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(), agentFunc(), mcp.Func(),
 	} {
 		globals[builtin.Name()] = builtin
 	}

@@ -18,6 +18,9 @@ import (
 // A GoFunc is a function of the host's that scripts can call.
 type GoFunc struct {
 	immutable
+	// Doc describes the function to a model that has it as a tool.
+	Doc string
+
 	name     string
 	fn       reflect.Value
 	params   []reflect.Type // apart from a leading context

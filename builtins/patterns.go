@@ -46,20 +46,21 @@ func onFailureArg(args *script.Args) engine.OnFailure {
 func teamFunc() *script.Builtin {
 	return script.Func("team", "Runs tasks in the order that their `context` dependencies allow. A failure reaches only the tasks that depend on it. "+
 		"Its output is that of the last listed task that succeeded.", newTeam,
-		script.Required("tasks", "The tasks."),
+		optional("tasks", "The tasks. The default is one for each agent."),
 		script.KeywordOnly(),
+		optional("agents", "The team's agents. If there is just one, it does the tasks that have an `action` and no `agent`."),
 		script.Optional("parallel", starlark.False, "Starts each task as soon as it is ready."),
 		optional("max_workers", "How many tasks may run at once. The default is all."),
 		nameParam())
 }
 
 func newTeam(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	members := stepsArg(t, args, "tasks")
+	members, shared := teamMembers(t, args)
 	branches := make([][]*engine.Node, len(members))
 	for i := range members {
 		branches[i] = members[i : i+1]
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindTeam, Branches: branches, Fork: &engine.Fork{
+	return newStep(t, args, &engine.Node{Kind: engine.KindTeam, Branches: branches, Agent: shared, Fork: &engine.Fork{
 		Concurrent: args.Bool("parallel"), MaxWorkers: args.Int("max_workers", 1),
 	}})
 }

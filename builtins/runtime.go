@@ -14,6 +14,7 @@ import (
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/agent"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
@@ -24,6 +25,8 @@ type Runtime struct {
 	// Start runs what a script's start() asks for. It is the host's chance to
 	// add its own settings to the launch before it calls Run.
 	Start func(context.Context, *Launch) (*engine.Result, error)
+	// Budget bounds the tokens of the top level, unless it is nil.
+	Budget *agent.Budget
 
 	runners sync.Pool
 }
@@ -35,6 +38,7 @@ type Launch struct {
 	Plan        *engine.Plan
 	Options     engine.Options
 	MaxParallel int
+	Budget      *agent.Budget // or nil
 	// Observer, which may be nil, receives events from many goroutines.
 	Observer func(*engine.Event)
 	// Outliner is like Observer, for the events of the outline alone, which cost far less.

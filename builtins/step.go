@@ -93,6 +93,8 @@ func asNode(t *script.Thread, v starlark.Value) (*engine.Node, error) {
 	switch v := v.(type) {
 	case *Step:
 		return v.node, nil
+	case *agentValue:
+		return plainTask(t, v.Name, &agentCall{agent: v}), nil
 	case starlark.Callable:
 		body, err := newFunction(t, v, "ctx")
 		if err != nil {

@@ -25,11 +25,11 @@ func taskFunc() *script.Builtin {
 		optional("rate_limit", "A `rate_limit(…)` that every attempt counts against."),
 		optional("should_run", "A condition. If it is false, the task is skipped."),
 		optional("context", "The tasks that this one depends on, or their names."),
-		optional("guardrails", "A function, or a list of them, that takes a value with `.output` and returns a bool or `(ok, feedback)`."),
+		optional("guardrails", "A function that takes a value with `.output` and returns a bool or `(ok, feedback)`, a requirement in words for the model to judge, or a list of them."),
 		optional("guardrail", "Another word for `guardrails`."),
 		optional("output_file", "A template for the path that the output is written to."),
 		optional("output_variable", "The variable that holds the output. The default is `<name>_output`."),
-	}, commandOptions()...)...)
+	}, append(agentCallParams(), commandOptions()...)...)...)
 }
 
 func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -68,7 +68,10 @@ func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
 	if !args.Has("run") {
 		rejectCommandOptions(args)
 	}
-	switch oneOf(args, true, "handler", "run") {
+	if call := agentCallArg(t, args, args.Has("handler") || args.Has("run")); call != nil {
+		return call, call.stepName()
+	}
+	switch oneOf(args, true, "handler", "run", "agent", "action") {
 	case "handler":
 		if body := functionArg(t, args, "handler", "ctx"); body != nil {
 			return body, body.stepName()
@@ -115,7 +118,7 @@ func guardrails(t *script.Thread, args *script.Args) (checks []engine.Code) {
 		return nil
 	}
 	for _, v := range elements(args.Value(param)) {
-		check, err := newFunction(t, v, "result")
+		check, err := newGuardrail(t, v)
 		if args.Reject(param, err); err == nil {
 			checks = append(checks, check)
 		}

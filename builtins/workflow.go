@@ -26,19 +26,23 @@ func workflowFunc() *script.Builtin {
 		optional("cleanup", "Steps that run after success, failure, timeout or cancellation. They see the variable `status`."),
 		script.Optional("cleanup_timeout", starlark.String("5m"), "How long the cleanup may take."),
 		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or `on_workflow_complete` to a function of one event dict."),
+		optional("model", "The model of the agents that name none, also in workflows inside this one."),
+		script.Optional("process", starlark.String("sequential"), "With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
+		optional("manager_llm", "The manager's model, or an agent whose model and server to use. The default is `model`."),
 	)
 }
 
 func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	flow := &engine.Workflow{
 		Description:    args.String("description"),
+		Model:          args.String("model"),
 		Params:         paramsArg(t, args),
 		History:        args.Bool("history"),
 		Timeout:        positiveDuration(args, "timeout"),
 		CleanupTimeout: positiveDuration(args, "cleanup_timeout"),
 		Hooks:          hooksArg(t, args),
 	}
-	steps := stepsArg(t, args, "steps")
+	steps := managed(t, args, stepsArg(t, args, "steps"))
 	return newStep(t, args, &engine.Node{Kind: engine.KindWorkflow, Branches: [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}, Workflow: flow})
 }
 

@@ -167,9 +167,10 @@ func (s *strand) nestedFlow(step *Step) end {
 	}
 
 	outer, previous, produced, first := s.scope, s.previous, s.produced, s.first
+	unchecked := s.unchecked
 	s.first = nil
 	e, output := s.flow(step, inner, step.Workflow.Timeout)
-	if s.scope, s.previous = outer, output; !s.produced {
+	if s.scope, s.previous, s.unchecked = outer, output, s.produced || unchecked; !s.produced {
 		s.previous, s.produced = previous, produced
 	}
 	if first != nil {
@@ -180,7 +181,7 @@ func (s *strand) nestedFlow(step *Step) end {
 
 // flow runs a workflow, its cleanup and its hooks, and returns its output.
 func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e end, output starlark.Value) {
-	s.scope, s.previous, s.produced = variables, starlark.None, false
+	s.scope, s.previous, s.produced, s.unchecked = variables, starlark.None, false, false
 	if step.hooked {
 		s.flowHook(step, OnWorkflowStart, value.Entry{Key: VarInput, Value: variables.get(VarInput)})
 	}

@@ -55,6 +55,8 @@ type Node struct {
 	// route matches, or the condition of a when or a repeat. It may be nil for
 	// a route and for a repeat.
 	Subject Code
+	// Agent, on a team, stands in for the agent of a member that names none.
+	Agent Code
 
 	Task     *Task
 	Fork     *Fork // for a loop, a parallel and a team
@@ -116,7 +118,8 @@ type Task struct {
 	OutputVariable string // "" for <name>_output
 
 	// Gate marks a check between steps. When it succeeds it leaves no trace:
-	// no record, no variable and no output.
+	// no record, no variable and no output. It runs only if a step has given
+	// an output since the last gate.
 	Gate bool
 }
 
@@ -184,6 +187,7 @@ func (h Hook) String() string {
 // Workflow is a sequence with variables of its own.
 type Workflow struct {
 	Description    string
+	Model          string  // for the agents that name none, or ""
 	Params         []Param // always holds one named input
 	History        bool
 	Timeout        time.Duration // zero for none

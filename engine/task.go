@@ -16,6 +16,8 @@ func (s *strand) task(step *Step) end {
 	var outcome Outcome
 	retries, original := 0, true
 	switch {
+	case step.Task.Gate && !s.unchecked:
+		return goOn
 	case s.cancelled():
 		outcome.Failure = interrupted()
 	case step.Task.ShouldRun != nil:
@@ -148,6 +150,7 @@ func (s *strand) callOnOutput(c *Call, outcome *Outcome) {
 func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) end {
 	s.usage.Add(outcome.Usage)
 	if step.Task.Gate {
+		s.unchecked = false
 		return goOn
 	}
 	s.setOutput(step, outcome.Value)

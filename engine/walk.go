@@ -41,6 +41,7 @@ type strand struct {
 	previous   starlark.Value // may be deferred
 	lastFailed bool           // the last step that ran failed, and was continued past
 	produced   bool           // a step has given an output since the workflow began
+	unchecked  bool           // a step has given an output since the last gate
 	tooLate    bool           // the branch began after its fork was halted
 	failFast   *worker        // the nearest enclosing branch of a fail_fast fork
 	tally
@@ -96,7 +97,9 @@ func (s *strand) walk(step *Step) end {
 }
 
 // give makes v the output that the next step gets.
-func (s *strand) give(v starlark.Value) { s.previous, s.lastFailed, s.produced = v, false, true }
+func (s *strand) give(v starlark.Value) {
+	s.previous, s.lastFailed, s.produced, s.unchecked = v, false, true, true
+}
 
 // prepare readies the strand's one Call.
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {

@@ -34,7 +34,8 @@ func TestHTTP(t *testing.T) {
 	if err := execute(t.Context(), t, world, script.Limits{}, `fails(lambda: http.get("`+server.URL+`"), "has not granted")`); err != nil {
 		t.Fatal(err)
 	}
-	world.HTTP, _ = outbound.New(outbound.Config{Allow: []string{server.Listener.Addr().String()}})
+	host, _ := outbound.ParseHost(server.Listener.Addr().String())
+	world.HTTP = outbound.New(outbound.Config{Allow: []outbound.Host{host}})
 	defer world.HTTP.Close()
 	err := execute(t.Context(), t, world, script.Limits{}, `url = "`+server.URL+`"
 token = secret("TOKEN")

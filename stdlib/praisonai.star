@@ -30,6 +30,9 @@ Pipeline = AgentFlow
 def Task(*args, **options):
     return task(*args, **_for_running(options))
 
+def Agent(*args, **options):
+    return agent(*args, **_for_running(options))
+
 def AgentTeam(tasks = None, process = "sequential", **options):
     if process not in ("sequential", "workflow", "parallel"):
         fail("AgentTeam: process %r is not supported: use AgentFlow(process = %r)" % (process, process), False)

@@ -4,7 +4,9 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -26,9 +28,14 @@ type Agent struct {
 	Tools       Tools
 	// MaxTurns bounds the requests in one conversation.
 	MaxTurns int
-	// RateLimit, unless nil, applies to each request.
-	RateLimit *engine.RateLimit
+	// RateLimit and TaskLimit, unless nil, apply to each request.
+	RateLimit, TaskLimit *engine.RateLimit
+	// Admitted says that the first request has waited for TaskLimit already.
+	Admitted bool
+	Budget   *Budget
 }
+
+func (a Agent) String() string { return strings.TrimSpace("the agent " + a.Name) }
 
 // Ask holds a conversation that starts with prompt, and returns the answer:
 // text, or data if there is a schema.
@@ -46,12 +53,12 @@ func (a Agent) Ask(t *script.Thread, prompt string, schema *model.Schema) (starl
 func (a Agent) converse(t *script.Thread, prompt string, schema *model.Schema) (string, error) {
 	env := effect.Of(t)
 	if env.Model == nil {
-		return "", effect.Denied("the agent "+a.Name, "a model")
+		return "", effect.Denied(a.String(), "a model")
 	}
-	if _, mocked := env.Model.(model.Mock); mocked { // no server is involved, of either kind
-		a.Tools, a.RateLimit = Tools{}, nil
+	if _, offline := env.Model.(model.Offline); offline { // no server is involved, of either kind
+		a.Tools, a.RateLimit, a.TaskLimit = Tools{}, nil, nil
 	}
-	if err := env.Begin(effect.Model, "the agent "+a.Name); err != nil {
+	if err := env.Begin(effect.Model, a.String()); err != nil {
 		return "", err
 	}
 	request, err := a.opening(env, prompt, schema)
@@ -71,12 +78,9 @@ func (a Agent) converse(t *script.Thread, prompt string, schema *model.Schema) (
 			return reply.Content, err
 		}
 		if turn >= a.MaxTurns {
-			return "", engine.Fail(engine.Permanent, fmt.Errorf("the agent %s still calls tools after max_turns = %d", a.Name, turn))
+			return "", engine.Fail(engine.Permanent, fmt.Errorf("%s still calls tools after max_turns = %d", a, turn))
 		}
-		if err := env.Begin(effect.Model, "the agent "+a.Name); err != nil { // the reply may have used up the budget
-			return "", err
-		}
-		reply.Role = model.Assistant
+		a.Admitted, reply.Role = false, model.Assistant
 		request.Messages = append(request.Messages, reply.Message)
 		for _, call := range reply.ToolCalls {
 			result, err := answer(t, tools, call)
@@ -102,25 +106,42 @@ func (a Agent) opening(env *effect.Env, prompt string, schema *model.Schema) (re
 		// Said in words: some providers ignore response_format, and some refuse it.
 		instructions += "\n\nAnswer with one JSON value that fits this JSON Schema, and nothing else:\n" + schema.String()
 	}
-	request.Messages = []model.Message{{Role: model.System, Content: instructions}, {Role: model.User, Content: env.Secrets.Mask(prompt)}}
+	if instructions = strings.TrimSpace(instructions); instructions != "" {
+		request.Messages = []model.Message{{Role: model.System, Content: env.Secrets.Mask(instructions)}}
+	}
+	request.Messages = append(request.Messages, model.Message{Role: model.User, Content: env.Secrets.Mask(prompt)})
+	request.APIKey = strings.TrimSpace(request.APIKey)
 	return request, err
 }
 
-// complete makes one request, within the rate limit, and counts its tokens.
+// complete makes one request, within the rate limits and the budget, and counts its tokens.
 func (a Agent) complete(t *script.Thread, request *model.Request) (reply model.Reply, err error) {
 	env := effect.Of(t)
+	limits := [...]*engine.RateLimit{a.RateLimit, a.TaskLimit}
+	if a.RateLimit == a.TaskLimit {
+		limits[0] = nil
+	}
+	if a.Admitted {
+		limits[1] = nil
+	}
 	t.Blocking(func() {
-		if a.RateLimit != nil {
-			var done func()
-			if done, err = a.RateLimit.Wait(t.Context(), env.Clock); err != nil {
-				return
+		for _, limit := range limits {
+			if err = cmp.Or(err, a.Budget.admit()); err == nil && limit != nil {
+				var done func()
+				if done, err = limit.Wait(t.Context(), env.Clock); err == nil {
+					defer done()
+				}
 			}
-			defer done()
 		}
-		reply, err = env.Model.Complete(t.Context(), request)
+		if err = cmp.Or(err, a.Budget.admit()); err == nil {
+			reply, err = env.Model.Complete(t.Context(), request)
+		}
 	})
+	if reply.Usage.TotalTokens = model.TotalTokens(reply.Usage); reply.Usage.TotalTokens == 0 {
+		return reply, err
+	}
 	if env.Attempt != nil {
 		env.Attempt.Spend(reply.Usage)
 	}
-	return reply, err
+	return reply, cmp.Or(a.Budget.spend(reply.Usage.TotalTokens), err)
 }

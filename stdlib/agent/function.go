@@ -9,7 +9,6 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/model"
@@ -81,19 +80,29 @@ func schemaOf(p script.Param, doc string) *starlark.Dict {
 	return value.Dict(schema...)
 }
 
-func functionTool(fn starlark.Value) (tool, error) {
+// A HostFunction is a function of the host's, which describes itself.
+type HostFunction interface {
+	starlark.Callable
+	AsTool() (model.Tool, error)
+	// Positional orders arguments that fit the tool's schema.
+	Positional(*starlark.Dict) starlark.Tuple
+}
+
+func describe(fn starlark.Value) (model.Tool, error) {
+	if host, ok := fn.(HostFunction); ok {
+		return host.AsTool()
+	}
 	doc, params, err := paramsOf(fn)
 	if err != nil {
-		return tool{}, err
+		return model.Tool{}, err
 	}
 	var properties []value.Entry
 	var required starlark.Tuple
-	known := map[string]bool{}
 	for _, p := range params {
 		if strings.HasPrefix(p.Name, "*") {
 			continue
 		}
-		properties, known[p.Name] = append(properties, value.Entry{Key: p.Name, Value: schemaOf(p, doc)}), true
+		properties = append(properties, value.Entry{Key: p.Name, Value: schemaOf(p, doc)})
 		if p.Default == nil {
 			required = append(required, starlark.String(p.Name))
 		}
@@ -101,11 +110,17 @@ func functionTool(fn starlark.Value) (tool, error) {
 	text, err := value.AppendJSON(nil, value.Dict(
 		value.Entry{Key: "type", Value: starlark.String("object")},
 		value.Entry{Key: "properties", Value: value.Dict(properties...)},
-		value.Entry{Key: "required", Value: required}))
+		value.Entry{Key: "required", Value: required},
+		value.Entry{Key: "additionalProperties", Value: starlark.False}))
+	return model.Tool{Name: fn.(starlark.Callable).Name(), Description: strings.TrimSpace(doc), Parameters: text}, err
+}
+
+func functionTool(fn starlark.Value) (tool, error) {
+	described, err := describe(fn)
 	if err != nil {
 		return tool{}, err
 	}
-	schema, err := model.NewSchema(text)
+	schema, err := model.NewSchema(described.Parameters)
 	if err != nil {
 		return tool{}, err
 	}
@@ -114,13 +129,12 @@ func functionTool(fn starlark.Value) (tool, error) {
 		if err != nil {
 			return "", err
 		}
-		keywords := data.(*starlark.Dict).Items()
-		for _, keyword := range keywords {
-			if !known[value.Text(keyword[0])] {
-				return "", engine.Fail(engine.Rejected, fmt.Errorf("there is no parameter %s", keyword[0]))
-			}
+		var result starlark.Value
+		if host, ok := fn.(HostFunction); ok {
+			result, err = t.Call(fn, host.Positional(data.(*starlark.Dict)), nil)
+		} else {
+			result, err = t.Call(fn, nil, data.(*starlark.Dict).Items())
 		}
-		result, err := t.Call(fn, nil, keywords)
 		if err == nil {
 			err = value.CheckExtent(result, t.Instance().Limits().ValueSize)
 		}
@@ -129,5 +143,5 @@ func functionTool(fn starlark.Value) (tool, error) {
 		}
 		return value.Text(result), nil
 	}
-	return tool{model.Tool{Name: fn.(starlark.Callable).Name(), Description: strings.TrimSpace(doc), Parameters: text}, call}, nil
+	return tool{described, call}, nil
 }

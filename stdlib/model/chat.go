@@ -21,6 +21,8 @@ type Chat struct {
 	HTTP *outbound.Client
 	// LookupEnv gives the providers' keys and base URLs, and STARFLOW_MODEL.
 	LookupEnv func(name string) (string, bool)
+	// ProvidersOnly refuses a request with a base URL of its own.
+	ProvidersOnly bool
 }
 
 type chatRequest struct {
@@ -108,13 +110,13 @@ func (c *Chat) Complete(ctx context.Context, r *Request) (Reply, error) {
 	}
 	response, err := c.HTTP.Do(ctx, outbound.Request{
 		Method: http.MethodPost, URL: to.base.JoinPath("chat/completions"), Header: header, Body: body,
-		Timeout: requestTimeout, Trusted: to.trusted,
+		Timeout: requestTimeout, Trusted: to.trusted, KeepMethod: true,
 	})
 	var reply Reply
 	if err == nil {
 		reply, err = decodeReply(response)
 	}
-	if err != nil {
+	if reply.Provider, reply.Model = to.provider, to.model; err != nil {
 		err = fmt.Errorf("model %s: %w", to.model, err)
 	}
 	return reply, err
@@ -153,7 +155,7 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 		return Reply{}, engine.Fail(engine.Transient, fmt.Errorf("the reply is not a chat completion (%w): %s", err, Excerpt(string(response.Body))))
 	}
 	reply := Reply{Usage: decoded.Usage}
-	reply.Usage.TotalTokens = max(reply.Usage.TotalTokens, reply.Usage.PromptTokens+reply.Usage.CompletionTokens)
+	reply.Usage.TotalTokens = TotalTokens(reply.Usage)
 	fault := decoded.Error
 	if len(decoded.Choices) > 0 {
 		fault = cmp.Or(fault, decoded.Choices[0].Error)
@@ -164,8 +166,9 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 	if len(decoded.Choices) == 0 {
 		return reply, engine.Fail(engine.Transient, fmt.Errorf("the reply has no choices: %s", Excerpt(string(response.Body))))
 	}
-	message, finish := decoded.Choices[0].Message, decoded.Choices[0].FinishReason
-	if err := checkEnding(&message, strings.ToLower(finish)); err != nil {
+	message := decoded.Choices[0].Message
+	reply.FinishReason = strings.ToLower(decoded.Choices[0].FinishReason)
+	if err := checkEnding(&message, reply.FinishReason); err != nil {
 		return reply, err
 	}
 	reply.Message = Message{Role: Assistant, reasoning: message.reasoning}
@@ -180,21 +183,34 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 
 // checkEnding returns an error unless the model finished what it had to say.
 func checkEnding(message *chatMessage, finish string) error {
-	switch {
-	case message.Refusal != "":
+	if message.Refusal != "" {
 		return engine.Fail(engine.Permanent, fmt.Errorf("it refused: %s", Excerpt(message.Refusal)))
+	}
+	if err := CheckFinish(finish); err != nil {
+		return err
+	}
+	if len(message.ToolCalls) == 0 && (message.Content == nil || finish == "tool_calls") {
+		return engine.Fail(engine.Transient, errors.New("the reply holds neither an answer nor a tool call"))
+	}
+	return nil
+}
+
+// CheckFinish returns an error if a finish reason tells of a refused or unfinished reply.
+func CheckFinish(finish string) error {
+	switch finish = strings.ToLower(finish); {
 	case finish == "refusal" || strings.HasPrefix(finish, "content_filter"):
 		return engine.Fail(engine.Permanent, fmt.Errorf("it refused (%s)", finish))
 	case finish == "length" || finish == "max_tokens" || finish == "model_length":
 		return engine.Fail(engine.Permanent, errors.New("the reply was cut off at the token limit: raise max_tokens, or ask for less"))
 	}
 	switch finish {
-	case "", "stop", "tool_calls", "eos", "eos_token", "end_turn", "stop_sequence":
-	default:
-		return engine.Fail(engine.Transient, fmt.Errorf("the reply ended early (finish_reason %q)", finish))
+	case "", "stop", "tool_calls", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use":
+		return nil
 	}
-	if len(message.ToolCalls) == 0 && (message.Content == nil || finish == "tool_calls") {
-		return engine.Fail(engine.Transient, errors.New("the reply holds neither an answer nor a tool call"))
-	}
-	return nil
+	return engine.Fail(engine.Transient, fmt.Errorf("the reply ended early (finish_reason %q)", finish))
+}
+
+// TotalTokens returns the total of a usage that may state only its parts.
+func TotalTokens(usage engine.Usage) int {
+	return max(usage.TotalTokens, usage.PromptTokens+usage.CompletionTokens)
 }

@@ -74,7 +74,7 @@ func TestConversationOnTheWire(t *testing.T) {
 		_, _ = io.WriteString(w, `{"choices":[{"finish_reason":"tool_calls","message":{"role":"assistant","content":null,`+calls+`}}]}`)
 	}))
 	defer server.Close()
-	pool, _ := outbound.New(outbound.Config{})
+	pool := outbound.New(outbound.Config{})
 	defer pool.Close()
 	chat := &Chat{pool, environment("OPENAI_API_KEY=k OPENAI_BASE_URL=" + server.URL + "/v1/?v=2")}
 	request := &Request{Model: "m", Temperature: new(0.0), MaxTokens: 5, Messages: []Message{{Role: User, Content: "hi"}}, Tools: []Tool{{"f", "", []byte("{}")}}}

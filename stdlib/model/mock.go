@@ -22,7 +22,7 @@ const mockMark = "[mock]"
 
 // Complete answers at once, and always alike.
 func (Mock) Complete(_ context.Context, r *Request) (Reply, error) {
-	reply := Reply{Message: Message{Role: Assistant}}
+	reply := Reply{Message: Message{Role: Assistant}, Provider: "mock", Model: "mock", FinishReason: "stop"}
 	if r.Schema == nil {
 		reply.Content = mockMark + " " + r.Messages[len(r.Messages)-1].Content
 		return reply, nil

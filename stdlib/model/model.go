@@ -76,4 +76,13 @@ type Tool struct {
 type Reply struct {
 	Message
 	Usage engine.Usage
+	// Provider, such as "openai", and Model, less any prefix, say who was asked.
+	// Like FinishReason, they are set as far as they are known, also with an error.
+	Provider, Model string
+	// FinishReason is why the model stopped, such as "stop" or "length", or "".
+	FinishReason string
 }
+
+// Offline marks a model that reaches no server, so that its agents need start
+// no tools and wait for no rate limit.
+type Offline struct{ Model }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -58,9 +59,9 @@ func (c *Chat) setting(name string) string {
 
 // A target is where one request goes.
 type target struct {
-	base       *url.URL
-	model, key string
-	trusted    bool
+	base                 *url.URL
+	provider, model, key string
+	trusted              bool
 }
 
 func (c *Chat) target(r *Request) (target, error) {
@@ -81,7 +82,10 @@ func (c *Chat) target(r *Request) (target, error) {
 			return target{}, fmt.Errorf("api_base: %w", err)
 		}
 		if !outbound.SameOrigin(given, own) || strings.TrimRight(given.Path, "/") != strings.TrimRight(own.Path, "/") {
-			return target{base: given, model: name, key: r.APIKey}, nil
+			if c.ProvidersOnly {
+				return target{}, errors.New("api_base needs access to the network, which the host has not granted")
+			}
+			return target{base: given, provider: p.prefix, model: name, key: r.APIKey}, nil
 		}
 	}
 	key := cmp.Or(r.APIKey, c.setting(p.keyVariable()))
@@ -89,7 +93,7 @@ func (c *Chat) target(r *Request) (target, error) {
 		return target{}, fmt.Errorf("the model %s has no API key: set %s, or %s for a server of your own, or try the workflow with --mock-llm",
 			name, p.keyVariable(), p.baseVariable())
 	}
-	return target{own, name, key, true}, nil
+	return target{own, p.prefix, name, key, true}, nil
 }
 
 // baseOf returns a provider's base URL, and whether the environment set it.

@@ -2,8 +2,10 @@ package outbound
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -42,8 +44,11 @@ func endpointOf(u *url.URL) endpoint {
 
 func (e endpoint) String() string { return net.JoinHostPort(e.host, e.port) }
 
-// parseAllowed reads HOST[:PORT]. An IPv6 address needs brackets only before a port.
-func parseAllowed(text string) (endpoint, error) {
+// A Host is a name or an address, and perhaps a port, that the guard lets through.
+type Host struct{ endpoint }
+
+// ParseHost reads HOST[:PORT]. An IPv6 address needs brackets only before a port.
+func ParseHost(text string) (Host, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
 		host, port = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), ""
@@ -51,13 +56,13 @@ func parseAllowed(text string) (endpoint, error) {
 	number, badPort := strconv.ParseUint(port, 10, 16)
 	_, notAddr := netip.ParseAddr(host)
 	if host == "" || err == nil && (badPort != nil || number == 0) || notAddr != nil && strings.ContainsAny(host, ":/*@, ") {
-		return endpoint{}, fmt.Errorf("cannot allow the host %q: want HOST or HOST:PORT, such as localhost:8080", text)
+		return Host{}, fmt.Errorf("cannot allow the host %q: want HOST or HOST:PORT, such as localhost:8080", text)
 	}
-	return newEndpoint(host, port), nil
+	return Host{newEndpoint(host, port)}, nil
 }
 
 func (c *Client) allows(to endpoint) bool {
-	return slices.Contains(c.allowed, to) || slices.Contains(c.allowed, endpoint{host: to.host})
+	return slices.Contains(c.allowed, Host{to}) || slices.Contains(c.allowed, Host{endpoint{host: to.host}})
 }
 
 // SameOrigin reports whether a and b have the same scheme, host and port.
@@ -66,6 +71,21 @@ func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && endpointOf(
 // refuse returns the guard's error, which no retry can change.
 func refuse(to endpoint, why string) error {
 	return engine.Fail(engine.Permanent, fmt.Errorf("refused: %s; allow it with --allow-host %s", why, to))
+}
+
+// Refusal returns the error with which the guard would now refuse u, if any. It
+// connects to nothing, and a name that cannot be looked up is no refusal.
+func (c *Client) Refusal(ctx context.Context, u *url.URL) error {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	transport, err := c.transportFor((&http.Request{URL: u}).WithContext(ctx), false)
+	if err == nil && transport == c.screened {
+		_, err = c.screen(ctx, endpointOf(u))
+	}
+	if _, refused := errors.AsType[*engine.Failure](err); refused {
+		return err
+	}
+	return nil
 }
 
 // screen returns the addresses of a host, if every one of them is public.

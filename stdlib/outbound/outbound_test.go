@@ -69,10 +69,15 @@ func (n *network) transport() *http.Transport {
 }
 
 func (n *network) client(t *testing.T, transport http.RoundTripper, allow ...string) *Client {
-	c, err := New(Config{Allow: allow, Resolver: n, Base: &http.Client{Transport: transport}})
-	if err != nil {
-		t.Fatal(err)
+	config := Config{Resolver: n, Base: &http.Client{Transport: transport}}
+	for _, text := range allow {
+		host, err := ParseHost(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		config.Allow = append(config.Allow, host)
 	}
+	c := New(config)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -159,12 +164,12 @@ func TestRefusalsOpenNoConnection(t *testing.T) {
 
 func TestAllowedHostsAreChecked(t *testing.T) {
 	for _, bad := range []string{"", "http://a.test", "a.test:", "a.test:web", "a.test:0", "a.test:70000", "*.test", "10.0.0.0/8"} {
-		if _, err := New(Config{Allow: []string{bad}}); err == nil {
+		if _, err := ParseHost(bad); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}
 	}
 	for text, want := range map[string]endpoint{"::1": {"::1", ""}, "[::1]": {"::1", ""}, "[0::1]:80": {"::1", "80"}, "A.test": {"a.test", ""}} {
-		if got, err := parseAllowed(text); got != want || err != nil {
+		if got, err := ParseHost(text); got.endpoint != want || err != nil {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}

@@ -22,8 +22,7 @@ const (
 
 // Config is what a [Client] is made from. The zero value is ready for use.
 type Config struct {
-	// Allow lists the hosts, as HOST[:PORT], that the guard lets through.
-	Allow []string
+	Allow []Host
 	// Base is the host's own client, or nil. An *http.Transport in it is copied,
 	// with its dialer, proxy and TLS settings. Any other transport is used as it
 	// is: requests are screened first, but it alone chooses where to connect.
@@ -34,7 +33,7 @@ type Config struct {
 
 // A Client is safe for concurrent use.
 type Client struct {
-	allowed  []endpoint
+	allowed  []Host
 	resolver Resolver
 	base     http.Client
 	dialer   func(ctx context.Context, network, address string) (net.Conn, error)
@@ -50,15 +49,8 @@ type Client struct {
 }
 
 // New returns a client, which has opened nothing yet.
-func New(config Config) (*Client, error) {
-	c := &Client{resolver: config.Resolver, conns: map[*conn]struct{}{}}
-	for _, text := range config.Allow {
-		allowed, err := parseAllowed(text)
-		if err != nil {
-			return nil, err
-		}
-		c.allowed = append(c.allowed, allowed)
-	}
+func New(config Config) *Client {
+	c := &Client{allowed: config.Allow, resolver: config.Resolver, conns: map[*conn]struct{}{}}
 	if c.resolver == nil {
 		c.resolver = net.DefaultResolver
 	}
@@ -80,7 +72,7 @@ func New(config Config) (*Client, error) {
 		c.screened.DialContext, c.screened.Proxy = c.dialScreened, nil
 	}
 	c.life, c.close = context.WithCancel(context.Background())
-	return c, nil
+	return c
 }
 
 // Close closes every connection, idle or not. Requests fail from then on.

@@ -36,6 +36,10 @@ type Request struct {
 	Trusted bool
 	// SecretBody refuses a redirect that would send Body to another origin.
 	SecretBody bool
+	// SecretPath keeps URL's path out of errors.
+	SecretPath bool
+	// KeepMethod refuses a redirect that would drop Body and go on with GET.
+	KeepMethod bool
 }
 
 // A Response is a whole reply, of any status.
@@ -95,7 +99,14 @@ func (c *Client) Do(ctx context.Context, r Request) (*Response, error) {
 	default:
 		err = engine.Fail(engine.Transient, err)
 	}
-	return nil, fmt.Errorf("%s %s: %w", r.Method, Describe(r.URL), err)
+	return nil, fmt.Errorf("%s %s: %w", r.Method, r.describe(r.URL), err)
+}
+
+func (r *Request) describe(u *url.URL) string {
+	if r.SecretPath {
+		return u.Scheme + "://" + u.Host
+	}
+	return Describe(u)
 }
 
 func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
@@ -157,7 +168,7 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 	stop := func(why string) error {
-		return engine.Fail(engine.Permanent, fmt.Errorf("did not follow the redirect to %s: %s", Describe(next.URL), why))
+		return engine.Fail(engine.Permanent, fmt.Errorf("did not follow the redirect to %s: %s", r.first.describe(next.URL), why))
 	}
 	next.Header.Del("Referer") // it would repeat the query
 	switch {
@@ -165,6 +176,8 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 		return stop(fmt.Sprintf("a request may be redirected %d times", maxRedirects))
 	case next.URL.Scheme != "http" && next.URL.Scheme != "https":
 		return stop("it is neither http nor https")
+	case r.first.KeepMethod && next.Method != r.first.Method:
+		return stop("it would drop the request's body")
 	case SameOrigin(next.URL, r.first.URL) || isUpgrade(r.first.URL, next.URL):
 	case r.first.SecretBody && next.Body != nil:
 		return stop("the request's body holds a secret")

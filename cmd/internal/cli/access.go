@@ -14,6 +14,9 @@ import (
 // Access is what the command line lets a script reach.
 type Access struct {
 	Sandbox bool
+	MockLLM bool
+	// AllowedHosts are exempt from the outbound guard.
+	AllowedHosts []string
 	// Hurry is closed by a second Ctrl-C.
 	Hurry <-chan struct{}
 }
@@ -21,15 +24,27 @@ type Access struct {
 // AddFlags defines the flags that grant or withhold access.
 func (a *Access) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder")
+	flags.BoolVar(&a.MockLLM, "mock-llm", false, "answer every agent offline, with a marked echo or a value that fits its schema")
+	flags.StringSliceVar(&a.AllowedHosts, "allow-host", nil, "let requests reach `HOST[:PORT]` although it is private or loopback; may be repeated")
 }
 
 // Grants returns the options that give a script in folder its access.
 func (a *Access) Grants(folder string) []starflow.Option {
-	if a.Sandbox {
-		return []starflow.Option{starflow.AllowReadFiles(folder)}
+	grants := []starflow.Option{starflow.AllowReadFiles(folder)}
+	if !a.Sandbox {
+		grants = a.everything()
 	}
+	if a.MockLLM {
+		grants = append(grants, starflow.MockModel())
+	}
+	return append(grants, starflow.AllowPrivateHosts(a.AllowedHosts...))
+}
+
+func (a *Access) everything() []starflow.Option {
 	return []starflow.Option{
 		starflow.AllowAllFiles(),
+		starflow.AllowHTTP(),
+		starflow.AllowModels(os.LookupEnv),
 		starflow.AllowEnv(os.LookupEnv),
 		starflow.AllowCommands(os.Environ),
 		starflow.KillCommandsOn(a.Hurry),

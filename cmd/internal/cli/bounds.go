@@ -14,17 +14,24 @@ import (
 type Bounds struct {
 	Timeout     Duration
 	MaxParallel uint
+	MaxTokens   int
 }
 
-// AddFlags defines --timeout and --max-parallel.
+// AddFlags defines --timeout, --max-parallel and --max-tokens.
 func (b *Bounds) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(&b.Timeout, "timeout", "halt the run as failed after this long, such as 90 or 1m30s")
 	flags.UintVar(&b.MaxParallel, "max-parallel", 0, "the most `tasks` that run at once, over all depths")
+	flags.Func("max-tokens", "halt the run once its model calls pass this many `tokens`", func(text string) (err error) {
+		if b.MaxTokens, err = strconv.Atoi(text); err != nil || b.MaxTokens <= 0 {
+			return errors.New("want a whole number above zero")
+		}
+		return nil
+	})
 }
 
 // Options returns the bounds as options.
 func (b *Bounds) Options() []starflow.Option {
-	return []starflow.Option{starflow.Timeout(time.Duration(b.Timeout)), starflow.MaxParallel(int(min(b.MaxParallel, 1<<30)))}
+	return []starflow.Option{starflow.Timeout(time.Duration(b.Timeout)), starflow.MaxParallel(int(min(b.MaxParallel, 1<<30))), starflow.MaxTokens(b.MaxTokens)}
 }
 
 // Duration is a flag that holds seconds, or text such as 1m30s.

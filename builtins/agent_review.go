@@ -1,0 +1,121 @@
+package builtins
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/expr"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/stdlib/agent"
+)
+
+// A requirement is a guardrail in words, which the task's model judges.
+type requirement struct{ *expr.Template }
+
+// newGuardrail reads one guardrail: a function, or text.
+func newGuardrail(t *script.Thread, v starlark.Value) (engine.Code, error) {
+	text, isText := v.(starlark.String)
+	if !isText {
+		return newFunction(t, v, "result")
+	}
+	if strings.TrimSpace(string(text)) == "" {
+		return nil, errors.New("got empty text, want a requirement for the model to judge")
+	}
+	template, err := expr.ParseTemplate(string(text))
+	return requirement{template}, err
+}
+
+func (q requirement) Traits() engine.Traits {
+	return engine.Traits{Kind: engine.CodeAgent, Label: q.Source(), Refs: q.Refs()}
+}
+
+func (q requirement) run(r *runner, c *engine.Call, _ *engine.Outcome) error {
+	text, err := q.Render(c)
+	if err != nil {
+		return err
+	}
+	objection, err := r.ready(agentOf(c.Step)).Judge(r.thread, text, c.Subject)
+	if objection != "" {
+		return engine.Fail(engine.Rejected, errors.New(objection))
+	}
+	return err
+}
+
+// A managerCheck is the body of the gate after a step of a hierarchical workflow.
+type managerCheck struct{ manager *agentValue }
+
+// managed returns a workflow's steps, with the checks that its process asks for.
+func managed(t *script.Thread, args *script.Args, steps []*engine.Node) []*engine.Node {
+	if args.Choice("process", "sequential", "hierarchical") == 0 {
+		return steps
+	}
+	manager, ok := args.Value("manager_llm").(*agentValue)
+	if !ok {
+		manager = &agentValue{Agent: agent.Agent{Name: "manager", Model: args.String("manager_llm")}}
+	}
+	var checked []*engine.Node
+	for _, step := range steps {
+		gate := plainTask(t, "manager", managerCheck{manager})
+		gate.Pos, gate.Task.Gate = step.Pos, true
+		checked = append(checked, step, gate)
+	}
+	return checked
+}
+
+func (managerCheck) Traits() engine.Traits {
+	return engine.Traits{Kind: engine.CodeAgent, Label: "approves or rejects the output"}
+}
+
+func (m managerCheck) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
+	reviewed := c.Step.Flow.Branches[0][0]
+	for steps := c.Step.Flow.Branches[0]; steps[1] != c.Step; steps = steps[2:] {
+		reviewed = steps[2]
+	}
+	input, noInput := c.Lookup(engine.VarInput)
+	output, err := c.Lookup(engine.VarPrevious)
+	if err = cmp.Or(err, noInput); err != nil {
+		return err
+	}
+	brief := paragraphs{fmt.Sprintf("The output is a sound result of the step %q, on which later steps can build.", reviewed.Name)}
+	brief.add("The workflow's purpose: ", c.Step.Flow.Workflow.Description)
+	brief.add("The workflow's input: ", promptText(input))
+	if reviewed.Kind == engine.KindTask {
+		if call, ok := reviewed.Task.Body.(*agentCall); ok {
+			brief.add("The step was asked: ", recall(call.action, c))
+			brief.add("Expected output: ", recall(call.expected, c))
+		}
+	}
+	objection, err := r.ready(m.manager).Judge(r.thread, brief.String(), output)
+	if objection != "" {
+		return engine.Fail(engine.Permanent, fmt.Errorf("the manager rejected the output of %s: %s", reviewed.Name, objection))
+	}
+	outcome.Value = starlark.None
+	return err
+}
+
+// recall renders the template, which may be nil, of a step that has ended. A
+// placeholder whose value has gone since stays as it was written.
+func recall(template *expr.Template, c *engine.Call) string {
+	if template == nil {
+		return ""
+	}
+	text, err := template.Render(afterStep{c})
+	if err != nil {
+		return template.Source()
+	}
+	return text
+}
+
+type afterStep struct{ *engine.Call }
+
+func (a afterStep) Lookup(name string) (starlark.Value, error) {
+	if name == engine.VarPrevious {
+		return starlark.String("{{" + name + "}}"), nil
+	}
+	return a.Call.Lookup(name)
+}

@@ -1,0 +1,91 @@
+package starflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/starflow-lang/starflow/stdlib/effect"
+	"github.com/starflow-lang/starflow/stdlib/outbound"
+)
+
+type networkConfig struct {
+	outbound.Config
+	granted bool
+}
+
+// AllowHTTP lets scripts make requests to any public address. The outbound guard
+// refuses loopback, private and other special ones; see [AllowPrivateHosts].
+func AllowHTTP() Option { return option(func(c *config) { c.network.granted = true }) }
+
+// AllowPrivateHosts exempts hosts, each given as HOST or HOST:PORT, from the
+// outbound guard. It grants nothing by itself.
+func AllowPrivateHosts(hosts ...string) Option {
+	return option(func(c *config) {
+		for _, text := range hosts {
+			host, err := outbound.ParseHost(text)
+			c.network.Allow, c.err = append(c.network.Allow, host), errors.Join(c.err, err)
+		}
+	})
+}
+
+// WithHTTPClient has requests and model calls use client, behind the outbound
+// guard. It grants nothing by itself. An [*http.Transport] is copied, with its
+// dialer, proxy and TLS settings. With any other transport, addresses are
+// screened, but the connection cannot be pinned to them.
+func WithHTTPClient(client *http.Client) Option {
+	return option(func(c *config) { c.network.Base = client })
+}
+
+// connect gives a new world its pool of connections, and its model.
+func (c *config) connect(world *effect.World) {
+	var client *outbound.Client
+	if c.network.granted || c.models.providers != nil {
+		client = outbound.New(c.network.Config)
+		_, _ = world.Resource("http", func() effect.Resource { return client }) // a new world is not closed
+	}
+	if c.network.granted {
+		world.HTTP = client
+	}
+	c.models.grant(world, client)
+}
+
+// A Webhook is an address that JSON is posted to, through the outbound guard.
+type Webhook struct {
+	url     *url.URL
+	network outbound.Config
+}
+
+// NewWebhook returns the webhook at address, unless the guard would refuse it,
+// so that a run can learn of that before it begins. Of the options,
+// [AllowPrivateHosts], [WithHTTPClient] and [WithContext] apply.
+func NewWebhook(address string, options ...Option) (*Webhook, error) {
+	c := newConfig(options)
+	parsed, err := outbound.ParseURL(address)
+	if err = errors.Join(c.err, err); err != nil {
+		return nil, err
+	}
+	client := outbound.New(c.network.Config)
+	defer client.Close()
+	if err := client.Refusal(c.ctx, parsed); err != nil {
+		return nil, err
+	}
+	return &Webhook{parsed, c.network.Config}, nil
+}
+
+// Post sends body once, within 30 seconds. Any status but 2xx is an error.
+func (w *Webhook) Post(ctx context.Context, body []byte) error {
+	client := outbound.New(w.network)
+	defer client.Close()
+	reply, err := client.Do(ctx, outbound.Request{
+		Method: http.MethodPost, URL: w.url, Header: http.Header{"Content-Type": {"application/json"}}, Body: body,
+		Timeout: 30 * time.Second, KeepMethod: true, SecretPath: true,
+	})
+	if err == nil && reply.Status/100 != 2 {
+		err = fmt.Errorf("POST %s://%s: HTTP %d %s", w.url.Scheme, w.url.Host, reply.Status, http.StatusText(reply.Status))
+	}
+	return err
+}
