@@ -1,14 +1,17 @@
 package cli
 
 import (
-	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
 	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/cmd/internal/progress"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
 // Console shows a run. Stdout carries only what the script prints and the
@@ -19,6 +22,24 @@ type Console struct {
 
 	printed bool
 	broken  error // the first failed write to stdout
+
+	opening    sync.Once
+	view       *progress.View
+	toTerminal bool // stdout is a terminal
+	toPipe     bool // stdout is a pipe, which may end at the terminal
+	apart      bool // stdout is a file, and progress is at a terminal
+}
+
+func (c *Console) open() *progress.View {
+	c.opening.Do(func() {
+		screen := tty.NewScreen(os.Stderr)
+		c.view, c.toTerminal = progress.New(screen), tty.IsTerminal(os.Stdout)
+		if info, err := os.Stdout.Stat(); err == nil && !c.toTerminal {
+			c.toPipe = info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+			c.apart = screen.Size != nil && !c.toPipe
+		}
+	})
+	return c.view
 }
 
 // AddFlags defines --json and --quiet.
@@ -27,9 +48,22 @@ func (c *Console) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVarP(&c.Quiet, "quiet", "q", false, "show no progress, only errors")
 }
 
-// Options connects a program's print and log to the console.
+// Options connects a program's print, log and progress to the console.
 func (c *Console) Options() []starflow.Option {
-	return []starflow.Option{starflow.Print(c.print), starflow.Log(c.log)}
+	options := []starflow.Option{starflow.Print(c.print), starflow.Log(c.log)}
+	if c.Quiet {
+		return options
+	}
+	return append(options, c.open().Options()...)
+}
+
+// Pause clears the progress off the terminal, so that the caller can ask a
+// question there, until resume is called.
+func (c *Console) Pause() (resume func()) { return c.open().Pause() }
+
+// Say writes a message, which may hold users' text, on stderr.
+func (c *Console) Say(message string) {
+	c.open().Aside(false, func() { _, _ = io.WriteString(os.Stderr, tty.Harmless(message)+"\n") })
 }
 
 // Printed reports whether the script has printed or logged anything.
@@ -37,7 +71,7 @@ func (c *Console) Printed() bool { return c.printed }
 
 func (c *Console) print(line string) {
 	if c.printed = true; c.JSON {
-		fmt.Fprintln(os.Stderr, line)
+		c.Say(line)
 	} else {
 		c.out(line + "\n")
 	}
@@ -45,19 +79,31 @@ func (c *Console) print(line string) {
 
 func (c *Console) log(level, message string) {
 	if c.printed = true; level == "warn" || level == "error" || !c.Quiet {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", level, message)
+		c.Say(level + ": " + message)
 	}
 }
 
 func (c *Console) out(text string) {
-	if _, err := io.WriteString(os.Stdout, text); c.broken == nil {
-		c.broken = err
+	view := c.open()
+	if c.toTerminal {
+		text = tty.HarmlessInColour(text)
+	}
+	write := func() {
+		if _, err := io.WriteString(os.Stdout, text); c.broken == nil {
+			c.broken = err
+		}
+	}
+	if c.apart {
+		write()
+	} else {
+		view.Aside(c.toPipe, write)
 	}
 }
 
 // Finish shows how a run ended, and returns the command's error. result is nil
 // for a script that ran no workflow. Only a declared workflow's output is printed.
 func (c *Console) Finish(result *starflow.Result, declared bool) error {
+	c.open().End()
 	switch {
 	case result == nil:
 	case c.JSON:
@@ -78,32 +124,15 @@ func (c *Console) Finish(result *starflow.Result, declared bool) error {
 	if result == nil {
 		return nil
 	}
-	summarise(os.Stderr, result)
+	if result.Status != starflow.Completed || !c.Quiet {
+		c.view.Summarise(result)
+	}
 	return ExitFor(result.Status)
 }
 
 // Fail shows err, and returns code.
 func (c *Console) Fail(code Exit, err error) error {
-	fmt.Fprintln(os.Stderr, "error:", err)
+	c.open().End()
+	c.Say("error: " + err.Error())
 	return code
-}
-
-// summarise says why a run did not complete, root cause first.
-func summarise(w io.Writer, result *starflow.Result) {
-	const mostErrors = 5
-	if result.Status == starflow.Completed {
-		return
-	}
-	for i, stepError := range result.Errors {
-		if i == mostErrors {
-			fmt.Fprintf(w, "… and %d more errors; --json lists them all\n", len(result.Errors)-i)
-			break
-		}
-		fmt.Fprintln(w, "error:", stepError)
-	}
-	if result.FailureReason != "" {
-		fmt.Fprintf(w, "%s: %s\n", result.Status, result.FailureReason)
-	} else {
-		fmt.Fprintf(w, "%s: the run reached its end, past %d failures\n", result.Status, len(result.Errors))
-	}
 }
