@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
 func main() { os.Exit(execute()) }
@@ -28,7 +29,7 @@ func execute() int {
 		return int(exit)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
+		fmt.Fprintln(os.Stderr, "error:", tty.Harmless(err.Error()))
 		return int(cli.ExitUsage)
 	}
 	return 0
