@@ -76,7 +76,7 @@ func TestConversationOnTheWire(t *testing.T) {
 	defer server.Close()
 	pool := outbound.New(outbound.Config{})
 	defer pool.Close()
-	chat := &Chat{pool, environment("OPENAI_API_KEY=k OPENAI_BASE_URL=" + server.URL + "/v1/?v=2")}
+	chat := &Chat{HTTP: pool, LookupEnv: environment("OPENAI_API_KEY=k OPENAI_BASE_URL=" + server.URL + "/v1/?v=2")}
 	request := &Request{Model: "m", Temperature: new(0.0), MaxTokens: 5, Messages: []Message{{Role: User, Content: "hi"}}, Tools: []Tool{{"f", "", []byte("{}")}}}
 	reply, err := chat.Complete(t.Context(), request)
 	if err != nil {
