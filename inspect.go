@@ -19,7 +19,8 @@ import (
 )
 
 // Inspect compiles a script to be looked at, and never run. Its top level may
-// read what is granted, but prints nothing, waits for nothing and changes nothing.
+// read what is granted, but prints nothing, waits for nothing, and changes files
+// in memory only.
 //
 // The top level ends at the first start(), and the workflow that was to be
 // started becomes the default one. It also ends where it needs any other
@@ -37,7 +38,11 @@ type inspection struct {
 	cutShort   bool // for any reason
 }
 
-func (p *Program) inspect(c *config, src []byte) error {
+func (c *config) inspect(name string, src []byte) (*Program, error) {
+	if c.grants.Files = c.grants.Files.Draft(); IsTestFile(name) {
+		c.addAssert()
+	}
+	p := c.newProgram(name)
 	world := p.runtime.World
 	world.Mode, world.Print, world.Clock = effect.Inspecting, nil, &hastyClock{}
 	var err error
@@ -63,7 +68,7 @@ func (p *Program) inspect(c *config, src []byte) error {
 	} else {
 		graphFaults, _ = errors.AsType[diag.List](p.planMain())
 	}
-	return p.tidy(slices.Concat(in.faults, graphFaults)).Err()
+	return p, p.tidy(slices.Concat(in.faults, graphFaults)).Err()
 }
 
 // Unfinished returns the place where a top level under [Inspect] needed an
@@ -97,7 +102,7 @@ func (p *Program) Check(variables map[string]any) ([]*Error, error) {
 
 // startFaults returns the faults of the run that a script was about to start.
 func (p *Program) startFaults(started *builtins.Started) diag.List {
-	if started == nil || started.Caught {
+	if started == nil || started.Uncertain {
 		return nil
 	}
 	plan, faults := started.Step.Plan()

@@ -51,10 +51,10 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 	if c.err != nil {
 		return nil, c.err
 	}
-	p := c.newProgram(name)
 	if c.tolerance != nil {
-		return p, p.inspect(c, []byte(src))
+		return c.inspect(name, []byte(src))
 	}
+	p := c.newProgram(name)
 	var err error
 	p.runtime.TopLevel(c.ctx, func(t *script.Thread) { p.globals, err = t.Exec(name, []byte(src)) })
 	if err == nil {

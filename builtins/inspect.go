@@ -27,8 +27,9 @@ type Started struct {
 	Step      *Step
 	Variables []value.Entry
 	Pos       diag.Pos
-	// Caught says that the script was ready for start() to raise an error.
-	Caught bool
+	// Uncertain says that a fault of the run need not be one of the script: it
+	// catches the error, or mocks some tasks.
+	Uncertain bool
 }
 
 func (s *Started) Error() string { return fmt.Sprint("start() runs steps, and ", s.Unwrap()) }

@@ -90,6 +90,11 @@ func (r *runner) run(c *engine.Call) (err error) {
 	if err := r.thread.Interrupted(); err != nil {
 		return err
 	}
+	if r.launch.mocks != nil {
+		if mock := r.launch.mockFor(c); mock != nil {
+			return mock.run(r, c, &r.outcome)
+		}
+	}
 	return c.Code().(code).run(r, c, &r.outcome)
 }
 

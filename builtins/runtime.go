@@ -48,6 +48,7 @@ type Launch struct {
 
 	runtime *Runtime
 	sealer  value.Sealer
+	mocks   map[string]code // by the name of a task
 }
 
 // NewLaunch readies a run of step with sealed variables. Its error says what is

@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -17,7 +18,8 @@ var startMethod = sync.OnceValue(func() *script.Builtin {
 	return script.Func("workflow.start", "Runs the workflow, and returns its result as a dict. Any other step can be started in the same way. "+
 		"Handlers may change the script's globals: each runs alone, apart from its waits.", start,
 		script.Optional("input", starlark.String(""), "The input, in place of the workflow's own."),
-		optional("variables", "A dict of values for the workflow's variables."))
+		optional("variables", "A dict of values for the workflow's variables."),
+		optional("mocks", "For tests: a dict from the name of a task, or of a nested workflow, to its output or to a function of `ctx` that replaces its body."))
 })
 
 func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -33,20 +35,22 @@ func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		args.Reject("input", err)
 		variables = append(variables, value.Entry{Key: engine.VarInput, Value: input})
 	}
+	mocks := mocksArg(t, args)
 	if args.Err() != nil {
 		return nil, args.Err()
 	}
 	if r.env.Mode == effect.Inspecting {
-		return nil, &Started{Step: args.Receiver().(*Step), Variables: variables, Pos: t.CallerPos(), Caught: t.Catching()}
+		return nil, &Started{Step: args.Receiver().(*Step), Variables: variables, Pos: t.CallerPos(), Uncertain: t.Catching() || mocks != nil}
 	}
-	launch, err := r.runtime.NewLaunch(args.Receiver().(*Step), variables)
+	launch, err := r.runtime.newMockedLaunch(args.Receiver().(*Step), variables, mocks)
 	if err != nil {
 		return nil, err
 	}
 	var result *engine.Result
+	testFailure := launch.watchForTestFailure()
 	t.Blocking(func() { result, err = r.runtime.Start(t.Context(), launch) })
 	if err == nil {
-		err = t.Interrupted()
+		err = cmp.Or(t.Interrupted(), testFailure())
 	}
 	if err != nil {
 		return nil, err

@@ -12,8 +12,10 @@ type Clock interface {
 	Sleep(ctx context.Context, d time.Duration) error
 	// WithTimeout returns a context that ends after d, with the given cause.
 	WithTimeout(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc)
+	// Acquire waits until it can send on slots, or reports that ctx ended first.
+	Acquire(ctx context.Context, slots chan<- struct{}) bool
 	// Strands reports a change in how many goroutines can make progress, apart
-	// from those in Sleep. A virtual clock moves on when none can.
+	// from those in Sleep or Acquire. A virtual clock moves on when none can.
 	Strands(delta int)
 }
 
@@ -34,6 +36,15 @@ func (WallClock) Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+func (WallClock) Acquire(ctx context.Context, slots chan<- struct{}) bool {
+	select {
+	case slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

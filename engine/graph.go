@@ -8,6 +8,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -84,7 +85,7 @@ func (n *Node) Measure() (err error) {
 		n.nesting = 0
 	}
 	switch {
-	case n.nesting > MaxNesting:
+	case n.nesting > MaxNesting && n.steps <= maxSteps:
 		n.nesting = 0
 		return fmt.Errorf("Maximum nesting depth (%d) exceeded: wrap the inner patterns in a workflow, which starts a new count", MaxNesting) //nolint:staticcheck // PraisonAI's wording
 	case n.height > maxHeight:
@@ -97,6 +98,16 @@ func (n *Node) Measure() (err error) {
 	n.Incomplete = true
 	n.Branches, n.nesting, n.height, n.steps = make([][]*Node, len(n.Branches)), 0, 1, 1
 	return err
+}
+
+// Clone returns a copy of n whose branches may be changed, and which must then be measured.
+func (n *Node) Clone() *Node {
+	clone := *n
+	clone.Branches, clone.nesting, clone.height, clone.steps = make([][]*Node, len(n.Branches)), 0, 0, 0
+	for i, branch := range n.Branches {
+		clone.Branches[i] = slices.Clone(branch)
+	}
+	return &clone
 }
 
 // Task is a body and the policy around it.

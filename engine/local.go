@@ -84,12 +84,8 @@ var errTimedOut = errors.New("timed out")
 
 // callWithinBounds waits for the call's turn, and only then starts its timeout.
 func (h *localHost) callWithinBounds(c *Call) Outcome {
-	if c.Role == RoleBody && h.slots != nil {
-		select {
-		case h.slots <- struct{}{}:
-			defer func() { <-h.slots }()
-		case <-h.ctx.Done():
-		}
+	if c.Role == RoleBody && h.slots != nil && h.Clock.Acquire(h.ctx, h.slots) {
+		defer func() { <-h.slots }()
 	}
 	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() {
 		if done, err := limit.Wait(h.ctx, h.Clock); err == nil {

@@ -24,6 +24,7 @@ type Files struct {
 	root     string // an absolute folder; "" with no fsys is the whole file system
 	fsys     fs.FS
 	writable bool
+	draft    *draft // nil if changes are real
 
 	appending sync.Mutex
 }
@@ -50,6 +51,9 @@ func FSFiles(fsys fs.FS) *Files {
 
 // Open opens a file for reading.
 func (f *Files) Open(name string) (fs.File, error) {
+	if f.IsDraft() {
+		return inDraft(f.draft, "read", name, f.draft.open)
+	}
 	return look(f, name, fs.FS.Open, func(dir folder, name string) (fs.File, error) {
 		return dir.OpenFile(name, os.O_RDONLY, 0)
 	})
@@ -57,6 +61,9 @@ func (f *Files) Open(name string) (fs.File, error) {
 
 // Stat describes a file, following symbolic links.
 func (f *Files) Stat(name string) (fs.FileInfo, error) {
+	if f.IsDraft() {
+		return inDraft(f.draft, "read", name, f.draft.stat)
+	}
 	return look(f, name, fs.Stat, folder.Stat)
 }
 

@@ -33,6 +33,9 @@ func (f *Files) change(verb, name string, use func(dir folder, name string) erro
 // Write replaces a file atomically: a reader sees all of the old contents or
 // all of the new. It creates missing folders, and keeps the file's permissions.
 func (f *Files) Write(name string, data []byte) error {
+	if f.IsDraft() {
+		return f.draft.change("write", name, func(path string) error { return f.draft.write(path, data, false) })
+	}
 	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, data) })
 }
 
@@ -53,6 +56,9 @@ func (f *Files) WriteWithin(base, rest string, data []byte) error {
 	if !filepath.IsLocal(rest) {
 		return FileError("write", name, fmt.Errorf("the path leaves the folder %q", base))
 	}
+	if f.IsDraft() {
+		return f.Write(name, data)
+	}
 	return FileError("write", name, f.at(base, func(dir folder, base string) error {
 		if err := dir.MkdirAll(base, 0o777); err != nil {
 			return err
@@ -69,6 +75,9 @@ func (f *Files) WriteWithin(base, rest string, data []byte) error {
 // Append adds data to the end of a file in one piece, creating the file and
 // its folders if need be.
 func (f *Files) Append(name string, data []byte) error {
+	if f.IsDraft() {
+		return f.draft.change("append to", name, func(path string) error { return f.draft.write(path, data, true) })
+	}
 	return f.change("append to", name, func(dir folder, name string) error {
 		file, err := create(dir, name, os.O_APPEND, 0o666)
 		if err != nil {
@@ -82,16 +91,26 @@ func (f *Files) Append(name string, data []byte) error {
 
 // Mkdir creates a folder and its parents, unless they exist.
 func (f *Files) Mkdir(name string) error {
+	if f.IsDraft() {
+		return f.draft.change("create", name, f.draft.mkdir)
+	}
 	return f.change("create", name, func(dir folder, name string) error { return dir.MkdirAll(name, 0o777) })
 }
 
 // Remove deletes a file or an empty folder or, if recursive, any folder.
 // A path that does not exist is no error.
 func (f *Files) Remove(name string, recursive bool) error {
+	if f.IsDraft() {
+		return f.draft.change("remove", name, func(path string) error {
+			if err := checkRemovable(name); err != nil {
+				return err
+			}
+			return f.draft.remove(path, recursive)
+		})
+	}
 	return f.change("remove", name, func(dir folder, name string) error {
-		clean := filepath.Clean(name)
-		if last := filepath.Base(clean); last == "." || last == ".." || filepath.Dir(clean) == clean {
-			return errors.New("the path must end in the name of what to remove")
+		if err := checkRemovable(name); err != nil {
+			return err
 		}
 		if recursive {
 			return dir.RemoveAll(name)
@@ -101,6 +120,14 @@ func (f *Files) Remove(name string, recursive bool) error {
 		}
 		return nil
 	})
+}
+
+func checkRemovable(name string) error {
+	clean := filepath.Clean(name)
+	if last := filepath.Base(clean); last == "." || last == ".." || filepath.Dir(clean) == clean {
+		return errors.New("the path must end in the name of what to remove")
+	}
+	return nil
 }
 
 func replace(dir folder, name string, data []byte) error {

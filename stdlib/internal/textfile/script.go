@@ -45,7 +45,10 @@ func Change(t *script.Thread, args *script.Args, what string, change func(*effec
 		return nil, err
 	}
 	t.Blocking(func() {
-		if err = env.Begin(effect.Write, what); err == nil {
+		if !env.Files.IsDraft() {
+			err = env.Begin(effect.Write, what)
+		}
+		if err == nil {
 			err = change(env.Files)
 		}
 	})

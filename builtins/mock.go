@@ -1,0 +1,180 @@
+package builtins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// A mock stands in for the body of each task of its name.
+type mock struct {
+	name string
+	body code
+}
+
+// givenOutput is a mock that is no function.
+type givenOutput struct{ outcome engine.Outcome }
+
+func (g givenOutput) run(_ *runner, _ *engine.Call, outcome *engine.Outcome) error {
+	*outcome = g.outcome
+	return nil
+}
+
+func mocksArg(t *script.Thread, args *script.Args) (mocks []mock) {
+	given := script.As[*starlark.Dict](args, "mocks", "dict")
+	if given == nil {
+		return nil
+	}
+	for key, v := range given.Entries() {
+		name, ok := key.(starlark.String)
+		if !ok {
+			args.Reject("mocks", fmt.Errorf("got a key of type %s, want a task's name", key.Type()))
+		} else if body, err := newMockBody(t, v); err != nil {
+			args.Reject("mocks", fmt.Errorf("%s: %w", name, err))
+		} else {
+			mocks = append(mocks, mock{string(name), body})
+		}
+	}
+	return mocks
+}
+
+func newMockBody(t *script.Thread, v starlark.Value) (_ code, err error) {
+	if _, ok := v.(starlark.Callable); ok {
+		return newFunction(t, v, "ctx")
+	}
+	var given givenOutput
+	if result, ok := v.(*stepResult); ok {
+		v, given.outcome.Stop = result.output, result.stop
+		if given.outcome.Writes, err = sealVariables(result.variables, sealCopy(t)); err != nil {
+			return nil, err
+		}
+	}
+	given.outcome.Value, err = sealCopy(t)(v)
+	return given, err
+}
+
+// newMockedLaunch is NewLaunch with stand-ins for some tasks and nested workflows.
+func (rt *Runtime) newMockedLaunch(step *Step, variables []value.Entry, mocks []mock) (*Launch, error) {
+	if len(mocks) == 0 {
+		return rt.NewLaunch(step, variables)
+	}
+	whole, faults := step.Plan()
+	if faults != nil {
+		return nil, rt.Annotate(faults)
+	}
+	names := mockableNames(whole)
+	bodies := make(map[string]code, len(mocks))
+	for _, m := range mocks {
+		if !slices.Contains(names, m.name) {
+			return nil, unknownMock(m.name, names)
+		}
+		bodies[m.name] = m.body
+	}
+	launch, err := rt.NewLaunch(&Step{node: hollowed(step.node, bodies, map[*engine.Node]*engine.Node{})}, variables)
+	if err == nil {
+		launch.Step, launch.mocks = step, bodies
+	}
+	return launch, err
+}
+
+func mockableNames(plan *engine.Plan) (names []string) {
+	for _, step := range plan.Steps[1:] {
+		if step.Kind == engine.KindTask || step.Kind == engine.KindWorkflow && step.Node.Name != "" {
+			names = append(names, step.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func unknownMock(name string, names []string) error {
+	const mostNames = 20
+	fault := diag.Errorf(diag.Pos{}, "start: mocks names %q, which is no task of this workflow%s", name, diag.DidYouMean(name, names))
+	if len(names) <= mostNames {
+		fault.Hint = fmt.Sprintf("the names are %q", names)
+	}
+	return fault
+}
+
+// hollowed returns node with each mocked workflow below it reduced to one task
+// of the same name. Tasks stay the same nodes, since dependencies point at them.
+func hollowed(node *engine.Node, bodies map[string]code, done map[*engine.Node]*engine.Node) *engine.Node {
+	if node.Kind == engine.KindTask {
+		return node
+	}
+	if done[node] != nil {
+		return done[node]
+	}
+	copied := node.Clone()
+	for _, branch := range copied.Branches {
+		for i, child := range branch {
+			if child.Kind == engine.KindWorkflow && bodies[child.Name] != nil {
+				branch[i] = standIn(child)
+			} else {
+				branch[i] = hollowed(child, bodies, done)
+			}
+		}
+	}
+	_ = copied.Measure() // the original passed
+	done[node] = copied
+	return copied
+}
+
+// standIn keeps a workflow's parameters and timeout, and nothing else.
+func standIn(flow *engine.Node) *engine.Node {
+	task := &engine.Node{Kind: engine.KindTask, Name: flow.Name, Pos: flow.Pos, Task: &engine.Task{Body: engine.Constant(starlark.None, "")}}
+	node := &engine.Node{
+		Kind: engine.KindWorkflow, Name: flow.Name, Pos: flow.Pos, Branches: [][]*engine.Node{{task}, nil},
+		Workflow: &engine.Workflow{Params: flow.Workflow.Params, Timeout: flow.Workflow.Timeout},
+	}
+	_, _ = task.Measure(), node.Measure() // neither is deep or large
+	return node
+}
+
+// mockFor returns what stands in for a call's code, or nil.
+func (l *Launch) mockFor(c *engine.Call) code {
+	if c.Role == engine.RoleBody {
+		return l.mocks[c.Step.Name]
+	}
+	return nil
+}
+
+// watchForTestFailure returns a function for when the launch has run. It gives
+// the first error that ended the test in any of the run's code, also in a hook
+// or in cleanup, whose errors would otherwise go no further.
+func (l *Launch) watchForTestFailure() func() error {
+	if l.runtime.World.Mode != effect.Testing {
+		return func() error { return nil }
+	}
+	var first atomic.Pointer[engine.Fault]
+	l.Wrappers = append(l.Wrappers, func(inner engine.Runner) engine.Runner { return watchedRunner{inner, &first} })
+	return func() error {
+		if fault := first.Load(); fault != nil {
+			return l.runtime.Describe(*fault)
+		}
+		return nil
+	}
+}
+
+type watchedRunner struct {
+	engine.Runner
+	first *atomic.Pointer[engine.Fault]
+}
+
+func (w watchedRunner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
+	outcome := w.Runner.Run(ctx, c)
+	if outcome.Failure != nil && errors.Is(outcome.Failure, effect.ErrTestFailed) {
+		w.first.CompareAndSwap(nil, &engine.Fault{Path: c.Path, Failure: outcome.Failure})
+	}
+	return outcome
+}

@@ -1,0 +1,117 @@
+package assert
+
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// equal is ==, for data of any depth that a step may give.
+func equal(a, b starlark.Value) (bool, error) {
+	const deepest = 1001
+	return starlark.EqualDepth(a, b, deepest)
+}
+
+// show returns v as a script would spell it: masked, and only then cut short.
+func show(t *script.Thread, v starlark.Value) string {
+	const longest = 1000
+	if err := value.CheckExtent(v, t.Instance().Limits().ValueSize); err != nil {
+		return "a " + v.Type() + " that is too large to show"
+	}
+	secrets := &effect.Of(t).Secrets
+	text := []rune(secrets.Mask(v.String()))
+	if len(text) > longest {
+		return fmt.Sprintf("%s… (%d more characters)", string(text[:longest]), len(text)-longest)
+	}
+	return string(text)
+}
+
+// firstDifference says where two unequal values first differ, or is "" if that
+// is plain to see.
+func firstDifference(t *script.Thread, got, want starlark.Value) string {
+	place := ""
+	for {
+		step, a, b := differingPart(got, want)
+		if step == "" {
+			break
+		}
+		if place += step; a == nil {
+			return fmt.Sprintf("%s: got nothing, want %s", place, show(t, b))
+		} else if b == nil {
+			return fmt.Sprintf("%s: got %s, want nothing", place, show(t, a))
+		}
+		got, want = a, b
+	}
+	const plainToSee = 60
+	a, aIsText := got.(starlark.String)
+	b, bIsText := want.(starlark.String)
+	if aIsText && bIsText && max(len(a), len(b)) > plainToSee {
+		secrets := &effect.Of(t).Secrets
+		return place + textDifference([]rune(secrets.Mask(string(a))), []rune(secrets.Mask(string(b))))
+	}
+	if place == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s: got %s, want %s", place, show(t, got), show(t, want))
+}
+
+// differingPart returns the subscript of the first part in which two
+// collections differ, and that part of each: nil where it is missing.
+func differingPart(got, want starlark.Value) (subscript string, a, b starlark.Value) {
+	if got.Type() != want.Type() {
+		return "", nil, nil
+	}
+	differ := func() bool {
+		if a == nil || b == nil {
+			return true
+		}
+		same, err := equal(a, b)
+		return !same && err == nil
+	}
+	switch got := got.(type) {
+	case *starlark.List, starlark.Tuple:
+		for i := range max(starlark.Len(got), starlark.Len(want)) {
+			if a, b = element(got, i), element(want, i); differ() {
+				return fmt.Sprintf("[%d]", i), a, b
+			}
+		}
+	case *starlark.Dict:
+		if want, ok := want.(*starlark.Dict); ok {
+			for _, key := range append(want.Keys(), got.Keys()...) {
+				if a, b = entry(got, key), entry(want, key); differ() {
+					return "[" + key.String() + "]", a, b
+				}
+			}
+		}
+	}
+	return "", nil, nil
+}
+
+func element(sequence starlark.Value, i int) starlark.Value {
+	if i >= starlark.Len(sequence) {
+		return nil
+	}
+	return sequence.(starlark.Indexable).Index(i)
+}
+
+func entry(dict *starlark.Dict, key starlark.Value) starlark.Value {
+	if v, found, _ := dict.Get(key); found {
+		return v
+	}
+	return nil
+}
+
+func textDifference(got, want []rune) string {
+	const reach = 20
+	at, line := 0, 1
+	for ; at < min(len(got), len(want)) && got[at] == want[at]; at++ {
+		if got[at] == '\n' {
+			line++
+		}
+	}
+	return fmt.Sprintf("[%d:], in line %d: got %q, want %q", at, line, string(got[at:min(at+reach, len(got))]), string(want[at:min(at+reach, len(want))]))
+}
