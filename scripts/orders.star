@@ -15,40 +15,44 @@ def total(orders):
 def having(orders, **wanted):
     return [o for o in orders if all([o[key] == wanted[key] for key in wanted])]
 
+def row_of(ctx):
+    """Returns the order, trimmed, and with a column such as "Unit Price" as unit_price."""
+    return {name.lower().replace(" ", "_"): cell.strip() for name, cell in ctx.variables["row"].items()}
+
 # The checks of one row. Each returns what is wrong, or None.
 
 def check_region(ctx):
-    region = ctx.variables["row"]["region"]
-    if region.strip().lower() not in REGIONS:
+    region = row_of(ctx)["region"]
+    if region.lower() not in REGIONS:
         return "unknown region %r" % region
 
 def check_quantity(ctx):
-    quantity = ctx.variables["row"]["quantity"]
-    if not re.fullmatch(r"[1-9]\d*", quantity.strip()):
+    quantity = row_of(ctx)["quantity"]
+    if not re.fullmatch(r"[1-9]\d*(\.0)?", quantity):
         return "quantity %r is not 1 or more" % quantity
 
 def check_price(ctx):
-    price = ctx.variables["row"]["unit_price"]
-    if not re.fullmatch(r"\d+([.,]\d\d?)?", price.strip()):
+    price = row_of(ctx)["unit_price"]
+    if not re.fullmatch(r"\d+([.,]\d\d?)?", price):
         return "price %r is not an amount" % price
 
 def assess(ctx):
     """Sums up the checks, and prices a row that passed them."""
-    row = ctx.variables["row"]
+    row = row_of(ctx)
     faults = [fault for fault in ctx.variables["parallel_outputs"] if fault]
     if faults:
         return {"state": "invalid", "faults": "; ".join(faults), "cents": 0}
-    cents = int(row["quantity"].strip()) * round(100 * float(row["unit_price"].strip().replace(",", ".")))
+    cents = int(float(row["quantity"])) * round(100 * float(row["unit_price"].replace(",", ".")))
     return {"state": row["payment"], "cents": cents, "amount": cents / 100}
 
 def decide(decision, reason = ""):
     """Returns a task that records a decision. The reason is a template."""
 
     def record(ctx):
-        row = ctx.variables["row"]
+        row = row_of(ctx)
         return {
             "order": row["order"],
-            "region": row["region"].strip().lower(),
+            "region": row["region"].lower(),
             "item": row["item"],
             "cents": ctx.variables["assessed"]["cents"],
             "decision": decision,
@@ -125,7 +129,7 @@ main = workflow(
                             else_steps = decide("ship"),
                         ),
                     },
-                    default = decide("hold", "payment is {{row.payment}}"),
+                    default = decide("hold", "payment is {{assessed.state}}"),
                 ),
             ],
         ),
