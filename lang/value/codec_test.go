@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"net/url"
 	"testing"
 	"time"
 
@@ -61,7 +62,7 @@ func TestCodecKeepsANamedZone(t *testing.T) {
 }
 
 func TestDecodeReadsSecretsAgain(t *testing.T) {
-	data, _ := Encode(nil, starlark.String("key="+spell(awkward)[6]+", second line"), sampleSecrets())
+	data, _ := Encode(nil, starlark.String("key="+url.QueryEscape(awkward)+", second line"), sampleSecrets())
 	v, err := Decode(data, func(name string) (string, bool) {
 		return map[string]string{"AWKWARD": "a&b", "PEM": "\n\nanother line"}[name], true
 	})

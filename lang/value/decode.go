@@ -142,6 +142,12 @@ func (d *decoder) value(depth int) starlark.Value {
 		return starlark.Bool(tag == tagTrue)
 	case tagInt:
 		return starlark.MakeInt64(d.number())
+	case tagSecretInt:
+		n, err := ParseInt(d.text(), 10)
+		if err == nil {
+			return n
+		}
+		d.fail(errors.New("a stored number is a secret that is no longer a number; set it as it was"))
 	case tagBigInt:
 		if digits := d.raw(); d.require(len(digits) > 0) {
 			n := new(big.Int).SetBytes(digits[1:])

@@ -23,22 +23,23 @@ const (
 	tagNone byte = iota
 	tagFalse
 	tagTrue
-	tagInt      // number
-	tagBigInt   // raw: 1 if negative, then the magnitude, big-endian
-	tagFloat    // 8 bytes, little-endian
-	tagString   // text
-	tagBytes    // text
-	tagTime     // seconds, nanoseconds, offset, raw abbreviation, raw location
-	tagDuration // nanoseconds
-	tagSecret   // raw name
-	tagRange    // start, stop, step
-	tagList     // count, values
-	tagTuple    // count, values
-	tagSet      // count, values
-	tagDict     // count, keys and values in turn
-	tagStruct   // count, names and values in turn
-	tagNewKey   // text: a string that later keys refer to
-	tagOldKey   // the index of a tagNewKey
+	tagInt       // number
+	tagBigInt    // raw: 1 if negative, then the magnitude, big-endian
+	tagFloat     // 8 bytes, little-endian
+	tagString    // text
+	tagBytes     // text
+	tagTime      // seconds, nanoseconds, offset, raw abbreviation, raw location
+	tagDuration  // nanoseconds
+	tagSecret    // raw name
+	tagRange     // start, stop, step
+	tagList      // count, values
+	tagTuple     // count, values
+	tagSet       // count, values
+	tagDict      // count, keys and values in turn
+	tagStruct    // count, names and values in turn
+	tagNewKey    // text: a string that later keys refer to
+	tagOldKey    // the index of a tagNewKey
+	tagSecretInt // text
 )
 
 // maxKeys bounds the keys that one encoding remembers.
@@ -119,7 +120,11 @@ func (e *encoder) value(v starlark.Value) error {
 			e.tag(tagFalse)
 		}
 	case starlark.Int:
-		e.integer(v)
+		if isSecret(e.spellings, v) {
+			e.tag(tagSecretInt).text(v.String())
+		} else {
+			e.integer(v)
+		}
 	case starlark.Float:
 		e.buf = binary.LittleEndian.AppendUint64(append(e.buf, tagFloat), math.Float64bits(float64(v)))
 	case starlark.Bytes:

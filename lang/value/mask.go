@@ -16,8 +16,8 @@ import (
 const masked = "***"
 
 // Secrets is the set of texts that must not leave a run. It finds each as it
-// is, escaped for JSON, Starlark or a URL, in base64, and line by line. The zero
-// value is empty, and so is a nil pointer. It is safe for concurrent use.
+// is, escaped for JSON, CSV, a shell, Starlark or a URL, in base64, and line by
+// line. The zero value is empty, and so is a nil pointer. It is safe for concurrent use.
 type Secrets struct {
 	adding    sync.Mutex
 	spellings atomic.Pointer[[]spelling]
@@ -83,6 +83,13 @@ func find(spellings []spelling, text string) []sighting {
 	return found
 }
 
+// isSecret reports whether n is a secret of digits that was read as a number.
+func isSecret(spellings []spelling, n starlark.Int) bool {
+	return slices.ContainsFunc(spellings, func(form spelling) bool {
+		return '1' <= form.text[0] && form.text[0] <= '9' && form.index <= 1 && form.text == n.String()
+	})
+}
+
 // appendMasked appends text[from:cut], with one mask for each run of overlapping
 // sightings that starts there. The next byte to write is at next, which is
 // past cut when a mask reaches over it.
@@ -109,7 +116,7 @@ func (s *Secrets) Mask(text string) string {
 	return string(out)
 }
 
-// MaskValue masks the strings, bytes and keys in v. It returns v itself when
+// MaskValue masks the strings, bytes, numbers and keys in v. It returns v itself when
 // they hold no secret, and a frozen copy otherwise.
 func (s *Secrets) MaskValue(v starlark.Value) starlark.Value {
 	if !s.Active() || v == nil {
@@ -131,6 +138,8 @@ func (s *Secrets) shownIn(v starlark.Value) bool {
 	case starlark.String, starlark.Bytes:
 		text := Text(v)
 		return slices.ContainsFunc(s.known(), func(form spelling) bool { return strings.Contains(text, form.text) })
+	case starlark.Int:
+		return isSecret(s.known(), v)
 	case *Struct:
 		return slices.ContainsFunc(v.fields, func(f Entry) bool { return s.shownIn(starlark.String(f.Key)) || s.shownIn(f.Value) })
 	case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple:
@@ -149,6 +158,10 @@ func (s *Secrets) maskCopy(v starlark.Value) starlark.Value {
 		return starlark.String(s.Mask(string(v)))
 	case starlark.Bytes:
 		return starlark.Bytes(s.Mask(string(v)))
+	case starlark.Int:
+		if isSecret(s.known(), v) {
+			return starlark.String(masked)
+		}
 	}
 	// Keys that masking makes equal are numbered, so that no entry is lost.
 	var taken *starlark.Set

@@ -49,6 +49,27 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestMaskQuotedForms(t *testing.T) {
+	var secrets Secrets
+	secrets.Add("T", `it's "é😀"`)
+	for _, form := range []string{`it's \"\u00e9\ud83d\ude00\"`, `it's \\\"é😀\\\"`, `it's ""é😀""`, `it''s "é😀"`, `it'\''s "é😀"`} {
+		expect(t, form, secrets.Mask("<"+form+">"), nil, "<***>")
+	}
+}
+
+func TestSecretReadAsANumber(t *testing.T) {
+	var secrets Secrets
+	secrets.Add("PIN", "90210\n")
+	v := eval(t, `{"pin": 90210, "other": 190210}`)
+	expect(t, "masked", Text(secrets.MaskValue(v)), nil, `{"pin":"***","other":190210}`)
+	stored, err := Encode(nil, v, &secrets)
+	if err != nil {
+		t.Fatal(err)
+	}
+	restored, err := Decode(stored, func(string) (string, bool) { return "777\n", true })
+	expect(t, "restored", Text(restored), err, `{"pin":777,"other":190210}`)
+}
+
 func TestNoSecrets(t *testing.T) {
 	for _, secrets := range []*Secrets{nil, {}} {
 		secrets.Add("BLANK", " \n")

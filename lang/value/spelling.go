@@ -3,8 +3,11 @@ package value
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"go.starlark.net/syntax"
 )
@@ -25,12 +28,18 @@ func spell(text string) []string {
 		return s
 	}
 	htmlSafe, _ := json.Marshal(text)
+	inJSON := unquote(string(appendQuoted(nil, text)))
 	spellings := []string{
 		text,
 		strings.TrimSpace(text),
-		unquote(string(appendQuoted(nil, text))),
+		inJSON,
+		unquote(string(appendQuoted(nil, inJSON))),
+		escapeToASCII(inJSON),
 		unquote(string(htmlSafe)),
-		strings.ReplaceAll(unquote(string(appendQuoted(nil, text))), "/", `\/`),
+		strings.ReplaceAll(inJSON, "/", `\/`),
+		strings.ReplaceAll(text, `"`, `""`),   // CSV
+		strings.ReplaceAll(text, `'`, `''`),   // YAML, SQL
+		strings.ReplaceAll(text, `'`, `'\''`), // set -x
 		unquote(syntax.Quote(text, false)),
 		url.QueryEscape(text),
 		strings.ReplaceAll(url.QueryEscape(text), "+", "%20"),
@@ -51,4 +60,17 @@ func spell(text string) []string {
 		spellings = append(spellings, fragment(strings.TrimSpace(line)))
 	}
 	return spellings
+}
+
+// escapeToASCII writes the inside of a JSON string as Python does by default.
+func escapeToASCII(text string) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < utf8.RuneSelf {
+			out = append(out, byte(unit))
+		} else {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return string(out)
 }

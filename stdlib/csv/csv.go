@@ -76,12 +76,23 @@ func read(t *script.Thread, args *script.Args) (rows starlark.Value, err error) 
 	return rows, err
 }
 
+// textName stands for the file's name in the errors of csv.decode.
+const textName = "the CSV text"
+
+// withOption spells the call that reads the named file with an option.
+func withOption[T int | string](name, option string, setting T) string {
+	if name == textName {
+		return fmt.Sprintf("csv.decode(text, %s = %#v)", option, setting)
+	}
+	return fmt.Sprintf("csv.rows(%q, %s = %#v)", name, option, setting)
+}
+
 func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	o, text := textOptions(args), args.Bytes("text")
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	next, err := o.parse(strings.NewReader(text), "the CSV text")
+	next, err := o.parse(strings.NewReader(text), textName)
 	if err != nil {
 		return nil, err
 	}

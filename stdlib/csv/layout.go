@@ -69,7 +69,7 @@ func (s *splitter) findDelimiter() (string, error) {
 		}
 	}
 	if best.width > 0 && rival.compare(best) == 0 {
-		return "", textfile.Errorf(s.name, s.line+1, "both %q and %q could separate the cells: name one, as in csv.rows(%q, delimiter = %q)", best.delimiter, rival.delimiter, s.name, rival.delimiter)
+		return "", textfile.Errorf(s.name, s.line+1, "both %q and %q could separate the cells: name one, as in %s", best.delimiter, rival.delimiter, withOption(s.name, "delimiter", rival.delimiter))
 	}
 	return best.delimiter, nil
 }
@@ -90,7 +90,7 @@ func findHeader(name string, records []record) (int, error) {
 	if namesColumns(header, rows) && (setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
 		return at, nil
 	}
-	return 0, textfile.Errorf(name, header.line, "the row has %d cells, but the header on line %d has 1: if that is a title above the header, use csv.rows(%q, skip = %d); if the file has one column, put this row in quotes", len(header.cells), first.line, name, header.line-1)
+	return 0, textfile.Errorf(name, header.line, "the row has %d cells, but the header on line %d has 1: if that is a title above the header, use %s; if the file has one column, put this row in quotes", len(header.cells), first.line, withOption(name, "skip", header.line-1))
 }
 
 // namesColumns reports whether header could be the header of rows.

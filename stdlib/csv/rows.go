@@ -147,7 +147,7 @@ func (t *table) nextRow() (starlark.Value, error) {
 			_ = row.SetKey(t.keys[i], starlark.String(cell)) // a string key in a new dict cannot fail
 		case isBlank(cell):
 		case i < len(t.keys):
-			return nil, textfile.Errorf(t.name, r.line, "column %d holds %.40q, but has no name in the header on line %d%s", i+1, cell, t.headerLine, t.titleHint(r))
+			return nil, textfile.Errorf(t.name, r.line, "column %d holds a value, but has no name in the header on line %d%s", i+1, t.headerLine, t.titleHint(r))
 		default:
 			return nil, t.misfit(r, fmt.Sprintf("name every column, and quote a cell that holds %q", t.delimiter))
 		}
@@ -170,5 +170,5 @@ func (t *table) titleHint(r record) string {
 	if t.begun {
 		return ""
 	}
-	return fmt.Sprintf("; if line %d is a title above the header, use csv.rows(%q, skip = %d)", t.headerLine, t.name, r.line-1)
+	return fmt.Sprintf("; if line %d is a title above the header, use %s", t.headerLine, withOption(t.name, "skip", r.line-1))
 }

@@ -97,7 +97,7 @@ func TestFaultsNameLineAndCause(t *testing.T) {
 		"a,b\n1,2\n3\n":                  "line 3: the row has 1 cell, but the header on line 1 has 2",
 		"a,b\n\"1\n1\",2\n\n3,4,5\n":     "line 5: the row has 3 cells",
 		"a;b\n1\n2\n":                    "line 2: the row has 1 cell",
-		"a,,c\n1,,3\n1,2,3\n":            `line 3: column 2 holds "2", but has no name`,
+		"a,,c\n1,,3\n1,2,3\n":            `line 3: column 2 holds a value, but has no name`,
 		"a,b, a\n":                       `line 1: duplicate header: columns 1 and 3 are both named "a"`,
 		"a,b\n1,\"x\n2,y\n":              "line 2: a cell opens with a quote that is never closed",
 		"a,b\n1,\"x\n2,\"y\"\n":          "line 2: the quote that opens cell 2 is closed on line 3",

@@ -100,7 +100,10 @@ func syntaxError(err error, marked string, slots []slot) error {
 	}
 	message = strings.TrimPrefix(message, at.String()+": ")
 	if lines := strings.Split(marked, "\n"); at.Line() > 0 && int(at.Line()) <= len(lines) {
-		message = fmt.Sprintf("%s, in line %d: %.200s", message, at.Line(), strings.TrimSpace(lines[at.Line()-1]))
+		message += fmt.Sprintf(", in line %d", at.Line())
+		if line := strings.TrimSpace(lines[at.Line()-1]); len(line) <= 200 { // a cut could halve a secret
+			message += ": " + line
+		}
 	}
 	return errors.New("bad shell syntax: " + fill(message, func(i int) string { return slots[i].String() }))
 }
