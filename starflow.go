@@ -82,24 +82,29 @@ func Load(fsys fs.FS, name string, options ...Option) (*Program, error) {
 
 // newProgram returns a program in which nothing has run yet.
 func (c *config) newProgram(name string) *Program {
-	predeclared := builtins.Globals()
-	if len(c.functions) > 0 {
-		predeclared = maps.Clone(predeclared)
-		maps.Copy(predeclared, c.functions)
-	}
 	modules := c.modules
 	if modules == nil {
 		modules = c.grants.Files
 	}
 	p := &Program{name: name, defaults: c.run}
 	p.runtime = &builtins.Runtime{
-		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: predeclared, Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile, Tolerance: c.tolerance}),
+		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile, Tolerance: c.tolerance}),
 		World:    &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
 		Start:    p.startedByScript,
 		Budget:   agent.NewBudget(c.run.maxTokens),
 	}
 	c.connect(p.runtime.World)
 	return p
+}
+
+// predeclared returns every name that a script has without load.
+func (c *config) predeclared() starlark.StringDict {
+	names := builtins.Globals()
+	if len(c.functions) > 0 {
+		names = maps.Clone(names)
+		maps.Copy(names, c.functions)
+	}
+	return names
 }
 
 // Close releases what the program's runs have opened and kept, such as

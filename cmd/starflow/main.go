@@ -23,6 +23,7 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(),
+		convertCommand(),
 	)
 	err := root.Execute()
 	if exit, ok := errors.AsType[cli.Exit](err); ok {

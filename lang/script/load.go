@@ -40,11 +40,19 @@ func (in *Instance) Sources() []Source {
 	return slices.Clone(in.sources)
 }
 
+// CheckSourceSize returns a [diag.List] for a file that is too large, or nil.
+func CheckSourceSize(name string, size, limit int) error {
+	if size > limit {
+		return diag.List{diag.Errorf(diag.Pos{File: name, Line: 1}, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
+	}
+	return nil
+}
+
 // Parse parses a file, and keeps its text for diagnostics. A YAML file is
 // translated first. Its error is a [diag.List].
 func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
-	if limit := in.Limits().SourceSize; len(text) > limit {
-		return nil, diag.List{diag.Errorf(diag.Pos{File: name, Line: 1}, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
+	if err := CheckSourceSize(name, len(text), in.Limits().SourceSize); err != nil {
+		return nil, err
 	}
 	source := Source{Name: name, Text: text}
 	if yamlflow.IsYAML(name) {
