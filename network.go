@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
@@ -76,6 +77,14 @@ func NewWebhook(address string, options ...Option) (*Webhook, error) {
 	return &Webhook{parsed, c.network.Config}, nil
 }
 
+// ErrUnavailable is wrapped by the error of a [Webhook.Post] that may succeed later.
+var ErrUnavailable = errors.New("the webhook is unavailable")
+
+// unavailable has the text of its cause.
+type unavailable struct{ error }
+
+func (u unavailable) Unwrap() []error { return []error{u.error, ErrUnavailable} }
+
 // Post sends body once, within 30 seconds. Any status but 2xx is an error.
 func (w *Webhook) Post(ctx context.Context, body []byte) error {
 	client := outbound.New(w.network)
@@ -86,6 +95,12 @@ func (w *Webhook) Post(ctx context.Context, body []byte) error {
 	})
 	if err == nil && reply.Status/100 != 2 {
 		err = fmt.Errorf("POST %s://%s: HTTP %d %s", w.url.Scheme, w.url.Host, reply.Status, http.StatusText(reply.Status))
+		if outbound.MayPass(reply.Status) {
+			return unavailable{err}
+		}
+	}
+	if failure, ok := errors.AsType[*engine.Failure](err); ok && failure.Kind == engine.Transient {
+		return unavailable{err}
 	}
 	return err
 }

@@ -28,6 +28,7 @@ type config struct {
 	tolerance *script.Tolerance // set by Inspect
 	network   networkConfig
 	models    modelConfig
+	trace     traceConfig
 	run       runConfig
 	err       error
 }

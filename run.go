@@ -172,7 +172,7 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 		}
 	}
 	p.watch(launch, c.watchers)
-	result := p.newResult(launch.Run(ctx), context.Cause(ctx))
+	result := p.newResult(p.tracer.Run(ctx, launch), context.Cause(ctx))
 	for _, f := range c.onResult {
 		f(result)
 	}

@@ -20,6 +20,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -34,6 +35,7 @@ type Program struct {
 	name     string
 	runtime  *builtins.Runtime
 	defaults runConfig
+	tracer   *tracing.Tracer // nil unless spans are wanted
 	globals  starlark.StringDict
 	main     *builtins.Step // nil if no workflow is the obvious one
 
@@ -93,6 +95,7 @@ func (c *config) newProgram(name string) *Program {
 		Start:    p.startedByScript,
 		Budget:   agent.NewBudget(c.run.maxTokens),
 	}
+	p.tracer = c.newTracer(p.runtime.World)
 	c.connect(p.runtime.World)
 	return p
 }

@@ -17,6 +17,7 @@ type runFlags struct {
 	access  cli.Access
 	bounds  cli.Bounds
 	console cli.Console
+	report  cli.Reporting
 }
 
 func runCommand() *cobra.Command {
@@ -36,12 +37,18 @@ func runCommand() *cobra.Command {
 	r.access.AddFlags(command.Flags())
 	r.bounds.AddFlags(command.Flags())
 	r.console.AddFlags(command.Flags())
+	r.report.AddFlags(command.Flags())
 	return command
 }
 
 func (r *runFlags) run(ctx context.Context, file string) error {
+	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	if err != nil {
+		return err
+	}
+	defer r.report.Close(ctx)
 	var last *starflow.Result
-	options := slices.Concat(r.console.Options(), r.bounds.Options(), []starflow.Option{
+	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{
 		starflow.WithContext(ctx),
 		starflow.OnResult(func(result *starflow.Result) { last = result }),
 		starflow.OnStart(func(run starflow.RunInfo) error {
