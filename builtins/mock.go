@@ -14,6 +14,7 @@ import (
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
+	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // A mock stands in for the body of each task of its name.
@@ -92,6 +93,9 @@ func mockableNames(plan *engine.Plan) (names []string) {
 		if step.Kind == engine.KindTask || step.Kind == engine.KindWorkflow && step.Node.Name != "" {
 			names = append(names, step.Name)
 		}
+		if step.Kind == engine.KindTask && slices.ContainsFunc(step.Task.Guardrails, inWords) {
+			names = append(names, step.Name+guardrailSuffix)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -143,10 +147,82 @@ func standIn(flow *engine.Node) *engine.Node {
 
 // mockFor returns what stands in for a call's code, or nil.
 func (l *Launch) mockFor(c *engine.Call) code {
-	if c.Role == engine.RoleBody {
-		return l.mocks[c.Step.Name]
+	if inWords(c.Code()) {
+		return guardrailMock{l.mocks[c.Step.Name+guardrailSuffix]}
 	}
-	return nil
+	body := l.mocks[c.Step.Name]
+	if c.Role != engine.RoleBody || body == nil {
+		return nil
+	}
+	if call, ok := c.Code().(*agentCall); ok && call.schema != nil {
+		return answerMock{body, call.schema}
+	}
+	if c.Step.Task.Gate || c.Code().Traits().Kind == engine.CodeApproval {
+		return verdictMock{body}
+	}
+	return body
+}
+
+// guardrailSuffix follows a task's name to name its guardrails in words.
+const guardrailSuffix = ".guardrail"
+
+func inWords(guardrail engine.Code) bool {
+	_, ok := guardrail.(requirement)
+	return ok
+}
+
+// A guardrailMock holds a guardrail function, or True to accept, or else the
+// feedback. It holds nil if the guardrail is left to the model.
+type guardrailMock struct{ code }
+
+func (m guardrailMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
+	if m.code == nil && r.env.Mode == effect.Testing {
+		return effect.FailTest(fmt.Errorf("a model judges the guardrail of %s, and is not mocked: add %q: True to the mocks", c.Step.Name, c.Step.Name+guardrailSuffix))
+	} else if m.code == nil {
+		return c.Code().(code).run(r, c, outcome)
+	}
+	if err := m.code.run(r, c, outcome); err != nil || outcome.Value == nil || outcome.Value == starlark.True {
+		return err
+	}
+	return engine.Fail(engine.Rejected, errors.New(objection(outcome.Value)))
+}
+
+// A verdictMock answers for a person or a manager: True, or else why not.
+type verdictMock struct{ code }
+
+func (m verdictMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) (err error) {
+	if err = m.code.run(r, c, outcome); err != nil {
+		return err
+	}
+	if outcome.Value != starlark.True {
+		return engine.Fail(engine.Permanent, fmt.Errorf("rejected: %s", objection(outcome.Value)))
+	}
+	outcome.Value, err = c.Lookup(engine.VarPrevious)
+	return err
+}
+
+func objection(verdict starlark.Value) string {
+	if text, ok := verdict.(starlark.String); ok {
+		return string(text)
+	}
+	return fmt.Sprintf("the mock gave %s, and only True accepts", verdict)
+}
+
+// An answerMock is held to the task's schema, as the model's answer would be.
+type answerMock struct {
+	code
+	schema *model.Schema
+}
+
+func (m answerMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
+	if err := m.code.run(r, c, outcome); err != nil {
+		return err
+	}
+	answer, err := m.schema.Parse(value.Text(outcome.Value))
+	if err == nil {
+		outcome.Value, err = r.seal(answer)
+	}
+	return err
 }
 
 // watchForTestFailure returns a function for when the launch has run. It gives
@@ -174,6 +250,9 @@ type watchedRunner struct {
 func (w watchedRunner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
 	outcome := w.Runner.Run(ctx, c)
 	if outcome.Failure != nil && errors.Is(outcome.Failure, effect.ErrTestFailed) {
+		if errors.Is(outcome.Failure, effect.ErrNotMocked) && c.Role == engine.RoleBody {
+			outcome.Failure.Hint = fmt.Sprintf("give the task a stand-in: start(mocks = {%q: …})", c.Step.Name)
+		}
 		w.first.CompareAndSwap(nil, &engine.Fault{Path: c.Path, Failure: outcome.Failure})
 	}
 	return outcome

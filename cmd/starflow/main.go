@@ -23,8 +23,15 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(),
+		checkCommand(),
+		testCommand(),
+		fmtCommand(),
+		initCommand(),
+		versionCommand(),
 		convertCommand(),
 	)
+	assist(root)
+	addVersionFlag(root)
 	err := root.Execute()
 	if exit, ok := errors.AsType[cli.Exit](err); ok {
 		return int(exit)

@@ -148,7 +148,7 @@ func (e *Env) Begin(kind Kind, what string) error {
 	case e.Mode == Inspecting:
 		return engine.Fail(engine.Permanent, fmt.Errorf("%s has an effect, and %w", what, ErrInspecting))
 	case e.Mode == Testing && kind != Write:
-		return FailTest(fmt.Errorf(`%s is not mocked: give its task a stand-in, as in start(mocks = {"name": value})`, what))
+		return FailTest(fmt.Errorf("%s is %w, and a test has no real effects", what, ErrNotMocked))
 	case e.Attempt != nil:
 		return e.Attempt.BeginEffect()
 	}

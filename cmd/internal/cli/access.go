@@ -23,9 +23,14 @@ type Access struct {
 
 // AddFlags defines the flags that grant or withhold access.
 func (a *Access) AddFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder")
+	a.AddSandboxFlag(flags)
 	flags.BoolVar(&a.MockLLM, "mock-llm", false, "answer every agent offline, with a marked echo or a value that fits its schema")
 	flags.StringSliceVar(&a.AllowedHosts, "allow-host", nil, "let requests reach `HOST[:PORT]` although it is private or loopback; may be repeated")
+}
+
+// AddSandboxFlag defines --sandbox alone.
+func (a *Access) AddSandboxFlag(flags *pflag.FlagSet) {
+	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder")
 }
 
 // Grants returns the options that give a script in folder its access.
@@ -71,5 +76,10 @@ func ReadScript(path string) ([]byte, error) {
 		return nil, fmt.Errorf("cannot read the script: %w", err)
 	}
 	defer file.Close()
+	return ReadSource(file)
+}
+
+// ReadSource is [ReadScript] for an open file.
+func ReadSource(file io.Reader) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, int64(starflow.Limits{}.OrDefaults().SourceSize)+1))
 }

@@ -23,8 +23,24 @@ type Inputs struct {
 // AddFlags defines --flow, --var and --vars.
 func (in *Inputs) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&in.Flow, "flow", "", "the workflow's `name`, if it is not main or the only one")
+	in.AddVariableFlags(flags)
+}
+
+// AddVariableFlags defines --var and --vars.
+func (in *Inputs) AddVariableFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&in.vars, "var", nil, "set a variable, as `name=value`; lists and dicts as JSON")
 	flags.StringVar(&in.varsFile, "vars", "", "read variables from a JSON `file`")
+}
+
+// Parts returns the inputs that --vars and each --var would be by themselves.
+func (in *Inputs) Parts() (parts []Inputs) {
+	if in.varsFile != "" {
+		parts = append(parts, Inputs{varsFile: in.varsFile})
+	}
+	for _, assignment := range in.vars {
+		parts = append(parts, Inputs{vars: []string{assignment}})
+	}
+	return parts
 }
 
 // Given reports whether the command line has an input or a variable.

@@ -1,0 +1,27 @@
+package starflow
+
+import (
+	"bytes"
+
+	"github.com/starflow-lang/starflow/lang/format"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// Format returns a Starlark script in the standard layout. It returns an error
+// rather than anything with another meaning or other comments.
+func Format(name string, src []byte) ([]byte, error) { return format.Source(name, src) }
+
+// FormatFile applies [Format] to a file, which it replaces atomically if that
+// changes anything.
+func FormatFile(path string) (changed bool, err error) {
+	files := effect.AllFiles()
+	src, err := files.ReadFile(path, Limits{}.OrDefaults().SourceSize)
+	if err != nil {
+		return false, err
+	}
+	formatted, err := Format(path, src)
+	if err != nil || bytes.Equal(src, formatted) {
+		return false, err
+	}
+	return true, files.Write(path, formatted)
+}

@@ -1,0 +1,114 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.starlark.net/syntax"
+)
+
+// sameTree reports whether two nodes differ only in layout.
+func sameTree(a, b syntax.Node) bool { return sameValue(reflect.ValueOf(a), reflect.ValueOf(b)) }
+
+func sameValue(a, b reflect.Value) bool {
+	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
+		return !a.IsValid() && !b.IsValid()
+	}
+	switch x := a.Interface().(type) {
+	case syntax.Position:
+		return true
+	case *big.Int:
+		y, ok := b.Interface().(*big.Int)
+		return ok && x.Cmp(y) == 0
+	}
+	switch a.Kind() {
+	case reflect.Interface:
+		return sameValue(withoutParens(a.Interface()), withoutParens(b.Interface()))
+	case reflect.Pointer:
+		return sameValue(a.Elem(), b.Elem())
+	case reflect.Slice:
+		same := a.Len() == b.Len()
+		for i := 0; same && i < a.Len(); i++ {
+			same = sameValue(a.Index(i), b.Index(i))
+		}
+		return same
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if field := a.Type().Field(i); field.IsExported() && field.Name != "Raw" && !sameValue(a.Field(i), b.Field(i)) {
+				return false
+			}
+		}
+		return true
+	}
+	return a.Equal(b)
+}
+
+func withoutParens(node any) reflect.Value {
+	if paren, ok := node.(*syntax.ParenExpr); ok {
+		return withoutParens(paren.X)
+	}
+	return reflect.ValueOf(node)
+}
+
+// comments returns the text of each of a file's comments, sorted.
+func comments(file *syntax.File) (texts []string) {
+	seen := map[syntax.Position]bool{} // Walk meets a loaded name twice
+	syntax.Walk(file, func(n syntax.Node) bool {
+		if n != nil && n.Comments() != nil {
+			for _, comment := range slices.Concat(n.Comments().Before, n.Comments().Suffix, n.Comments().After) {
+				if !seen[comment.Start] {
+					texts, seen[comment.Start] = append(texts, strings.TrimSpace(comment.Text)), true
+				}
+			}
+		}
+		return true
+	})
+	slices.Sort(texts)
+	return texts
+}
+
+// disguise rewrites what Bazel's dialect lacks as something that it has: a while
+// as a for, and a bytes literal as a name. The replacer undoes that.
+func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
+	type edit struct {
+		at       syntax.Position
+		from, to string
+	}
+	text, marker := string(src), "_hidden"
+	for strings.Contains(text, marker) {
+		marker += "X"
+	}
+	var edits []edit
+	undo := []string{"for " + marker + " in", "while"}
+	syntax.Walk(file, func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.WhileStmt:
+			edits = append(edits, edit{n.While, "while", undo[0]})
+		case *syntax.Literal:
+			if n.Token == syntax.BYTES {
+				name := fmt.Sprintf("%s%d_", marker, len(undo))
+				edits, undo = append(edits, edit{n.TokenPos, n.Raw, name}), append(undo, name, n.Raw)
+			}
+		}
+		return true
+	})
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Col, b.at.Col)) })
+
+	var out []byte
+	copied, offset, line, col := 0, 0, int32(1), int32(1)
+	for _, e := range edits {
+		for line < e.at.Line || col < e.at.Col {
+			r, size := utf8.DecodeRuneInString(text[offset:])
+			if offset, col = offset+size, col+1; r == '\n' {
+				line, col = line+1, 1
+			}
+		}
+		out, copied = append(append(out, text[copied:offset]...), e.to...), offset+len(e.from)
+	}
+	return append(out, text[copied:]...), strings.NewReplacer(undo...)
+}
