@@ -52,39 +52,51 @@ func (s *strand) previousOutput() (starlark.Value, *Failure) {
 }
 
 func (s *strand) repeat(step *Step) end {
-	repeat, outer := step.Repeat, s.indexes
-	for round := 1; round <= repeat.MaxIterations; round++ {
-		if round > 1 && repeat.Delay > 0 {
-			s.host.Sleep(s.path(step), repeat.Delay)
-		}
-		if round > 1 && s.cancelled() {
-			return cancelled
-		}
-		rounds, counted := starlark.MakeInt(round), s.counted
-		s.scope.set(varRepeatIterations, rounds, true)
-		s.indexes = Indexes{&outer, round - 1}
-		e := s.sequence(step.Branches[0])
-		s.indexes = outer
-		s.scope.set(varRepeatIterations, rounds, true) // a repeat inside may have set it
-		if e != goOn {
+	if s.run.Delegates {
+		return s.series(&series{step: step})
+	}
+	outer := s.indexes
+	for round := 1; ; round++ {
+		if e, over := s.round(step, &outer, round); over {
 			return e
 		}
-		var done starlark.Value
-		failure := s.countIfIdle(counted)
-		if failure == nil && step.Subject != nil {
-			done, failure = s.evaluate(step, RoleCondition, round)
-		}
-		if failure != nil {
-			return s.abort(step, failure)
-		}
-		if done == starlark.True {
-			return goOn
-		}
 	}
-	if step.Subject == nil || repeat.MayExhaust {
-		return goOn
+}
+
+// round runs one round of a repeat, and says whether that ended it, and how.
+func (s *strand) round(step *Step, outer *Indexes, round int) (e end, over bool) {
+	repeat := step.Repeat
+	if round > 1 && repeat.Delay > 0 {
+		s.host.Sleep(s.path(step), repeat.Delay)
 	}
-	return s.abortf(step, "repeat: until did not hold in %d iterations (max_iterations)", repeat.MaxIterations)
+	if round > 1 && s.cancelled() {
+		return cancelled, true
+	}
+	rounds, counted := starlark.MakeInt(round), s.counted
+	s.scope.set(varRepeatIterations, rounds, true)
+	s.indexes = Indexes{outer, round - 1}
+	e = s.sequence(step.Branches[0])
+	s.indexes = *outer
+	s.scope.set(varRepeatIterations, rounds, true) // a repeat inside may have set it
+	if e != goOn {
+		return e, true
+	}
+	var done starlark.Value
+	failure := s.countIfIdle(counted)
+	if failure == nil && step.Subject != nil {
+		done, failure = s.evaluate(step, RoleCondition, round)
+	}
+	switch {
+	case failure != nil:
+		return s.abort(step, failure), true
+	case done == starlark.True:
+		return goOn, true
+	case round < repeat.MaxIterations:
+		return goOn, false
+	case step.Subject == nil || repeat.MayExhaust:
+		return goOn, true
+	}
+	return s.abortf(step, "repeat: until did not hold in %d iterations (max_iterations)", repeat.MaxIterations), true
 }
 
 // countIfIdle charges a round or an iteration that ran no task, so that empty

@@ -25,6 +25,8 @@ type Options struct {
 	Observed bool
 	// Outlined asks for at least those that are in the outline; see [Event.InOutline].
 	Outlined bool
+	// Delegates says that the run's hosts are each a [Delegator].
+	Delegates bool
 }
 
 // Param returns the workflow's parameter of that name, or nil.
@@ -68,7 +70,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 		result Result
 	}{}
 	s, r := &state.strand, &state.result
-	state.run.Options, state.run.keepsHistory = options, flow.Workflow.History
+	state.run.Options, state.run.plan, state.run.keepsHistory = options, p, flow.Workflow.History
 	s.run, s.host, s.log, s.tasks = &state.run, host, &r.log, &state.tasks
 	r.log.room = len(p.Steps) / 2
 

@@ -66,13 +66,10 @@ func (s *strand) newFork(step *Step, source source, size int) *fork {
 // run runs the branches, applies their variables, and says how the pattern ends.
 func (f *fork) run() end {
 	s := f.parent
-	if f.step.Fork.Concurrent {
-		s.host.Fork(s.path(f.step), f.limit, func() Worker { return f.newWorker() })
+	if s.run.Delegates {
+		f.spreadWidely()
 	} else {
-		w := f.newWorker()
-		for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
-			w.Run(s.host)
-		}
+		f.spread()
 	}
 	for _, entries := range f.early {
 		f.addToLog(entries)
@@ -85,6 +82,19 @@ func (f *fork) run() end {
 		s.first = f.first
 	}
 	return f.verdict()
+}
+
+// spread runs branches on the parent's host until the source gives no more.
+func (f *fork) spread() {
+	s := f.parent
+	if f.step.Fork.Concurrent {
+		s.host.Fork(s.path(f.step), f.limit, func() Worker { return f.newWorker() })
+		return
+	}
+	w := f.newWorker()
+	for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
+		w.Run(s.host)
+	}
 }
 
 func (f *fork) verdict() end {

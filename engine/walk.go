@@ -24,6 +24,7 @@ const (
 // run is what all the strands of a run share.
 type run struct {
 	Options
+	plan         *Plan
 	keepsHistory bool
 	historyLock  sync.Mutex
 	history      []Attempt
@@ -63,6 +64,9 @@ func (s *strand) path(step *Step) Path { return Path{step, s.indexes} }
 
 // sequence is the one loop over steps, at every depth.
 func (s *strand) sequence(steps []*Step) end {
+	if s.run.Delegates {
+		return s.sequenceWidely(steps)
+	}
 	for _, step := range steps {
 		if e := s.walk(step); e != goOn {
 			return e
@@ -138,15 +142,20 @@ func (s *strand) fail(at Path, failure *Failure, mayContinue bool) end {
 		s.first = fault
 	}
 	s.exhausted = s.exhausted || failure.Kind == Exhausted
-	for w := s.failFast; w != nil; w = w.fork.parent.failFast {
-		w.haltOthers()
-	}
+	s.haltFailFast()
 	if mayContinue && !s.exhausted && s.failFast == nil {
 		s.lastFailed = true
 		return goOn
 	}
 	s.halt = fault
 	return halted
+}
+
+// haltFailFast cancels the other branches of each fail_fast fork around the strand.
+func (s *strand) haltFailFast() {
+	for w := s.failFast; w != nil; w = w.fork.parent.failFast {
+		w.haltOthers()
+	}
 }
 
 // abort ends a pattern with an error of its own.

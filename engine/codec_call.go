@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// packScope packs all that s can see, without counting that as a read. Later
+// pages override earlier ones. A page that has not changed since the last call
+// packs to the same reference, so many variables cost a call little.
+func (c *Codec) packScope(s *scope) []Packed {
+	const pageLength = 256
+	if s == nil {
+		return nil
+	}
+	pages := c.packScope(s.parent)
+	var entries []value.Entry
+	if s.member != nil {
+		inherited := map[string]bool{}
+		s.member.eachInherited(func(name string) { inherited[name] = true })
+		for _, name := range slices.Sorted(maps.Keys(inherited)) {
+			v, _ := s.member.inherited(name)
+			entries = append(entries, value.Entry{Key: name, Value: v})
+		}
+	}
+	for at, slot := range s.slots {
+		if slot.value != nil {
+			entries = append(entries, value.Entry{Key: s.names[at], Value: slot.value})
+		}
+	}
+	for page := range slices.Chunk(entries, pageLength) {
+		pages = append(pages, c.PackEntries(page))
+	}
+	return pages
+}
+
+// unpackScope returns the variables as one scope of the workflow flow.
+func (c *Codec) unpackScope(flow *Step, pages []Packed) *scope {
+	s := newFlowScope(flow.variables)
+	for _, page := range pages {
+		c.eachEntry(page, func(name string, v Packed) { s.set(name, c.unpack(v), false) })
+	}
+	return s
+}
+
+// reads lists the variables that an isolated scope has read from outside itself.
+func (s *scope) reads() (names []string) {
+	for _, at := range s.used {
+		if s.slots[at].read {
+			names = append(names, s.names[at])
+		}
+	}
+	return names
+}
+
+// A PackedCall is a [Call] with all that its code may read.
+type PackedCall struct {
+	Path                       PackedPath
+	Role                       Role
+	Index, Attempt             int
+	Subject, Previous, Overlay Packed
+	Variables                  []Packed
+}
+
+// A PackedOutcome is an [Outcome], and the variables that the code read.
+type PackedOutcome struct {
+	Value, Writes Packed
+	Stop          bool
+	Failure       *PackedFailure
+	Usage         Usage
+	Reads         []string
+}
+
+// PackCall packs a call for [Codec.RunCall].
+func (c *Codec) PackCall(call *Call) *PackedCall {
+	p := &PackedCall{Path: call.Pack(), Role: call.Role, Index: call.Index, Attempt: call.Attempt, Subject: c.pack(call.Subject), Overlay: c.PackEntries(call.overlay)}
+	if call.Role != RoleHook { // which sees only its subject
+		p.Previous, p.Variables = c.pack(call.strand.previous), c.packScope(call.strand.scope)
+	}
+	return p
+}
+
+// RunCall makes a call of a run of plan on host, which ctx cancels. Only the
+// values that the code reads are unpacked.
+func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Options, p *PackedCall) *PackedOutcome {
+	s := &strand{previous: starlark.None, scope: &scope{isolated: true}}
+	call := &Call{
+		Path: p.Path.Unpack(plan), Role: p.Role, Index: p.Index, Attempt: p.Attempt, RunID: options.RunID,
+		Subject: c.unpack(p.Subject), overlay: c.UnpackEntries(p.Overlay), strand: s,
+	}
+	var unreadable error
+	if p.Role != RoleHook {
+		call.OnRead = c.unpackOnRead(call, p, &unreadable)
+	}
+	var outcome Outcome
+	if constant, ok := call.Code().(*Expr); ok { // a stream, which a shape cannot hold
+		outcome.Value, _ = constant.eval(call)
+	} else {
+		outcome = host.Call(call)
+	}
+	must(unreadable)
+
+	packed := &PackedOutcome{Writes: c.PackEntries(outcome.Writes), Stop: outcome.Stop, Usage: outcome.Usage, Reads: s.scope.reads()}
+	if stream, ok := outcome.Value.(Stream); ok {
+		packed.Value, outcome.Failure = c.packStream(ctx, stream, options.MaxTasks)
+	} else {
+		packed.Value = c.pack(outcome.Value)
+	}
+	packed.Failure = c.packFailure(outcome.Failure)
+	return packed
+}
+
+// unpackOnRead gives call its variables, each as None until the function that it
+// returns is told of a read. A value that cannot be unpacked sets *unreadable,
+// and stops the code with a failure that it cannot catch.
+func (c *Codec) unpackOnRead(call *Call, p *PackedCall, unreadable *error) func(name string) {
+	s, variables := call.strand, newFlowScope(call.Step.Flow.variables)
+	s.scope.parent = variables
+	unread := map[string]Packed{VarPrevious: p.Previous}
+	for _, page := range p.Variables {
+		c.eachEntry(page, func(name string, v Packed) {
+			unread[name] = v
+			variables.set(name, starlark.None, false)
+		})
+	}
+	unpack := func(p Packed) (v starlark.Value, err error) {
+		defer CatchCodecError(&err)
+		return c.unpack(p), nil
+	}
+	read := func(name string) {
+		packed, ok := unread[name]
+		if !ok {
+			return
+		}
+		delete(unread, name)
+		v, err := unpack(packed)
+		if err != nil {
+			failed := &deferred{err: Fail(Exhausted, err)}
+			failed.once.Do(func() {})
+			v, *unreadable = failed, err
+		}
+		if name == VarPrevious {
+			s.previous = v
+		} else {
+			variables.set(name, v, false)
+		}
+	}
+	// A context is read with no chance of an error, so it cannot wait.
+	for _, dependency := range call.Step.context {
+		read(dependency.marker)
+	}
+	must(*unreadable)
+	return read
+}
+
+// UnpackOutcome returns what came of call, and counts its code's reads as the strand's.
+func (c *Codec) UnpackOutcome(call *Call, p *PackedOutcome) Outcome {
+	for _, name := range p.Reads {
+		call.strand.scope.get(name)
+	}
+	return Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage}
+}
