@@ -15,9 +15,9 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A Store is storage that every process of a cluster reaches. Names are paths
+// A Storage is a place that every process of a cluster reaches. Names are paths
 // with slashes. It is safe for concurrent use.
-type Store interface {
+type Storage interface {
 	// Create stores data under a new name, all at once and durably. If the name
 	// is taken, it changes nothing, and its error wraps [fs.ErrExist].
 	Create(name string, data []byte) error
@@ -26,7 +26,7 @@ type Store interface {
 }
 
 // Packed is a value, or other bytes, in a form that is small enough to send:
-// either itself, or a reference into a [Store]. Nil stands for no value.
+// either itself, or a reference into a [Storage]. Nil stands for no value.
 type Packed []byte
 
 // The first byte of a Packed. These numbers are stored, so new ones go last.
@@ -49,8 +49,8 @@ const (
 // The walker cannot go on without a value, and must not take a fault of the store
 // for a step's failure. So a Codec's methods panic with a [CodecError].
 type Codec struct {
-	Store Store
-	// Folder is where the run's references point, within Store.
+	Storage Storage
+	// Folder is where the run's references point, within Storage.
 	Folder string
 	// Secrets are packed as their names, and LookupEnv gives their text back.
 	Secrets   *value.Secrets
@@ -137,7 +137,7 @@ func (c *Codec) store(p Packed) Packed {
 	digest := sha256.Sum256(p)
 	reference := append(Packed{packedReference}, digest[:]...)
 	if _, stored := c.recall(reference); !stored {
-		if err := c.Store.Create(c.name(reference), p); !errors.Is(err, fs.ErrExist) {
+		if err := c.Storage.Create(c.name(reference), p); !errors.Is(err, fs.ErrExist) {
 			must(err)
 		}
 		c.remember(reference, nil, 4*len(reference))
@@ -150,7 +150,7 @@ func (c *Codec) load(p Packed) Packed {
 	if p[0] != packedReference {
 		return p
 	}
-	data, err := c.Store.Read(c.name(p))
+	data, err := c.Storage.Read(c.name(p))
 	must(err)
 	if digest := sha256.Sum256(data); string(digest[:]) != string(p[1:]) {
 		must(fmt.Errorf("%s in the shared storage: %w", c.name(p), value.ErrDamaged))
