@@ -162,6 +162,10 @@ func (c *flowChecker) step(s *Step) {
 		for _, member := range s.team.order {
 			c.sequence(s.Branches[member])
 		}
+		if len(s.team.order) < len(s.Branches) { // a cycle, which has been reported, leaves no order
+			s.visit(c.addEffects)
+			c.alternatives(s.Branches)
+		}
 	case KindWorkflow:
 		c.checkFlow(s)
 	default:

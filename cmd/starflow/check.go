@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +21,8 @@ type checker struct {
 	access cli.Access
 	json   bool
 
-	findings []finding
-	faults   int
+	findings           []finding
+	faults, unfinished int
 	// refusals holds, for each of the inputs' parts, why no workflow so far takes it.
 	refusals []error
 	taken    map[int]bool
@@ -49,6 +50,7 @@ func checkCommand() *cobra.Command {
 			if len(paths) == 0 {
 				return errors.New("name a script or a folder, as in: starflow check flow.star")
 			}
+			debug.SetGCPercent(400) // nearly all that a check builds is kept until its end
 			ctx, _ := cli.Interrupts()
 			return c.checkAll(ctx, paths)
 		},
@@ -80,6 +82,8 @@ func (c *checker) checkAll(ctx context.Context, paths []string) error {
 		if err := json.NewEncoder(os.Stdout).Encode(c.findings); err != nil {
 			return err
 		}
+	case c.faults == 0 && c.unfinished > 0:
+		fmt.Fprintf(os.Stderr, "no faults found, but %s could be checked only in part\n", counted(c.unfinished, "file"))
 	case c.faults == 0:
 		fmt.Fprintf(os.Stderr, "no faults found in %s\n", counted(len(files), "file"))
 	default:
@@ -110,6 +114,7 @@ func (c *checker) check(ctx context.Context, file string) {
 		c.report("error", file, fault)
 	}
 	if unfinished := prog.Unfinished(); unfinished != nil {
+		c.unfinished++
 		c.report("warning", file, unfinished)
 	}
 }

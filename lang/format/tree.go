@@ -72,8 +72,9 @@ func comments(file *syntax.File) (texts []string) {
 	return texts
 }
 
-// disguise rewrites what Bazel's dialect lacks as something that it has: a while
-// as a for, and a bytes literal as a name. The replacer undoes that.
+// disguise rewrites what Bazel's formatter lacks or mishandles: a while as a for,
+// a bytes literal or single-quoted text with escapes as a name, and indenting
+// tabs as spaces. The replacer undoes all but the last.
 func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 	type edit struct {
 		at       syntax.Position
@@ -84,19 +85,31 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 		marker += "X"
 	}
 	var edits []edit
+	inLiteral := map[int32]bool{} // the lines that begin inside one
 	undo := []string{"for " + marker + " in", "while"}
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
+		case *syntax.LoadStmt:
+			return false // no name can stand for its literals
 		case *syntax.WhileStmt:
 			edits = append(edits, edit{n.While, "while", undo[0]})
 		case *syntax.Literal:
-			if n.Token == syntax.BYTES {
+			for line := range int32(strings.Count(n.Raw, "\n")) {
+				inLiteral[n.TokenPos.Line+line+1] = true
+			}
+			if n.Token == syntax.BYTES || strings.HasSuffix(n.Raw, "'") && strings.Contains(n.Raw, `\`) {
 				name := fmt.Sprintf("%s%d_", marker, len(undo))
 				edits, undo = append(edits, edit{n.TokenPos, n.Raw, name}), append(undo, name, n.Raw)
 			}
 		}
 		return true
 	})
+	for i, line := range strings.Split(text, "\n") {
+		indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+		if at := (syntax.Position{Line: int32(i + 1), Col: 1}); strings.Contains(indent, "\t") && !inLiteral[at.Line] {
+			edits = append(edits, edit{at, indent, strings.ReplaceAll(indent, "\t", "        ")})
+		}
+	}
 	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Col, b.at.Col)) })
 
 	var out []byte

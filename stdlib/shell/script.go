@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -84,10 +85,18 @@ func countAny(text, chars string) (n int) {
 	return n
 }
 
+// parsers are kept, as a new one costs more than parsing a short command.
+var parsers sync.Pool
+
 func parse(source string) (*syntax.File, error) {
 	// The parser drops the CR of a CRLF, where bash keeps it as part of a word.
 	source = strings.ReplaceAll(source, "\r", "\x01")
-	return syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(source), "")
+	parser, ok := parsers.Get().(*syntax.Parser)
+	if !ok {
+		parser = syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true))
+	}
+	defer parsers.Put(parser)
+	return parser.Parse(strings.NewReader(source), "")
 }
 
 // syntaxError quotes the line of a fault, with its placeholders as they were written.
