@@ -1,0 +1,9 @@
+package starflow
+
+import "github.com/starflow-lang/starflow/engine/draw"
+
+// Draw draws the workflow, with its policies and conditions, in the format
+// "tree", "mermaid" or "dot". A tree is wrapped at width columns, unless that is zero.
+func (w *Workflow) Draw(format string, width int) (string, error) {
+	return draw.Step(w.plan.Root, draw.Options{Format: format, Width: width, Mask: w.program.runtime.World.Secrets.Mask})
+}
