@@ -25,6 +25,8 @@ type Options struct {
 	Observed bool
 	// Outlined asks for at least those that are in the outline; see [Event.InOutline].
 	Outlined bool
+	// Stepper is nil unless a person goes through the run task by task.
+	Stepper Stepper
 	// Delegates says that the run's hosts are each a [Delegator].
 	Delegates bool
 }
@@ -187,7 +189,7 @@ func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e en
 	if step.hooked {
 		s.flowHook(step, OnWorkflowStart, value.Entry{Key: VarInput, Value: variables.get(VarInput)})
 	}
-	if timeout == 0 {
+	if timeout == 0 || s.run.Stepper != nil {
 		e = s.sequence(step.Branches[0])
 	} else if s.within(timeout, false, func() { e = s.sequence(step.Branches[0]) }) && e == cancelled {
 		e = s.abort(step, &Failure{Kind: Permanent, Message: fmt.Sprintf("the workflow timed out after %s", timeout), Cause: context.DeadlineExceeded})

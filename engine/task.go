@@ -33,6 +33,15 @@ func (s *strand) task(step *Step) end {
 		outcome.Failure = s.failedDependency(step)
 		original = outcome.Failure == nil
 	}
+	if outcome.Failure == nil && s.run.Stepper != nil && !step.Task.Gate {
+		run, after := s.run.Stepper.Before(s.prepare(step, RoleBody, 1), s.cancelled)
+		defer after()
+		if s.cancelled() {
+			outcome.Failure = interrupted()
+		} else if !run {
+			return s.skip(step)
+		}
+	}
 	if outcome.Failure == nil {
 		s.started(step)
 		retries = s.attempts(step, &outcome)

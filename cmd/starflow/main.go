@@ -20,9 +20,12 @@ func execute() int {
 		Short:         "Run workflows written in Starlark",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		RunE:          promptOrHelp,
 	}
 	root.AddCommand(
 		runCommand(),
+		replCommand(),
+		graphCommand(),
 		checkCommand(),
 		testCommand(),
 		fmtCommand(),

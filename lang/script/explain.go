@@ -104,6 +104,10 @@ func (in *Instance) raised(err error) *diag.Error {
 
 // Annotate fills in the source line of fault, and returns fault.
 func (in *Instance) Annotate(fault *diag.Error) *diag.Error {
+	if fault.Pos.File == typedFile {
+		fault.Source = in.typedLine(fault.Pos.Line)
+		return fault
+	}
 	for _, source := range slices.Backward(in.Sources()) {
 		if source.Name != fault.Pos.File {
 			continue

@@ -32,6 +32,9 @@ func syntaxHint(line, message string) string {
 	if strings.HasPrefix(message, "got for,") {
 		return `there are no generator expressions: write a list comprehension, as in sum([x for x in xs])`
 	}
+	if strings.HasPrefix(message, "got indent,") {
+		return `this line is indented, but no block is open: a block starts after a line that ends in ":"`
+	}
 	for _, habit := range pythonSyntax {
 		if regexp.MustCompile(habit.pattern).MatchString(code) {
 			return habit.hint

@@ -68,6 +68,7 @@ type Instance struct {
 
 	sourcesLock sync.Mutex
 	sources     []Source
+	typed       []string // the lines entered at a prompt
 }
 
 // NewInstance returns an instance in which nothing has run.

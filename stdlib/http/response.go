@@ -46,9 +46,24 @@ func (r *response) Attr(name string) (starlark.Value, error) {
 		text, err := r.text()
 		return starlark.String(text), err
 	case "json":
-		return script.Func("json", "Returns the value that the reply's JSON holds.", r.json), nil
+		return r.jsonMethod(), nil
 	}
 	return nil, nil
+}
+
+func (r *response) jsonMethod() *script.Builtin {
+	return script.Func("response.json", "Returns the value that the reply's JSON holds.", r.json)
+}
+
+// ResponseType describes a response.
+func ResponseType() script.Type {
+	return script.Type{Name: "response", Doc: "What the functions of `http` return. It is true if it is `ok`.", Fields: []script.Param{
+		script.Field("status", "The status code."),
+		script.Field("ok", "Whether the status is from 200 to 299."),
+		script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
+		script.Field("text", "The body, decoded from the charset that the reply declares."),
+		script.Field("body", "The body, as bytes."),
+	}, Methods: []*script.Builtin{new(response).jsonMethod()}}
 }
 
 // text decodes the body from the charset that the reply declares, if any.

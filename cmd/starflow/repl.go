@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
+	"github.com/starflow-lang/starflow/repl"
+)
+
+type replFlags struct {
+	access  cli.Access
+	bounds  cli.Bounds
+	console cli.Console
+	report  cli.Reporting
+}
+
+func replCommand() *cobra.Command {
+	var r replFlags
+	command := &cobra.Command{
+		Use:   "repl [FILE]",
+		Short: "Try workflows at an interactive prompt",
+		Args:  cobra.MaximumNArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return r.run(args) },
+	}
+	r.access.AddFlags(command.Flags())
+	r.bounds.AddFlags(command.Flags())
+	command.Flags().BoolVarP(&r.console.Quiet, "quiet", "q", false, "show no progress")
+	return command
+}
+
+// promptOrHelp is what starflow does without a command.
+func promptOrHelp(root *cobra.Command, _ []string) error {
+	if tty.IsTerminal(os.Stdin) && tty.IsTerminal(os.Stdout) {
+		return new(replFlags).run(nil)
+	}
+	return root.Help()
+}
+
+func (r *replFlags) run(files []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process
+	interrupts := make(chan os.Signal, 2)
+	signal.Notify(interrupts, os.Interrupt)
+
+	config := repl.Config{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Interrupts: interrupts, Pause: r.console.Pause}
+	if home, err := cli.Home(); err == nil {
+		config.History = filepath.Join(home, "history")
+	} else {
+		r.console.Say("warn: the history is not kept: " + err.Error())
+	}
+	folder := "."
+	for _, file := range files {
+		if _, err := cli.ReadScript(file); err != nil {
+			return err
+		}
+		if config.Load, folder = file, filepath.Dir(file); r.access.Sandbox {
+			config.Load = filepath.Base(file) // its folder is all that there is
+		}
+	}
+	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	if err != nil {
+		return err
+	}
+	defer r.report.Close(ctx)
+
+	switch err := repl.Run(ctx, config, slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting)...); {
+	case ctx.Err() != nil:
+		return cli.ExitCancelled
+	case errors.Is(err, repl.ErrFailed):
+		return cli.ExitFailed
+	case err != nil:
+		return err
+	}
+	return r.console.Finish(nil, false)
+}
