@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/lang/yamlvalue"
 )
 
@@ -33,6 +34,22 @@ type code struct {
 	at    *node // where it comes from
 	// name, if set, is the global that holds the value. Its uses print as the name.
 	name string
+	// comment is the lines to print above the code, where it is a statement or an element.
+	comment []string
+}
+
+// commentOn returns the lines of the comment above n, or above its first key.
+func commentOn(n *node) (lines []string) {
+	comment := n.Comment
+	if len(n.Pairs) > 0 {
+		comment += "\n" + n.Pairs[0].Key.Comment
+	}
+	for line := range strings.Lines(comment) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 // An item is an argument, an element or an entry.
@@ -60,14 +77,26 @@ func list(at *node, elements []*code) *code {
 // quoted returns a string literal, over several lines if the text has them.
 func quoted(at *node, text string) *code {
 	if !strings.Contains(strings.TrimSuffix(text, "\n"), "\n") {
-		return atom(at, syntax.Quote(text, false))
+		if strings.Contains(text, `"`) && !strings.Contains(text, "'") {
+			return atom(at, "'"+escaped(text, false)+"'")
+		}
+		return atom(at, `"`+escaped(text, true)+`"`)
 	}
 	lines := strings.Split(text, "\n")
+	mayClose := strings.Contains(text, `"""`) || strings.HasSuffix(text, `"`)
 	for i, line := range lines {
-		line = syntax.Quote(line, false)
-		lines[i] = line[1 : len(line)-1]
+		lines[i] = escaped(line, mayClose)
 	}
 	return atom(at, `"""`+strings.Join(lines, "\n")+`"""`)
+}
+
+// escaped returns the inside of a string literal. quotes says whether " is escaped.
+func escaped(text string, quotes bool) string {
+	literal := syntax.Quote(text, false)
+	if literal = literal[1 : len(literal)-1]; quotes {
+		return literal
+	}
+	return strings.NewReplacer(`\\`, `\\`, `\"`, `"`).Replace(literal)
 }
 
 // data returns the code for n as a value.
@@ -108,6 +137,18 @@ func text(n *node) *code {
 	return dataWith(n, text)
 }
 
+// faithful is data, except that a number which would not print as it was
+// written, such as the version 3.10, is text.
+func faithful(n *node) *code {
+	switch n.Scalar.(type) {
+	case starlark.Int, starlark.Float:
+		if value.Text(n.Scalar) != n.Text {
+			return text(n)
+		}
+	}
+	return dataWith(n, faithful)
+}
+
 const (
 	lineWidth = 100
 	maxIndent = 40 // keeps the text of deep data linear in its size
@@ -132,12 +173,18 @@ func (p *printer) mark(c *code) {
 }
 
 // file prints each statement, with an empty line wherever the kind changes.
-func (p *printer) file(statements []*code) {
+func (p *printer) file(heading []string, statements []*code) {
+	if heading != nil {
+		p.write(strings.Join(heading, "\n") + "\n\n")
+	}
 	previous, wasLong := "", false
 	for i, c := range statements {
 		isLong := c.room(lineWidth-len(c.name)-len(" = ")) < 0
 		if i > 0 && (c.text != previous || isLong || wasLong) {
 			p.write("\n")
+		}
+		if c.text == "agent" {
+			p.comment(c, 0)
 		}
 		if previous, wasLong = c.text, isLong; c.name != "" {
 			p.mark(&code{at: c.at})
@@ -174,6 +221,9 @@ func (p *printer) definition(c *code, depth int) {
 			p.item(it, depth)
 		default:
 			p.newLine(depth + 1)
+			if c.kind == listCode {
+				p.comment(it.value, depth+1)
+			}
 			p.item(it, depth+1)
 			p.write(",")
 		}
@@ -182,6 +232,13 @@ func (p *printer) definition(c *code, depth int) {
 		p.newLine(depth)
 	}
 	p.write(brackets[1:])
+}
+
+func (p *printer) comment(c *code, depth int) {
+	for _, line := range c.comment {
+		p.write(line)
+		p.newLine(depth)
+	}
 }
 
 func (p *printer) newLine(depth int) { p.write("\n" + strings.Repeat("    ", min(depth, maxIndent))) }
@@ -218,8 +275,8 @@ func (c *code) room(width int) int {
 		} else {
 			width = it.value.room(width)
 		}
-		if width < 0 {
-			break
+		if width < 0 || c.kind == listCode && it.value.comment != nil {
+			return -1
 		}
 	}
 	return width

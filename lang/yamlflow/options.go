@@ -98,7 +98,7 @@ func (t *translator) options(builtin string, f *fields) (arguments []item) {
 
 // option translates the value of a parameter.
 func (t *translator) option(key string, byDefault starlark.Value, n *node) *code {
-	if n.Scalar == starlark.None && key != "steps" && key != "step" {
+	if n.Scalar == starlark.None && key != "steps" && key != "step" && key != "until" && key != "condition" && key != "should_run" {
 		return data(n)
 	}
 	switch key {
@@ -107,7 +107,16 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 	case "routes":
 		return t.routes(n)
 	case "until":
-		return until(n)
+		return t.until(n)
+	case "condition", "should_run":
+		return t.condition(n)
+	case "guardrail", "guardrails":
+		if n.Kind == yamlvalue.List {
+			return each(n, t.guardrail)
+		}
+		return t.guardrail(n)
+	case "variables", "over":
+		return faithful(n)
 	case "agent":
 		return t.agent(n)
 	case "context":
@@ -118,15 +127,16 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		return t.rateLimit(n)
 	case "env":
 		return dataWith(n, textOrSecret)
-	case "api_key":
+	case "api_key", "stdin":
 		return textOrSecret(n)
 	case "name", "description", "run", "cwd", "action", "expected_output", "instructions", "role", "goal", "backstory",
-		"model", "llm", "manager_llm", "output_file", "from_csv", "from_file", "condition", "should_run", "message":
+		"model", "llm", "manager_llm", "output_file", "from_csv", "from_file", "message":
 		return text(n)
-	case "input", "stdin":
+	case "input":
 		if n.Kind == yamlvalue.Scalar {
 			return text(n)
 		}
+		return faithful(n)
 	}
 	if _, isBool := byDefault.(starlark.Bool); isBool {
 		if on, ok := asBool(n); ok {
@@ -165,7 +175,9 @@ func changesNothing(builtin string, p pair) bool {
 	switch p.Key.Text {
 	case "verbose", "stream", "description":
 		return true
-	case "framework", "output":
+	case "framework":
+		return builtin == "workflow" && p.Value.Text == "praisonai"
+	case "output":
 		return builtin == "workflow" && p.Value.Kind == yamlvalue.Scalar
 	case "create_directory":
 		return bool(on)
@@ -182,6 +194,8 @@ func instead(key string) string {
 		return "; use input, or a variable"
 	case "roles", "tasks":
 		return "; list agents under agents, and their work under steps"
+	case "framework":
+		return "; only praisonai workflows run here"
 	case "includes":
 		return "; add a step with include"
 	case "max_iter":

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -19,7 +20,7 @@ func (t *translator) step(n *node) (sequence []*code) {
 	switch n.Kind {
 	case yamlvalue.List:
 		for _, element := range n.Items {
-			sequence = append(sequence, t.step(element)...)
+			sequence = append(sequence, t.element(element)...)
 		}
 		return sequence
 	case yamlvalue.Map:
@@ -28,7 +29,16 @@ func (t *translator) step(n *node) (sequence []*code) {
 	if n.Scalar == starlark.None || strings.TrimSpace(n.Text) == "" || t.agents[n.Text] == nil && strings.ContainsAny(n.Text, " :") {
 		return []*code{t.errorf(n, `want a step here: an agent's id, or a map such as "run: make" or "agent: writer"`)}
 	}
-	return []*code{t.agent(n)}
+	return []*code{t.task(n, &fields{pairs: []pair{{Key: keyAt(n, "agent"), Value: n}}})}
+}
+
+// element is step for an element of a list, whose comment it keeps.
+func (t *translator) element(n *node) []*code {
+	sequence := t.step(n)
+	if len(sequence) > 0 {
+		sequence[0].comment = append(commentOn(n), sequence[0].comment...)
+	}
+	return sequence
 }
 
 func (t *translator) mapStep(n *node, f *fields) []*code {
@@ -52,16 +62,25 @@ func (t *translator) task(n *node, f *fields) *code {
 	at := n
 	if body, ok := f.peek("run", "action"); ok {
 		at = body.Key
+		f.take("description") // only a comment, beside a body
 	}
 	name, named := f.peek("name")
 	if !named {
 		name, named = f.peek("agent")
 	}
+	faults := len(t.faults)
 	task := call(at, "task", t.options("task", f)...)
+	if len(t.faults) == faults && !slices.ContainsFunc(f.pairs, isBody) {
+		t.errorf(at, "the step has nothing to do: give it run, agent or action")
+	}
 	if t.shared = append(t.shared, task); named {
 		t.tasks[name.Value.Text] = append(t.tasks[name.Value.Text], task)
 	}
 	return task
+}
+
+func isBody(p pair) bool {
+	return slices.Contains([]string{"run", "agent", "action", "description"}, p.Key.Text) && p.Value.Scalar != starlark.None
 }
 
 // pattern translates a step whose head is a pattern's key. The pattern's
@@ -77,6 +96,9 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 		main = "routes"
 	case "if", "when":
 		builtin, main, body = "when", "condition", "then_steps"
+	}
+	if _, inline := beside.peek(main, "max_iterations", "from_csv", "from_file"); head.Value.Scalar == starlark.None && !inline {
+		return t.errorf(head.Key, "%s is empty; indent what belongs to it further", head.Key.Text)
 	}
 	own := newFields(head.Value)
 	if head.Value.Kind != yamlvalue.Map && head.Value.Scalar != starlark.None || builtin == "route" {
@@ -109,6 +131,9 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 		own.rename("steps", body)
 		own.rename("then", body)
 		own.rename("else", "else_steps")
+		if _, ok := own.peek(body); !ok && len(own.pairs) == 1 {
+			return t.errorf(head.Key, "%s has no steps: list them under then", head.Key.Text)
+		}
 	}
 	return call(head.Key, builtin, t.arrange(builtin, main, body, own)...)
 }
@@ -126,7 +151,10 @@ func (t *translator) arrange(builtin, main, body string, f *fields) []item {
 		}
 		return append([]item{{value: each(branches.Value, t.branch)}}, arguments...)
 	}
-	leading := []string{main, body, "else_steps"}
+	leading := []string{main, body}
+	if _, twoWays := f.peek("else_steps"); twoWays {
+		leading = leading[:1]
+	}
 	if builtin == "loop" || builtin == "repeat" {
 		return arguments
 	}
@@ -145,7 +173,7 @@ func (t *translator) arrange(builtin, main, body string, f *fields) []item {
 
 // branch translates one branch of parallel: a step, or a list of sequential steps.
 func (t *translator) branch(n *node) *code {
-	sequence := t.step(n)
+	sequence := t.element(n)
 	if len(sequence) == 1 {
 		return sequence[0]
 	}
@@ -161,10 +189,19 @@ func (t *translator) routes(n *node) *code {
 	return routes
 }
 
+// condition refuses words without a placeholder, which are text and no variables.
+func (t *translator) condition(n *node) *code {
+	_, isSwitch := asBool(n)
+	if t.want(n, yamlvalue.Scalar, "a condition") && !isSwitch && !strings.Contains(n.Text, "{{") && strings.ContainsFunc(n.Text, unicode.IsLetter) {
+		return t.errorf(n, `the condition names no variable, so it would always come out the same; write it as in "{{score}} > 80" or "approved in {{previous_output}}"`)
+	}
+	return text(n)
+}
+
 // until reads plain words as a route's key, and anything else as a condition.
-func until(n *node) *code {
-	if n.Kind != yamlvalue.Scalar || strings.ContainsAny(n.Text, "{}<>=") || strings.TrimSpace(n.Text) == "" {
-		return text(n)
+func (t *translator) until(n *node) *code {
+	if n.Kind != yamlvalue.Scalar || n.Scalar == starlark.None || strings.ContainsAny(n.Text, "{}<>=") || strings.TrimSpace(n.Text) == "" {
+		return t.condition(n)
 	}
 	return atom(n, "lambda ctx: mentions(ctx.previous_result, "+syntax.Quote(n.Text, false)+")")
 }

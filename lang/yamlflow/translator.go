@@ -23,6 +23,7 @@ type translator struct {
 	parameters  map[string]starlark.StringDict // by builtin
 	faults      diag.List
 
+	heading    []string // the comment that opens the file
 	statements []*code
 	loads      []*code
 	shared     []*code // what may need a name, each after those that it uses
@@ -95,6 +96,7 @@ func (t *translator) file(root *node) {
 	if !t.want(root, yamlvalue.Map, "a workflow: a map with steps") {
 		return
 	}
+	t.heading = commentOn(root)
 	top := newFields(root)
 	if inner, ok := top.take("workflow"); ok && inner.Value.Scalar != starlark.None && t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
 		top.pairs = append(top.pairs, inner.Value.Pairs...)
@@ -110,6 +112,9 @@ func (t *translator) file(root *node) {
 		t.errorf(root, "the workflow has no steps")
 	}
 	top.rename("default_llm", "model")
+	if process, ok := top.peek("process"); ok && process.Value.Text == "workflow" { // PraisonAI's word for "run the steps"
+		top.take("process")
+	}
 	main := call(root, "workflow", t.options("workflow", top)...)
 	main.name = "main"
 	t.statements = slices.Concat(t.loads, slices.DeleteFunc(t.shared, func(c *code) bool { return c.name == "" && c.text == "task" }), []*code{main})
@@ -128,7 +133,7 @@ func (t *translator) defineAgent(p pair) {
 		t.want(p.Value, yamlvalue.Map, "a map of the agent's settings, such as instructions")
 	}
 	agent := call(p.Key, "agent", append(arguments, t.options("agent", settings)...)...)
-	agent.name = t.global(id)
+	agent.name, agent.comment = t.global(id), commentOn(p.Key)
 	t.agents[id], t.agentIDs, t.shared = agent, append(t.agentIDs, id), append(t.shared, agent)
 }
 
@@ -197,10 +202,27 @@ func (t *translator) tool(n *node) *code {
 	if !t.want(n, yamlvalue.Scalar, "a function's name, or a map with mcp") {
 		return atom(n, "None")
 	}
-	if !t.predeclared.Has(n.Text) {
+	if !t.isHostFunction(n.Text) {
 		return t.errorf(n, "unknown tool %q; a tool is a function that the Go host gives, or {mcp: COMMAND}", n.Text)
 	}
 	return atom(n, n.Text)
+}
+
+func (t *translator) isHostFunction(name string) bool {
+	_, callable := t.predeclared[name].(starlark.Callable)
+	return callable && t.keywords(name) == nil
+}
+
+// guardrail returns a requirement in words, or a function of the host by its name.
+func (t *translator) guardrail(n *node) *code {
+	switch {
+	case !t.want(n, yamlvalue.Scalar, "a requirement in words"):
+	case t.isHostFunction(n.Text):
+		return atom(n, n.Text)
+	case strings.Contains(n.Text, "_") && isIdentifier(n.Text):
+		return t.errorf(n, "unknown function %q; write the requirement in words for the model to judge, or use Starlark", n.Text)
+	}
+	return text(n)
 }
 
 // textOrSecret is text, in which {secret: NAME} stands for secret("NAME").

@@ -55,7 +55,7 @@ func Translate(name string, text []byte, predeclared starlark.StringDict) (*Tran
 		return nil, t.faults
 	}
 	var p printer
-	p.file(t.statements)
+	p.file(t.heading, t.statements)
 	result.Starlark, result.marks = p.text.String(), p.marks
 	return result, nil
 }

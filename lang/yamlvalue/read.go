@@ -35,7 +35,7 @@ func (r *reader) read(source *yaml.Node, depth int) (n *Node, err error) {
 		}
 		return n, checkDepth(source, depth+n.height)
 	}
-	n = &Node{Line: source.Line, Col: source.Column, Text: source.Value, weight: nodeWeight + len(source.Value)}
+	n = &Node{Line: source.Line, Col: source.Column, Text: source.Value, Comment: source.HeadComment, weight: nodeWeight + len(source.Value)}
 	if source.Kind == yaml.ScalarNode {
 		n.Scalar, err = scalar(source)
 	} else {

@@ -40,6 +40,7 @@ type Node struct {
 	Kind      Kind
 	Line, Col int
 	Text      string         // of a scalar, as it was written
+	Comment   string         // the lines just above it, each with its #
 	Scalar    starlark.Value // nil unless the node is one
 	Items     []*Node
 	Pairs     []Pair // whose keys are distinct scalars
@@ -103,6 +104,7 @@ func Read(text string) (*Node, error) {
 			return nil, errorAt(&document, "a second document starts here; only one is allowed")
 		default:
 			root = next
+			root.Comment = document.HeadComment + "\n" + root.Comment
 		}
 	}
 }
