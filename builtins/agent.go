@@ -51,6 +51,7 @@ func newAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		Key:          keyArg(t, args),
 		Temperature:  temperatureArg(args),
 		MaxTokens:    args.Int("max_tokens", 1),
+		Tools:        toolsArg(t, args),
 		MaxTurns:     args.Int("max_turns", 1),
 		RateLimit:    rateLimitArg(args, "rate_limit"),
 	}}
@@ -61,13 +62,17 @@ func newAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		_, err := outbound.ParseURL(a.BaseURL)
 		args.Reject("api_base", err)
 	}
+	return a, nil
+}
+
+func toolsArg(t *script.Thread, args *script.Args) (tools agent.Tools) {
 	if args.Has("tools") {
 		for _, tool := range elements(args.Value("tools")) {
-			args.Reject("tools", a.Tools.Add(tool))
+			args.Reject("tools", tools.Add(tool))
 			t.Keep(tool)
 		}
 	}
-	return a, nil
+	return tools
 }
 
 func instructionsArg(args *script.Args) string {
@@ -139,7 +144,7 @@ func (a *agentValue) Attr(name string) (starlark.Value, error) {
 		return starlark.None, nil
 	case name == "name":
 		return starlark.String(a.Name), nil
-	case name == "start":
+	case name == "start" || name == "run" || name == "chat": // PraisonAI has all three
 		return agentStartMethod().Bind(a), nil
 	}
 	return nil, nil

@@ -17,6 +17,7 @@ type agentCall struct {
 	agent            *agentValue    // nil for the team's, or else a plain one
 	action, expected *expr.Template // or nil
 	schema           *model.Schema  // or nil
+	tools            *agent.Tools   // nil for the agent's
 	refs             []expr.Ref
 }
 
@@ -27,6 +28,7 @@ func agentCallParams() []script.Param {
 		optional("description", "Another word for `action`."),
 		optional("expected_output", "A template that tells the agent what its answer should be like."),
 		optional("output_json", "A JSON Schema that the agent's answer must fit. The output is then data, and a mismatch is retried with feedback."),
+		optional("tools", "The tools that the agent has for this task, in place of its own."),
 	}
 }
 
@@ -34,7 +36,7 @@ func agentCallParams() []script.Param {
 // body, a description is only a comment.
 func agentCallArg(t *script.Thread, args *script.Args, hasOtherBody bool) *agentCall {
 	if hasOtherBody {
-		for _, param := range []string{"agent", "action", "expected_output", "output_json"} {
+		for _, param := range []string{"agent", "action", "expected_output", "output_json", "tools"} {
 			if args.Has(param) {
 				args.Errorf("%s is for a task that asks an agent, and this one has another body", param)
 			}
@@ -46,6 +48,9 @@ func agentCallArg(t *script.Thread, args *script.Args, hasOtherBody bool) *agent
 		return nil
 	}
 	call := &agentCall{agent: script.As[*agentValue](args, "agent", "agent(…)"), schema: schemaArg(t, args)}
+	if args.Has("tools") {
+		call.tools = new(toolsArg(t, args))
+	}
 	call.action, call.expected = call.templateArg(args, cmp.Or(action, "action")), call.templateArg(args, "expected_output")
 	return call
 }
@@ -83,7 +88,9 @@ func (a *agentCall) run(r *runner, c *engine.Call, outcome *engine.Outcome) erro
 		return err
 	}
 	asked := r.ready(agentOf(c.Step))
-	asked.Admitted = true
+	if asked.Admitted = r.env.Clock.Now(); a.tools != nil {
+		asked.Tools = *a.tools
+	}
 	answer, err := asked.Ask(r.thread, prompt, a.schema)
 	if err == nil {
 		outcome.Value, err = r.seal(answer)
@@ -152,6 +159,19 @@ func agentOf(task *engine.Step) *agentValue {
 		}
 	}
 	return new(agentValue)
+}
+
+// agentsLimit returns the rate limit of a body's agent, or nil. A task that has
+// none takes it as its own, so that its timeout does not run during the wait.
+func agentsLimit(body engine.Code) *engine.RateLimit {
+	if call, ok := body.(*agentCall); ok && call.agent != nil {
+		return call.agent.RateLimit
+	}
+	return nil
+}
+
+func hasAgentsLimit(c *engine.Call) bool {
+	return c.Step.Task.RateLimit == agentsLimit(c.Step.Task.Body)
 }
 
 // ready returns a's settings, with what the current task and its workflows add.

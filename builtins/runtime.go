@@ -16,6 +16,7 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/agent"
 	"github.com/starflow-lang/starflow/stdlib/effect"
+	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // A Runtime runs the workflows of one script instance.
@@ -88,6 +89,9 @@ func newRunID() string {
 func (l *Launch) Run(ctx context.Context) (result *engine.Result) {
 	l.Options.Observed, l.Options.Outlined = l.Observer != nil, l.Outliner != nil
 	local := &engine.Local{Clock: l.runtime.World.Clock, NewRunner: l.NewRunner, Observer: l.observe, MaxParallel: l.MaxParallel}
+	if _, offline := l.runtime.World.Model.(model.Offline); offline {
+		local.Exempt = hasAgentsLimit
+	}
 	local.Serve(ctx, func(host engine.Host) { result = l.Plan.Run(host, l.Options) })
 	if l.Plan.Root.Workflow.History {
 		l.Step.history.Store(&result.History)

@@ -19,7 +19,8 @@ var startMethod = sync.OnceValue(func() *script.Builtin {
 		"Handlers may change the script's globals: each runs alone, apart from its waits.", start,
 		script.Optional("input", starlark.String(""), "The input, in place of the workflow's own."),
 		optional("variables", "A dict of values for the workflow's variables."),
-		optional("mocks", "For tests: a dict from the name of a task, or of a nested workflow, to its output or to a function of `ctx` that replaces its body."))
+		optional("mocks", "For tests: a dict from the name of a task, or of a nested workflow, to its output or to a function of `ctx` that replaces its body."),
+		optional("verbose", "Has no effect. PraisonAI's scripts pass it."))
 })
 
 func start(t *script.Thread, args *script.Args) (starlark.Value, error) {

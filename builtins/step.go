@@ -80,7 +80,7 @@ func (s *Step) Attr(name string) (starlark.Value, error) {
 		return starlark.None, nil
 	case name == "name":
 		return starlark.String(s.node.Name), nil
-	case name == "start":
+	case name == "start" || name == "run": // PraisonAI has both
 		return startMethod().Bind(s), nil
 	case name == "get_history" && s.node.Kind == engine.KindWorkflow:
 		return historyMethod().Bind(s), nil

@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"cmp"
 	"fmt"
 
 	"go.starlark.net/starlark"
@@ -46,7 +47,7 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		FixedDelay:     args.Has("retry_delay"),
 		RetryDelay:     args.Duration("retry_delay"),
 		Timeout:        positiveDuration(args, "timeout"),
-		RateLimit:      rateLimitArg(args, "rate_limit"),
+		RateLimit:      cmp.Or(rateLimitArg(args, "rate_limit"), agentsLimit(body)),
 		Continue:       args.Bool("skip_on_failure") || onError == carryOn,
 		ShouldRun:      conditionArg(t, args, "should_run"),
 		Context:        dependencies(t, args),
@@ -84,7 +85,7 @@ func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
 
 // plainTask returns the task for a body that stands as a step by itself.
 func plainTask(t *script.Thread, name string, body engine.Code) *engine.Node {
-	node := &engine.Node{Kind: engine.KindTask, Name: name, Pos: t.CallerPos(), Task: &engine.Task{Body: body, MaxRetries: defaultRetries}}
+	node := &engine.Node{Kind: engine.KindTask, Name: name, Pos: t.CallerPos(), Task: &engine.Task{Body: body, MaxRetries: defaultRetries, RateLimit: agentsLimit(body)}}
 	_ = node.Measure() // a task is neither deep nor large
 	return node
 }

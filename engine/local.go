@@ -24,6 +24,8 @@ type Local struct {
 	Observer func(*Event)
 	// MaxParallel bounds the task bodies that run at once; zero for no bound.
 	MaxParallel int
+	// Exempt, unless nil, reports whether a call need not wait for its rate limit.
+	Exempt func(*Call) bool
 
 	slots chan struct{}
 }
@@ -87,7 +89,7 @@ func (h *localHost) callWithinBounds(c *Call) Outcome {
 	if c.Role == RoleBody && h.slots != nil && h.Clock.Acquire(h.ctx, h.slots) {
 		defer func() { <-h.slots }()
 	}
-	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() {
+	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
 		if done, err := limit.Wait(h.ctx, h.Clock); err == nil {
 			defer done()
 		}

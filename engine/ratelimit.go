@@ -25,6 +25,9 @@ type RateLimit struct {
 // A place is a call, which a server saw no earlier than begun and no later than seen.
 type place struct{ begun, seen time.Time }
 
+// Margin is how long after it begins a call is taken to reach its server, at most.
+func (r *RateLimit) Margin() time.Duration { return min(r.Per/2, time.Second) }
+
 // Wait blocks until a call may begin. The caller calls done when that call ends.
 func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err error) {
 	r.mu.Lock()
@@ -52,7 +55,7 @@ func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err err
 	if r.granted++; len(r.places) < r.Count {
 		r.places = append(r.places, place{})
 	}
-	r.places[ticket%r.Count] = place{now, now.Add(min(r.Per/2, time.Second))}
+	r.places[ticket%r.Count] = place{now, now.Add(r.Margin())}
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()

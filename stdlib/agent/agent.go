@@ -6,7 +6,9 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -30,8 +32,8 @@ type Agent struct {
 	MaxTurns int
 	// RateLimit and TaskLimit, unless nil, apply to each request.
 	RateLimit, TaskLimit *engine.RateLimit
-	// Admitted says that the first request has waited for TaskLimit already.
-	Admitted bool
+	// Admitted is when TaskLimit let the task begin, if that covers the first request.
+	Admitted time.Time
 	Budget   *Budget
 }
 
@@ -80,7 +82,7 @@ func (a Agent) converse(t *script.Thread, prompt string, schema *model.Schema) (
 		if turn >= a.MaxTurns {
 			return "", engine.Fail(engine.Permanent, fmt.Errorf("%s still calls tools after max_turns = %d", a, turn))
 		}
-		a.Admitted, reply.Role = false, model.Assistant
+		a.Admitted, reply.Role = time.Time{}, model.Assistant
 		request.Messages = append(request.Messages, reply.Message)
 		for _, call := range reply.ToolCalls {
 			result, err := answer(t, tools, call)
@@ -117,23 +119,22 @@ func (a Agent) opening(env *effect.Env, prompt string, schema *model.Schema) (re
 // complete makes one request, within the rate limits and the budget, and counts its tokens.
 func (a Agent) complete(t *script.Thread, request *model.Request) (reply model.Reply, err error) {
 	env := effect.Of(t)
-	limits := [...]*engine.RateLimit{a.RateLimit, a.TaskLimit}
-	if a.RateLimit == a.TaskLimit {
-		limits[0] = nil
-	}
-	if a.Admitted {
-		limits[1] = nil
-	}
 	t.Blocking(func() {
-		for _, limit := range limits {
-			if err = cmp.Or(err, a.Budget.admit()); err == nil && limit != nil {
-				var done func()
-				if done, err = limit.Wait(t.Context(), env.Clock); err == nil {
-					defer done()
-				}
+		for _, limit := range slices.Compact([]*engine.RateLimit{a.RateLimit, a.TaskLimit}) {
+			// An admission goes stale, as while a tool's server starts.
+			if limit == nil || limit == a.TaskLimit && env.Clock.Now().Sub(a.Admitted) < limit.Margin()/2 {
+				continue
 			}
+			var done func()
+			if err = a.Budget.admit(); err == nil {
+				done, err = limit.Wait(t.Context(), env.Clock)
+			}
+			if err != nil {
+				return
+			}
+			defer done()
 		}
-		if err = cmp.Or(err, a.Budget.admit()); err == nil {
+		if err = a.Budget.admit(); err == nil {
 			reply, err = env.Model.Complete(t.Context(), request)
 		}
 	})

@@ -129,6 +129,9 @@ func encodeRequest(r *Request, to target) chatRequest {
 		request.MaxTokens, request.MaxCompletionTokens = 0, r.MaxTokens
 	}
 	for _, tool := range r.Tools {
+		if to.provider == "gemini" {
+			tool.Parameters = withoutKeyword(tool.Parameters, "additionalProperties") // it refuses the request otherwise
+		}
 		request.Tools = append(request.Tools, chatTool{"function", tool})
 	}
 	for _, m := range r.Messages {

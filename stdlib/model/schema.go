@@ -157,6 +157,20 @@ func children(node map[string]any, at, keywords string) map[string]map[string]an
 	return found
 }
 
+// withoutKeyword returns a schema less each use of a keyword, at any depth.
+func withoutKeyword(text []byte, keyword string) []byte {
+	var root map[string]any
+	if json.Unmarshal(text, &root) != nil {
+		return text
+	}
+	for nodes := []map[string]any{root}; len(nodes) > 0; nodes = nodes[1:] {
+		delete(nodes[0], keyword)
+		nodes = slices.AppendSeq(nodes, maps.Values(children(nodes[0], "", samePlaceKeywords+" "+partKeywords)))
+	}
+	text, _ = json.Marshal(root) // it was decoded from JSON
+	return text
+}
+
 // follow returns the pointer and the schema that a $ref names.
 func (s *Schema) follow(ref string) (at string, node map[string]any, err error) {
 	pointer, err := url.PathUnescape(ref)
