@@ -15,8 +15,7 @@ import (
 // Reporting is who else hears of runs: a webhook, and a collector of traces.
 // Neither can change how a run ends.
 type Reporting struct {
-	Webhook string
-
+	address *string // of the webhook; an empty one is a mistake, such as an unset variable
 	console *Console
 	traces  *otlp.Provider
 	posted  chan struct{} // closed once the last result has been posted
@@ -24,7 +23,10 @@ type Reporting struct {
 
 // AddFlags defines --webhook.
 func (r *Reporting) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&r.Webhook, "webhook", "", "post the result as JSON to `URL` when the run ends")
+	flags.Func("webhook", "post the result as JSON to `URL` when the run ends", func(address string) error {
+		r.address = &address
+		return nil
+	})
 }
 
 // Check returns an error if the webhook can be seen to be unusable.
@@ -34,10 +36,10 @@ func (r *Reporting) Check(ctx context.Context, access *Access) error {
 }
 
 func (r *Reporting) webhook(ctx context.Context, access *Access) (*starflow.Webhook, error) {
-	if r.Webhook == "" {
+	if r.address == nil {
 		return nil, nil
 	}
-	hook, err := starflow.NewWebhook(r.Webhook, starflow.AllowPrivateHosts(access.AllowedHosts...), starflow.WithContext(ctx))
+	hook, err := starflow.NewWebhook(*r.address, starflow.AllowPrivateHosts(access.AllowedHosts...), starflow.WithContext(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("--webhook: %w", err)
 	}
