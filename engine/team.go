@@ -33,16 +33,21 @@ type memberSource struct {
 	step    *Step
 	queue   *readyQueue
 	outputs []starlark.Value // of the members that succeeded
+	latest  starlark.Value   // the last of them to end
 }
 
 // next gives a member the output of the last member that it depends on, so that
-// it sees the same whether or not the team is concurrent.
+// it sees the same whether or not the team is concurrent. Only an agent with no
+// context, in a team that takes turns, builds on whichever member came before.
 func (m *memberSource) next(b *branch) (ok, more bool, failure *Failure) {
 	if m.queue.ready.Len() == 0 {
 		return false, false, nil
 	}
 	b.index = m.queue.pop()
 	b.rank, b.steps = m.queue.rank[b.index], m.step.Branches[b.index]
+	if task := b.steps[0].Task; task != nil && m.latest != nil && !m.step.Fork.Concurrent && len(task.Context) == 0 && task.Body.Traits().Kind == CodeAgent {
+		b.previous = m.latest
+	}
 	for _, needed := range m.queue.needs[b.index] {
 		if output := m.outputs[needed]; output != nil {
 			b.previous = output
@@ -56,7 +61,7 @@ func (m *memberSource) ended(w *worker) {
 	switch w.end {
 	case goOn:
 		if w.produced && !w.lastFailed {
-			m.outputs[index] = w.previous
+			m.outputs[index], m.latest = w.previous, w.previous
 		}
 	case halted: // what depends on a task that the member never reached fails too
 		m.step.Branches[index][0].visit(func(s *Step) {

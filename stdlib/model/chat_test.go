@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -165,6 +166,16 @@ func TestFailures(t *testing.T) {
 		}
 		if strings.Contains(c.body, "usage") && reply.Usage.TotalTokens != 10 {
 			t.Errorf("%+v: the tokens were lost", c)
+		}
+	}
+}
+
+func TestGeminiGetsToolsThatItAccepts(t *testing.T) {
+	const schema = `{"additionalProperties":false,"properties":{"additionalProperties":{"items":{"additionalProperties":true}}}}`
+	for provider, want := range map[string]string{"openai": schema, "gemini": `{"properties":{"additionalProperties":{"items":{}}}}`} {
+		request := encodeRequest(&Request{Tools: []Tool{{Parameters: []byte(schema)}}}, target{base: new(url.URL), provider: provider})
+		if got := string(request.Tools[0].Function.Parameters); got != want {
+			t.Errorf("%s: got %s, want %s", provider, got, want)
 		}
 	}
 }

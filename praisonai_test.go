@@ -1,0 +1,72 @@
+package starflow_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/starflow-lang/starflow"
+)
+
+const praisonaiImports = `load("praisonai", "Agent", "AgentFlow", "AgentTeam", "Agents", "If", "Loop", "MAX_NESTING_DEPTH", "MCP", "Parallel", "Pipeline",
+    "Repeat", "Route", "StepResult", "Task", "Workflow", "WorkflowContext", "if_", "include", "loop", "parallel", "repeat", "route", "when")
+`
+
+func TestPraisonAISpellings(t *testing.T) {
+	for src, want := range map[string]string{
+		`AgentFlow(steps = [Agent("n", "Poet", "Delight", "Old", "Rhyme", "m", verbose = True, memory = False)])`:                                 "m|Your role: Poet\n\nYour goal: Delight\n\nOld\n\nRhyme",
+		`Workflow("name", "about", [Agent(instructions = "Rhyme", output = "silent")], default_llm = "m")`:                                        "m|Rhyme",
+		`Pipeline([Agent(instructions = "Rhyme", llm = {"model": "m", "temperature": 0})], output = "verbose")`:                                   "m|Rhyme",
+		`AgentTeam([a], [Task("Write", "A poem", a, "write", async_execution = False)])`:                                                          "gpt-4o-mini|Help|Write\n\nExpected output: A poem",
+		`Agents(agents = [a], tasks = [Task(action = "On {{x}}")], variables = {"x": 1}, llm = "m")`:                                              "m|Help|On 1",
+		`AgentTeam(agents = [a], process = "parallel")`:                                                                                           "gpt-4o-mini|Help|Help",
+		`AgentTeam([Task(name = "b", action = "B", depends_on = ["c"]), Task(name = "c", handler = lambda ctx: "C", action = "Note")])`:           "gpt-4o-mini|B\n\nOutput of c:\nC",
+		`AgentFlow(steps = [Task(action = "On {{x}}", agent_config = {"role": "R"}, loop_over = "xs", loop_var = "x")], variables = {"xs": [7]})`: "gpt-4o-mini|Your role: R|On 7",
+		`AgentFlow(steps = [repeat(include(workflow = AgentFlow(steps = [a])), lambda ctx: True, 2)])`:                                            "gpt-4o-mini|Help",
+		`AgentTeam([Task(handler = lambda ctx: 1)], process = "hierarchical", manager_llm = "boss")`:                                              "boss|You review",
+	} {
+		d := converse(t, praisonaiImports+"main = "+src, texts(`{"approved": true}`))
+		if d.Status != starflow.Completed || len(d.requests) != 1 {
+			t.Fatalf("%s: got %v after %d requests", src, d.Err(), len(d.requests))
+		}
+		got := d.requests[0].Model
+		for _, message := range d.requests[0].Messages {
+			got += "|" + message.Content
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("%s: sent %q, want %q", src, got, want)
+		}
+	}
+}
+
+func TestPraisonAIScriptsRunAsWritten(t *testing.T) {
+	var printed []string
+	compile(t, praisonaiImports+`
+def greet(ctx):
+    return StepResult("hello " + ctx.input, False, {"n": 1})
+print(greet(WorkflowContext(input = "you")).output)
+result = Workflow(steps = [greet, if_("{{n}} == 1", [Agent(name = "echo", tools = MCP("server", args = ["a b"]))])]).run("all", verbose = True)
+print(result["variables"]["echo_output"].split("\n")[0])
+print(Agent(instructions = "Help").chat("Hi"), MCP(command = "server", args = ["-v"]))`,
+		starflow.MockModel(), starflow.Print(func(line string) { printed = append(printed, line) }),
+		starflow.Log(func(level, _ string) { printed = append(printed, level) }))
+	if got, want := strings.Join(printed, "|"), `hello you|warn|[mock] all|[mock] Hi mcp("server -v")`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestPraisonAIFeaturesThatAreMissingSaySo(t *testing.T) {
+	for src, want := range map[string]string{
+		`Agent(instructions = "x", memory = True)`:     "memory is not supported",
+		`Agent(instructions = "x", output = "out.md")`: `unexpected keyword argument "output"`,
+		`Agent(llm = "a", model = "b")`:                "two names",
+		`Task(action = "x", async_execution = True)`:   "use parallel",
+		`Task(action = "x", max_retires = 1)`:          "max_retries",
+		`MCP("http://localhost/sse")`:                  "not those at a URL",
+		`include("recipe")`:                            "only include(workflow",
+		`AgentTeam([Agent("a")], process = "paralel")`: "got the process",
+	} {
+		if _, err := starflow.Compile("flow.star", praisonaiImports+src); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "flow.star:3:") {
+			t.Errorf("%s: got %v, want %q at the script's own line", src, err, want)
+		}
+	}
+}
