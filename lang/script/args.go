@@ -76,7 +76,13 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (compl
 }
 
 func (a *Args) index(name string) int {
-	return slices.IndexFunc(a.builtin.params, func(p Param) bool { return p.Name == name })
+	params := a.builtin.params
+	for i := range params { // slices.IndexFunc would copy each one
+		if params[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // Receiver returns the value that the builtin was bound to.

@@ -34,7 +34,10 @@ func (j *job) interpret(ctx context.Context, std streams) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	err = runner.Run(ctx, j.script.tree)
+	tree, err := j.script.tree()
+	if err == nil {
+		err = runner.Run(ctx, tree)
+	}
 	if status, ok := errors.AsType[interp.ExitStatus](err); ok {
 		return int(status), nil
 	}

@@ -23,7 +23,9 @@ const (
 // A program is a script in which each placeholder has become a variable.
 type program struct {
 	source string
-	tree   *syntax.File
+	// tree parses source again on first use: a tree takes kilobytes, and many
+	// commands are only checked, or never reached.
+	tree func() (*syntax.File, error)
 	// needsBash names what the built-in interpreter cannot run, or is empty.
 	needsBash string
 	// evaluatesData says that values may reach arithmetic indirectly.
@@ -61,21 +63,23 @@ func compile(marked string, slots []slot) (p *program, readsInput bool, err erro
 	if s.examine(tree); s.err != nil {
 		return nil, false, s.err
 	}
-	p = &program{source: marked, tree: tree, evaluatesData: s.evaluatesData(tree)}
+	readsInput = readsCode(tree)
+	p = &program{source: marked, evaluatesData: s.evaluatesData(tree)}
 	if len(slots) > 0 {
 		if p.source, err = s.rewrite(marked); err != nil {
 			return nil, false, err
 		}
-		p.tree, err = parse(p.source)
-		if s.verify(p.tree, err); s.err != nil {
+		tree, err = parse(p.source)
+		if s.verify(tree, err); s.err != nil {
 			return nil, false, s.err
 		}
 	}
-	p.needsBash = needsBash(p.tree, p.source)
+	p.tree = sync.OnceValues(func() (*syntax.File, error) { return parse(p.source) })
+	p.needsBash = needsBash(tree, p.source)
 	for i := len(slots) - 1; i >= 0 && p.needsBash != ""; i-- {
 		p.needsBash = strings.ReplaceAll(p.needsBash, slots[i].reference(i), slots[i].String())
 	}
-	return p, readsCode(tree), nil
+	return p, readsInput, nil
 }
 
 func countAny(text, chars string) (n int) {
