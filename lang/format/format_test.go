@@ -12,12 +12,13 @@ import (
 
 func TestSource(t *testing.T) {
 	for src, want := range map[string]string{
-		"":                                      "",
-		"\uFEFFx=f(a=1)\r\ny='''a\r\nb'''":      "x = f(a = 1)\ny = \"\"\"a\nb\"\"\"\n",
-		"while(x<1) :  # c\n  x+=1":             "while (x < 1):  # c\n    x += 1\n",
-		"_hidden='é';x=b'\\xff'\nwhile x:f()":   "_hidden = \"é\"\nx = b'\\xff'\nwhile x:\n    f()\n",
-		"def f():\n\treturn \"\"\"a\n\tb\"\"\"": "def f():\n    return \"\"\"a\n\tb\"\"\"\n",
-		`x='\u00e9\U0001F600\a'+r'\d'`:          `x = '\u00e9\U0001F600\a' + r'\d'` + "\n",
+		"":                                               "",
+		"\uFEFFx=f(a=1)\r\ny='''a\r\nb'''":               "x = f(a = 1)\ny = \"\"\"a\nb\"\"\"\n",
+		"while(x<1) :  # c\n  x+=1":                      "while (x < 1):  # c\n    x += 1\n",
+		"_hidden='é';x=b'\\xff'\nwhile x:f()":            "_hidden = \"é\"\nx = b\"\\xff\"\nwhile x:\n    f()\n",
+		"def f():\n\treturn \"\"\"a\n\tb\"\"\"":          "def f():\n    return \"\"\"a\n\tb\"\"\"\n",
+		`x='\u00e9\U0001F600\a'+r'\d'`:                   `x = "\u00e9\U0001F600\a" + r"\d"` + "\n",
+		`x=['it\'s','\'','é"',"é\u00e9\a",r"é\d",'a\\']`: `x = ['it\'s', '\'', 'é"', "é\u00e9\a", r"é\d", 'a\\']` + "\n",
 		// Order is meaning.
 		"load('b','z','a') # l\nload('a','b')\nf(srcs=['b','a'],name=1)": "load(\"b\", \"z\", \"a\")  # l\nload(\"a\", \"b\")\n\nf(srcs = [\"b\", \"a\"], name = 1)\n",
 	} {

@@ -73,8 +73,8 @@ func comments(file *syntax.File) (texts []string) {
 }
 
 // disguise rewrites what Bazel's formatter lacks or mishandles: a while as a for,
-// a bytes literal or single-quoted text with escapes as a name, and indenting
-// tabs as spaces. The replacer undoes all but the last.
+// a bytes literal or single-quoted text beyond plain ASCII as a name, and
+// indenting tabs as spaces. The replacer undoes all but the last.
 func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 	type edit struct {
 		at       syntax.Position
@@ -97,9 +97,9 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 			for line := range int32(strings.Count(n.Raw, "\n")) {
 				inLiteral[n.TokenPos.Line+line+1] = true
 			}
-			if n.Token == syntax.BYTES || strings.HasSuffix(n.Raw, "'") && strings.Contains(n.Raw, `\`) {
+			if n.Token == syntax.BYTES || strings.HasSuffix(n.Raw, "'") && strings.ContainsFunc(n.Raw, isEscapedOrExotic) {
 				name := fmt.Sprintf("%s%d_", marker, len(undo))
-				edits, undo = append(edits, edit{n.TokenPos, n.Raw, name}), append(undo, name, n.Raw)
+				edits, undo = append(edits, edit{n.TokenPos, n.Raw, name}), append(undo, name, doubleQuoted(n.Raw))
 			}
 		}
 		return true
@@ -124,4 +124,14 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 		out, copied = append(append(out, text[copied:offset]...), e.to...), offset+len(e.from)
 	}
 	return append(out, text[copied:]...), strings.NewReplacer(undo...)
+}
+
+func isEscapedOrExotic(r rune) bool { return r == '\\' || r > '~' || r < ' ' && r != '\n' }
+
+// doubleQuoted changes a literal's quotes, if no quote stands inside it.
+func doubleQuoted(raw string) string {
+	if inside := strings.Trim(strings.TrimLeft(raw, "rb"), "'"); strings.ContainsAny(inside, `'"`) || strings.HasSuffix(inside, `\`) {
+		return raw
+	}
+	return strings.ReplaceAll(raw, "'", `"`)
 }
