@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.starlark.net/syntax"
@@ -90,7 +91,7 @@ func (p *Program) Check(variables map[string]any) ([]*Error, error) {
 	in := cmp.Or(p.inspection, &inspection{})
 	faults := p.startFaults(in.started)
 	// A start() that was not reached may supply any variable.
-	inputsKnown := !in.cutShort || !p.mayStart()
+	inputsKnown := !in.cutShort || !p.words()[".start"]
 	for _, name := range p.Flows() {
 		plan, graphFaults := p.globals[name].(*builtins.Step).Plan()
 		if faults = append(faults, graphFaults...); inputsKnown {
@@ -113,18 +114,46 @@ func (p *Program) startFaults(started *builtins.Started) diag.List {
 	return faults
 }
 
-// mayStart reports whether any of the script's files names a start method.
-func (p *Program) mayStart() (found bool) {
-	for _, source := range p.runtime.Instance.Sources() {
-		if file, err := source.Parse(); err == nil {
-			syntax.Walk(file, func(n syntax.Node) bool {
-				dot, ok := n.(*syntax.DotExpr)
-				found = found || ok && dot.Name.Name == "start"
-				return !found
-			})
-		}
+// Doubts returns what is likely a fault, but not certainly one: the use of a
+// variable that only a handler could set, whose name is close to another's and
+// stands nowhere else in the script.
+func (p *Program) Doubts(variables map[string]any) []*Error {
+	words := sync.OnceValue(p.words)
+	plausible := func(name string) bool {
+		_, supplied := variables[name]
+		return supplied || words()[name]
 	}
-	return found
+	var doubts diag.List
+	for _, name := range p.Flows() {
+		plan, _ := p.globals[name].(*builtins.Step).Plan()
+		doubts = append(doubts, plan.Doubts(plausible)...)
+	}
+	return p.tidy(p.runtime.Annotate(doubts))
+}
+
+// words returns the names and the strings of the script's files, and each
+// attribute with its dot.
+func (p *Program) words() map[string]bool {
+	words := map[string]bool{}
+	for _, source := range p.runtime.Instance.Sources() {
+		file, err := source.Parse()
+		if err != nil {
+			continue
+		}
+		syntax.Walk(file, func(n syntax.Node) bool {
+			switch n := n.(type) {
+			case *syntax.DotExpr:
+				words["."+n.Name.Name] = true
+			case *syntax.Ident:
+				words[n.Name] = true
+			case *syntax.Literal:
+				text, _ := n.Value.(string)
+				words[text] = true
+			}
+			return true
+		})
+	}
+	return words
 }
 
 // tidy masks and sorts faults, and drops repeats and those that follow from others.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"go.starlark.net/starlark"
@@ -105,7 +106,7 @@ func unknownMock(name string, names []string) error {
 	const mostNames = 20
 	fault := diag.Errorf(diag.Pos{}, "start: mocks names %q, which is no task of this workflow%s", name, diag.DidYouMean(name, names))
 	if len(names) <= mostNames {
-		fault.Hint = fmt.Sprintf("the names are %q", names)
+		fault.Hint = "the names are " + strings.Join(names, ", ")
 	}
 	return fault
 }
@@ -187,17 +188,19 @@ func (m guardrailMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) e
 	return engine.Fail(engine.Rejected, errors.New(objection(outcome.Value)))
 }
 
-// A verdictMock answers for a person or a manager: True, or else why not.
+// A verdictMock answers for a person or a manager. True accepts and False
+// rejects. Anything else is an approval's output, and a manager's objection.
 type verdictMock struct{ code }
 
 func (m verdictMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) (err error) {
 	if err = m.code.run(r, c, outcome); err != nil {
 		return err
 	}
-	if outcome.Value != starlark.True {
-		return engine.Fail(engine.Permanent, fmt.Errorf("rejected: %s", objection(outcome.Value)))
+	if outcome.Value == starlark.True {
+		outcome.Value, err = c.Lookup(engine.VarPrevious)
+	} else if outcome.Value == starlark.False || c.Step.Task.Gate {
+		err = engine.Fail(engine.Permanent, fmt.Errorf("rejected: %s", objection(outcome.Value)))
 	}
-	outcome.Value, err = c.Lookup(engine.VarPrevious)
 	return err
 }
 
@@ -205,7 +208,7 @@ func objection(verdict starlark.Value) string {
 	if text, ok := verdict.(starlark.String); ok {
 		return string(text)
 	}
-	return fmt.Sprintf("the mock gave %s, and only True accepts", verdict)
+	return fmt.Sprintf("the mock gave %s", verdict)
 }
 
 // An answerMock is held to the task's schema, as the model's answer would be.

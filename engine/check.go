@@ -17,7 +17,6 @@ type need struct {
 // Check returns the certain faults of a run given those variables: each name
 // that a step uses and that nothing declares, supplies or can have set by then.
 func (p *Plan) Check(supplied []value.Entry) diag.List {
-	const mostSuggestions = 50 // each looks at every name
 	var faults diag.List
 	for _, n := range p.needs {
 		if n.step.Flow == p.Root && hasKey(supplied, n.name) {
@@ -27,12 +26,35 @@ func (p *Plan) Check(supplied []value.Entry) diag.List {
 		if known := n.step.Flow.variables; known.has(n.name) {
 			fault.Message = "variable " + n.name + " is used before any step that sets it has run"
 		} else if len(faults) < mostSuggestions {
-			fault.Message += diag.DidYouMean(n.name, slices.Concat(known.names, n.local, []string{VarPrevious}))
+			fault.Message += n.suggestion()
 		}
 		fault.Step = n.step.Place()
 		faults = append(faults, fault)
 	}
 	return faults
+}
+
+const mostSuggestions = 50 // each looks at every name
+
+func (n need) suggestion() string {
+	return diag.DidYouMean(n.name, slices.Concat(n.step.Flow.variables.names, n.local, []string{VarPrevious}))
+}
+
+// Doubts returns the uses of a variable that only a handler could set, and whose
+// name looks like a misspelling of another. Those that plausible accepts are left out.
+func (p *Plan) Doubts(plausible func(name string) bool) (doubts diag.List) {
+	tried := 0
+	for _, n := range p.doubts {
+		if tried == mostSuggestions || n.step.Flow.variables.has(n.name) || plausible(n.name) {
+			continue
+		}
+		if tried++; n.suggestion() != "" {
+			doubt := diag.Errorf(n.step.Pos, "variable %q is unknown, unless an earlier handler sets it%s", n.name, n.suggestion())
+			doubt.Step = n.step.Place()
+			doubts = append(doubts, doubt)
+		}
+	}
+	return doubts
 }
 
 func hasKey(entries []value.Entry, key string) bool {
@@ -123,11 +145,15 @@ func (c *flowChecker) addEffects(s *Step) {
 
 func (c *flowChecker) user(s *Step) func(string, bool) {
 	return func(name string, optional bool) {
-		if optional || c.maybeSet[name] || c.maybeSet[anyName] || slices.Contains(c.local, name) {
+		if optional || c.maybeSet[name] || slices.Contains(c.local, name) {
 			return
 		}
-		if needs := c.plan.needs; len(needs) == 0 || needs[len(needs)-1].step != s || needs[len(needs)-1].name != name {
-			c.plan.needs = append(needs, need{name, s, slices.Clone(c.local)})
+		list := &c.plan.needs
+		if c.maybeSet[anyName] {
+			list = &c.plan.doubts
+		}
+		if needs := *list; len(needs) == 0 || needs[len(needs)-1].step != s || needs[len(needs)-1].name != name {
+			*list = append(needs, need{name, s, slices.Clone(c.local)})
 		}
 	}
 }

@@ -14,7 +14,8 @@ type Plan struct {
 	Root  *Step
 	Steps []*Step // in graph order; a step's ID is its index
 
-	needs []need
+	needs  []need
+	doubts []need // like needs, but an earlier handler might set them
 }
 
 // A Step is one place where a node is used.

@@ -19,7 +19,7 @@ import (
 )
 
 // assist gives each command that takes a script completion that knows the
-// script, and gives run a help that does.
+// script, and gives run a help that does. Wrong arguments get a line of usage.
 func assist(root *cobra.Command) {
 	for _, command := range root.Commands() {
 		if command.ValidArgsFunction == nil && (strings.Contains(command.Use, "FILE") || strings.Contains(command.Use, "PATH...")) {
@@ -28,6 +28,14 @@ func assist(root *cobra.Command) {
 		for flag, complete := range map[string]cobra.CompletionFunc{"flow": completeFlow, "var": completeVar} {
 			if command.Flags().Lookup(flag) != nil {
 				_ = command.RegisterFlagCompletionFunc(flag, complete) // the command may have its own
+			}
+		}
+		if accept := command.Args; accept != nil {
+			command.Args = func(command *cobra.Command, args []string) error {
+				if err := accept(command, args); err != nil {
+					return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
+				}
+				return nil
 			}
 		}
 		if command.Name() == "run" {

@@ -21,8 +21,8 @@ type checker struct {
 	access cli.Access
 	json   bool
 
-	findings           []finding
-	faults, unfinished int
+	findings         []finding
+	faults, warnings int
 	// refusals holds, for each of the inputs' parts, why no workflow so far takes it.
 	refusals []error
 	taken    map[int]bool
@@ -82,8 +82,8 @@ func (c *checker) checkAll(ctx context.Context, paths []string) error {
 		if err := json.NewEncoder(os.Stdout).Encode(c.findings); err != nil {
 			return err
 		}
-	case c.faults == 0 && c.unfinished > 0:
-		fmt.Fprintf(os.Stderr, "no faults found, but %s could be checked only in part\n", counted(c.unfinished, "file"))
+	case c.faults == 0 && c.warnings > 0:
+		fmt.Fprintf(os.Stderr, "no certain fault found, but %s\n", counted(c.warnings, "warning"))
 	case c.faults == 0:
 		fmt.Fprintf(os.Stderr, "no faults found in %s\n", counted(len(files), "file"))
 	default:
@@ -106,15 +106,18 @@ func (c *checker) check(ctx context.Context, file string) {
 		return
 	}
 	defer prog.Close()
-	faults, err := prog.Check(c.variables(prog, err == nil))
+	variables := c.variables(prog, err == nil)
+	faults, err := prog.Check(variables)
 	if err != nil {
 		c.report("error", file, err)
 	}
 	for _, fault := range faults {
 		c.report("error", file, fault)
 	}
+	for _, doubt := range prog.Doubts(variables) {
+		c.report("warning", file, doubt)
+	}
 	if unfinished := prog.Unfinished(); unfinished != nil {
-		c.unfinished++
 		c.report("warning", file, unfinished)
 	}
 }
@@ -143,6 +146,8 @@ func (c *checker) variables(prog *starflow.Program, whole bool) map[string]any {
 func (c *checker) report(severity, file string, problem error) {
 	if severity == "error" {
 		c.faults++
+	} else {
+		c.warnings++
 	}
 	if !c.json {
 		complain(severity, problem)

@@ -50,6 +50,8 @@ func nameHint(name string) string {
 		return "write True or False"
 	case "null", "nil", "none":
 		return "write None"
+	case "assert":
+		return `only "starflow test" has assert: elsewhere write if not condition: fail("message")`
 	case "isinstance":
 		return `write type(x) == "string"`
 	case "open":
