@@ -102,6 +102,10 @@ func (w *Workflow) ParseVars(json string) (map[string]any, error) {
 		if err != nil {
 			return nil, err
 		}
+		// JSON has one kind of number, and exports write 12 as 12.0.
+		if f, ok := v.(starlark.Float); ok && param.Type == "int" && float64(f) == math.Trunc(float64(f)) && math.Abs(float64(f)) < 1<<53 {
+			v = starlark.MakeInt64(int64(f))
+		}
 		if variables[name], err = param.Admit(v); err != nil {
 			return nil, fmt.Errorf("variable %s: %w", name, err)
 		}

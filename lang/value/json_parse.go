@@ -62,7 +62,18 @@ func (p *jsonParser) unexpected(want string) error {
 		return p.errorf(p.at, "the text ends, want %s", want)
 	}
 	r, _ := utf8.DecodeRuneInString(p.text[p.at:])
-	return p.errorf(p.at, "got %q, want %s", r, want)
+	cause := ""
+	switch {
+	case r == '/' || r == '#':
+		cause = "; JSON has no comments"
+	case (r == '}' || r == ']') && strings.HasSuffix(strings.TrimSpace(p.text[:p.at]), ","):
+		cause = "; remove the comma before it"
+	case strings.HasPrefix(p.text[p.at:], "```"):
+		cause = "; remove the Markdown fence"
+	case strings.HasPrefix(p.text[p.at:], "NaN") || strings.HasPrefix(p.text[p.at:], "Infinity"):
+		cause = "; JSON has no NaN or Infinity"
+	}
+	return p.errorf(p.at, "got %q, want %s%s", r, want, cause)
 }
 
 // next skips blanks and returns the byte after them, or 0 at the end.

@@ -131,7 +131,14 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		return textOrSecret(n)
 	case "name", "description", "run", "cwd", "action", "expected_output", "instructions", "role", "goal", "backstory",
 		"model", "llm", "manager_llm", "output_file", "from_csv", "from_file", "message":
+		if len(n.Remark) > 1 && strings.ContainsRune("{0123456789", rune(n.Remark[1])) {
+			return t.errorf(n, "YAML takes %q for a comment; put the text in quotes, or a space after the #", n.Remark)
+		}
 		return text(n)
+	case "temperature", "count":
+		if number, err := yamlvalue.Parse(n.Text); err == nil && (number.Type() == "int" || number.Type() == "float") {
+			return data(&node{Line: n.Line, Col: n.Col, Scalar: number})
+		}
 	case "input":
 		if n.Kind == yamlvalue.Scalar {
 			return text(n)

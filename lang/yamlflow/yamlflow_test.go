@@ -73,7 +73,7 @@ var workflows = []struct{ yaml, want string }{
 	{"{steps: [action: kept], cleanup: [action: dropped], timeout: 1h}", "kept"},
 
 	// Agents.
-	{"agents: {w: {name: W, role: R, goal: G, backstory: S, llm: m, tools: [is_short], verbose: no}}\nsteps: [{agent: w, action: who}]", "m|Your role: R\n\nYour goal: G\n\nS|1 tools"},
+	{"agents: {w: {name: W, role: R, goal: G, backstory: S, llm: m, temperature: '0.2', tools: [is_short], verbose: no}}\nsteps: [{agent: w, action: who}]", "m|Your role: R\n\nYour goal: G\n\nS|1 tools"},
 	{agents + "workflow: {default_llm: d}\nsteps: [{agent: b, description: who}]", "d|B|0 tools"},
 	{agents + "input: who\nsteps: [a, {agent: b, action: '<{{a_output}}>', description: a comment}]", "<|A|0 tools>"},
 	{"agents: {task: , 2nd one: , if: }\ninput: x\nsteps: [task, 2nd one, if]", "x"},
@@ -148,6 +148,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"agents:\n  a:\n    temperature: hot\nsteps: [a]\n", "3:18: agent: for parameter temperature"},
 		{"agents: {a: }\nsteps:\n  - run: 'true'\n  - a\n", "4:5: the agent has nothing to answer"},
 		{"steps:\n  - make all\n", "2:5: want a step here"},
+		{"steps:\n  - action: Close ticket #{{id}}\n", `2:13: YAML takes "#{{id}}" for a comment`},
 		{"steps:\n  - name: x\n", "2:5: the step has nothing to do"},
 		{"steps:\n  - run: x\n    max_retires: 1\n", `3:5: unknown key "max_retires" for task (did you mean "max_retries"?)`},
 		{"steps:\n  - run: x\n    on_error: go\n", "3:15: task: for parameter on_error"},

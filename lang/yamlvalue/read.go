@@ -37,7 +37,9 @@ func (r *reader) read(source *yaml.Node, depth int) (n *Node, err error) {
 	}
 	n = &Node{Line: source.Line, Col: source.Column, Text: source.Value, Comment: source.HeadComment, weight: nodeWeight + len(source.Value)}
 	if source.Kind == yaml.ScalarNode {
-		n.Scalar, err = scalar(source)
+		if n.Scalar, err = scalar(source); source.Style == 0 {
+			n.Remark = source.LineComment
+		}
 	} else {
 		err = r.readContainer(n, source, depth+1)
 	}

@@ -41,6 +41,7 @@ type Node struct {
 	Line, Col int
 	Text      string         // of a scalar, as it was written
 	Comment   string         // the lines just above it, each with its #
+	Remark    string         // the comment that ends a scalar without quotes, with its #
 	Scalar    starlark.Value // nil unless the node is one
 	Items     []*Node
 	Pairs     []Pair // whose keys are distinct scalars
@@ -131,12 +132,27 @@ func syntaxError(err error, text string) error {
 	switch line := lineOf(text, at.Line); {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		message += "; indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		message += "; remove the Markdown fence"
+	case hardSpaceLine(text, at.Line) > 0:
+		message += fmt.Sprintf("; line %d has a no-break space where YAML needs a plain one", hardSpaceLine(text, at.Line))
 	case strings.Contains(line, ": {{") || strings.Contains(line, "- {{"):
 		message += "; " + quoteBraces
 	case strings.Contains(message, "mapping values are not allowed"):
 		message += `; check the indentation, and put text that holds ": " in quotes`
 	}
 	return &Error{max(at.Line, 1), max(at.Column, 1), message}
+}
+
+// hardSpaceLine returns the number of a line, that given or the one before, with
+// a no-break space after a colon or before its first word. It returns 0 for neither.
+func hardSpaceLine(text string, number int) int {
+	for _, number := range []int{number - 1, number} {
+		if line := lineOf(text, number); strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
+			return number
+		}
+	}
+	return 0
 }
 
 func lineOf(text string, number int) string {

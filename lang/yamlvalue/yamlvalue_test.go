@@ -39,6 +39,8 @@ func TestErrors(t *testing.T) {
 		{"a: 1\nb: 2\na: 3", "line 3, column 1", `duplicate key "a", first given at line 1`},
 		{"{1: a, 1.0: b}", "line 1, column 8", "duplicate key"},
 		{"a:\n\t- b", "line 2, column 1", "not tabs"},
+		{"a:\u00a01\nb: 2", "line 2", "line 1 has a no-break space"},
+		{"```yaml\na: 1\n```", "line 1", "Markdown fence"},
 		{"a: 1\nb: {{x}}", "line 2", "must be in quotes"},
 		{"a: 1\nb: {{x}} > 3", "line 2", "must be in quotes"},
 		{"a: 1\nb: Note: this", "line 2, column 8", "in quotes"},
