@@ -59,7 +59,7 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		task.MaxRetries = 0
 	}
 	if name != "" {
-		args.Reject("name", engine.CheckVariableName(name+"_output"))
+		args.Reject("name", engine.CheckVariableName(name))
 	}
 	return newStep(t, args, &engine.Node{Kind: engine.KindTask, Name: name, Task: task})
 }
