@@ -60,7 +60,7 @@ func managed(t *script.Thread, args *script.Args, steps []*engine.Node) []*engin
 	}
 	var checked []*engine.Node
 	for _, step := range steps {
-		gate := plainTask(t, "manager", managerCheck{manager})
+		gate := plainTask(t, "manager_review", managerCheck{manager})
 		gate.Pos, gate.Task.Gate = step.Pos, true
 		checked = append(checked, step, gate)
 	}
