@@ -1,8 +1,11 @@
 package starflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -61,7 +64,29 @@ func (s *Session) Close() { s.program.Close() }
 // becomes the global _, and is shown: a step as its tree, a result as a summary.
 // If ctx cancels a run, its result is shown, along with the error.
 func (s *Session) Eval(ctx context.Context, entry string, line int) (shown string, err error) {
-	return s.evaluate(ctx, func(t *script.Thread) (starlark.Value, error) { return s.names.Eval(t, entry, line) })
+	replaced := map[string]*starlark.Function{}
+	if s.Width > 0 {
+		s.names.Replaced = func(name string, old *starlark.Function) { replaced[name] = cmp.Or(replaced[name], old) }
+		defer func() { s.names.Replaced = nil }()
+	}
+	shown, err = s.evaluate(ctx, func(t *script.Thread) (starlark.Value, error) { return s.names.Eval(t, entry, line) })
+	for _, name := range slices.Sorted(maps.Keys(replaced)) {
+		s.noteHolders(name, replaced[name])
+	}
+	return shown, err
+}
+
+// noteHolders says which steps go on running a function that has been defined anew.
+func (s *Session) noteHolders(name string, old *starlark.Function) {
+	var holders []string
+	for global, v := range s.names.Globals() {
+		if step, ok := v.(*builtins.Step); ok && global != "_" && name == old.Name() && step.Holds(old) {
+			holders = append(holders, global)
+		}
+	}
+	if slices.Sort(holders); holders != nil {
+		s.program.runtime.World.Logged("info", fmt.Sprintf("the old %s stays in %s until you build that again", name, layout.Cut(strings.Join(holders, ", "), 60)))
+	}
 }
 
 // Load runs the top level of a file as if it were typed. It returns the names

@@ -1,9 +1,6 @@
 package builtins
 
 import (
-	"go.starlark.net/starlark"
-
-	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/http"
 	"github.com/starflow-lang/starflow/stdlib/re"
@@ -50,35 +47,4 @@ func agentType() script.Type {
 	return script.Type{Name: "agent", Doc: "What `agent` returns.", Fields: []script.Param{
 		script.Field("name", "The name that it was given, or None."),
 	}, Methods: []*script.Builtin{agentStartMethod()}}
-}
-
-// IsResultDict reports whether v is what [Runtime.ResultDict] gave for result.
-func IsResultDict(v starlark.Value, result *engine.Result) bool {
-	dict, ok := v.(*starlark.Dict)
-	if !ok {
-		return false
-	}
-	id, _, _ := dict.Get(starlark.String("run_id"))
-	return id == starlark.String(result.RunID) && dict.Len() == len(resultType().Fields)
-}
-
-// GoType returns the type of the host's function.
-func (f *GoFunc) GoType() string { return f.fn.Type().String() }
-
-// AsStep returns the step for anything that can stand as one, such as a function.
-func AsStep(t *script.Thread, v starlark.Value) (*Step, error) {
-	if step, ok := v.(*Step); ok {
-		return step, nil
-	}
-	node, err := asNode(t, v)
-	return &Step{node: node}, err
-}
-
-// Planned returns s's own place in its plan.
-func (s *Step) Planned() *engine.Step {
-	plan, _ := s.Plan()
-	if plan.Root.Node != s.node && len(plan.Steps) > 1 {
-		return plan.Steps[1]
-	}
-	return plan.Root
 }

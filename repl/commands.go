@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -73,6 +74,8 @@ func (r *repl) load(ctx context.Context, file string) (string, error) {
 	}
 	workflows, err := r.session.Load(ctx, filepath.ToSlash(r.Load))
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), "\n") && len(files(r.Load)) > 0:
+		err = fmt.Errorf("%w (did you mean %q?)", err, files(r.Load)[0])
 	case err != nil || !r.Interactive:
 	case len(workflows) == 0:
 		fmt.Fprintf(r.Err, "Loaded %s.\n", r.Load)
@@ -132,7 +135,7 @@ func (r *repl) step(ctx context.Context, argument string) (string, error) {
 func (r *repl) choose(ctx context.Context, task starflow.PausedTask) (_ starflow.StepAction, chosen bool) {
 	fmt.Fprintln(r.Out, task.Summary)
 	for {
-		answer, err := r.input.line(ctx, "[r]un [s]kip [c]ontinue [q]uit? ")
+		answer, err := r.input.line(ctx, "Run/skip/continue/quit? ")
 		if err != nil {
 			return starflow.StepSkip, false
 		}

@@ -43,6 +43,9 @@ func (r *repl) complete(before string) (kept string, choices []string) {
 	case dot == 0:
 		return before, nil
 	case word == "" && isBlank(before[strings.LastIndexByte(before, '\n')+1:]):
+		if r.entry.indented == '\t' {
+			return before, []string{"\t"}
+		}
 		return before, []string{indent}
 	}
 	if call := len(s.open) - 1; call >= 0 && s.open[call].kind == '(' && startsArgument(kept, r.entry.last) {

@@ -12,6 +12,8 @@ type entry struct {
 	size  int
 	first int  // the number of its first line
 	block bool // it has a body, which more lines may follow
+	// indented is what its first indented statement starts with, or zero.
+	indented byte
 }
 
 func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
@@ -29,6 +31,9 @@ func (e *entry) endsBefore(line string) bool { return e.block && !e.unfinished()
 func (e *entry) add(line string, number int) {
 	if len(e.lines) == 0 {
 		e.first = number
+	}
+	if e.indented == 0 && !e.unfinished() && !isBlank(line) && (line[0] == ' ' || line[0] == '\t') {
+		e.indented = line[0]
 	}
 	e.lines, e.size = append(e.lines, line), e.size+len(line)+1
 	e.scan(line)

@@ -26,7 +26,6 @@ const (
 // pasted from being taken for keys.
 type keyboard struct {
 	pending []byte
-	afterCR bool // the last line that was handed over ended in one
 	room    [4096]byte
 }
 
@@ -47,24 +46,17 @@ func (*keyboard) markPastes(on bool) {
 }
 
 func (k *keyboard) Read(p []byte) (int, error) {
-	for k.dropLF(); len(k.pending) == 0; k.dropLF() {
+	for len(k.pending) == 0 {
 		if err := k.fill(); err != nil {
 			return 0, err
 		}
 	}
 	line := k.pending[:min(len(p), len(k.pending))]
-	if end := bytes.IndexAny(line, "\r\n\x03\x04"); end >= 0 { // where liner stops reading
+	if end := bytes.IndexAny(line, "\n\x03\x04"); end >= 0 { // where liner stops reading
 		line = line[:end+1]
 	}
-	k.pending, k.afterCR = k.pending[len(line):], line[len(line)-1] == '\r'
+	k.pending = k.pending[len(line):]
 	return copy(p, line), nil
-}
-
-// dropLF makes one line break of CRLF.
-func (k *keyboard) dropLF() {
-	if k.afterCR && len(k.pending) > 0 {
-		k.pending, k.afterCR = bytes.TrimPrefix(k.pending, []byte("\n")), false
-	}
 }
 
 // fill waits for keys, and for the whole of a paste that starts among them.
@@ -85,19 +77,33 @@ func (k *keyboard) fill() error {
 			break
 		}
 	}
-	for len(keys) > 0 {
-		var typed, pasted []byte
-		typed, keys, _ = bytes.Cut(keys, []byte(pasteStart))
-		pasted, keys, _ = bytes.Cut(keys, []byte(pasteEnd))
-		k.pending = append(append(k.pending, typed...), asText(string(pasted))...)
+	for rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(keys)); rest != ""; {
+		var typed, pasted string
+		typed, rest, _ = strings.Cut(rest, pasteStart)
+		pasted, rest, _ = strings.Cut(rest, pasteEnd)
+		k.pending = append(k.pending, asKeys(typed)+asText(pasted)...)
 	}
 	return nil
+}
+
+// asKeys takes several lines that came at once for a paste that was not marked,
+// in which a tab must not complete. One that indents does so as a key too.
+func asKeys(typed string) string {
+	if !strings.Contains(strings.Trim(typed, "\n"), "\n") {
+		return typed
+	}
+	var b strings.Builder
+	for line := range strings.Lines(typed) {
+		code := strings.TrimLeft(line, " \t")
+		b.WriteString(line[:len(line)-len(code)] + strings.ReplaceAll(code, "\t", tab))
+	}
+	return b.String()
 }
 
 // asText returns a paste with no keys in it but Enter.
 func asText(pasted string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\r' && r != '\n' {
+		if unicode.IsControl(r) && r != '\n' {
 			return -1
 		}
 		return r
@@ -106,8 +112,8 @@ func asText(pasted string) string {
 
 func (k *keyboard) waiting() bool {
 	const gap = 10 * time.Millisecond // between the pieces of a paste that is not marked
-	if k.dropLF(); len(k.pending) == 0 && readable(gap) && k.fill() == nil {
-		k.dropLF()
+	if len(k.pending) == 0 && readable(gap) {
+		_ = k.fill() // the next Read meets the error again
 	}
 	return len(k.pending) > 0
 }

@@ -9,7 +9,7 @@ import (
 
 // Func returns the builtin help, which prints, fitted to the columns that width gives.
 func Func(width func() int) *script.Builtin {
-	return script.Func("help", "Explains a function, a module or a value.", func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	return script.Func("help", "Explains a function, a module or a value. Only the REPL has it.", func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		var text string
 		switch about := args.Value("about").(type) {
 		case starlark.String:

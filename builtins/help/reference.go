@@ -11,7 +11,7 @@ import (
 	"github.com/starflow-lang/starflow/lang/script"
 )
 
-//go:generate go test -run TestReference -update
+//go:generate go test -run TestReferenceIsCurrent -update
 
 // Reference returns the manual's page on globals and on [builtins.Types], in Markdown.
 func Reference(globals starlark.StringDict) string {

@@ -93,10 +93,14 @@ func (view View) tasks(result *engine.Result) (rows, counts string) {
 	if counts = fmt.Sprint(total, " tasks"); total == 1 {
 		counts = "1 task"
 	}
+	var others []string
 	for status, count := range ended {
 		if count > 0 && engine.Status(status) != engine.Completed {
-			counts += fmt.Sprintf(", %d %s", count, engine.Status(status))
+			others = append(others, fmt.Sprint(count, " ", engine.Status(status)))
 		}
+	}
+	if others != nil {
+		counts += " (" + strings.Join(others, ", ") + ")"
 	}
 	return b.String(), counts
 }

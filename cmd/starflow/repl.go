@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 	"github.com/starflow-lang/starflow/repl"
@@ -73,13 +74,19 @@ func (r *replFlags) run(files []string) error {
 	}
 	defer r.report.Close(ctx)
 
-	switch err := repl.Run(ctx, config, slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting)...); {
+	last := starflow.Completed
+	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, []starflow.Option{
+		starflow.OnResult(func(result *starflow.Result) { last = result.Status }),
+	})
+	switch err := repl.Run(ctx, config, options...); {
 	case ctx.Err() != nil:
 		return cli.ExitCancelled
 	case errors.Is(err, repl.ErrFailed):
 		return cli.ExitFailed
 	case err != nil:
 		return err
+	case last != starflow.Completed && !tty.IsTerminal(os.Stdin):
+		return cli.ExitFor(last)
 	}
 	return r.console.Finish(nil, false)
 }

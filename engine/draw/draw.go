@@ -102,7 +102,9 @@ func (d describer) task(step *engine.Step) label {
 	case body.Kind == engine.CodeCommand:
 		l.subject = "$ " + d.code(task.Body)
 	case body.Kind != engine.CodeFunction:
-		l.subject = strings.TrimSuffix(string(body.Kind)+": "+d.code(task.Body), ": ")
+		if l.subject = string(body.Kind); body.Label != "" && body.Label != step.Name {
+			l.subject += ": " + d.code(task.Body)
+		}
 	case body.Label != step.Name && body.Label != "lambda":
 		l.subject = d.code(task.Body)
 	}

@@ -10,7 +10,7 @@ import (
 func (c *chart) mermaid() string {
 	brackets := [...][2]string{taskShape: {"[", "]"}, flowShape: {"([", "])"}, forkShape: {"[[", "]]"}, choiceShape: {"{{", "}}"}, joinShape: {"((", "))"}}
 	var b strings.Builder
-	b.WriteString("flowchart TD\n")
+	b.WriteString("flowchart TD\n  %%{init: {\"flowchart\": {\"wrappingWidth\": 400}}}%%\n") // labels are wrapped already
 	c.top.write(&b, "  ", func(first int) string { return fmt.Sprintf(`subgraph f%d[" "]`, first) }, "end", func(x box) string {
 		lines := make([]string, len(x.lines))
 		for i, line := range x.lines {
@@ -45,7 +45,7 @@ func mermaidText(text string) string {
 		switch {
 		case r == ' ' && strings.HasSuffix(text[:at], "direction"): // a keyword wherever it stands
 		case r >= utf8.RuneSelf && (unicode.IsLetter(r) || r == '…') && r != 'ﬂ', // with ﬂ Mermaid marks its own escapes
-			inWord(at), strings.ContainsRune(" ,/{}()'?", r),
+			inWord(at), strings.ContainsRune(" ,/{}()'?=", r), strings.HasPrefix(text[at:], ": "),
 			strings.ContainsRune("_.-", r) && inWord(at-1) && inWord(at+1) && !strings.HasSuffix(text[:at], "www"):
 			b.WriteRune(r)
 			continue

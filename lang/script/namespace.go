@@ -22,6 +22,9 @@ const typedFile = "<repl>"
 // looks each global up when it is used, as Python does, so a function sees what
 // is defined after it. Use it between Enter and Leave, on an unfrozen instance.
 type Namespace struct {
+	// Replaced, unless it is nil, is told when a global stops being the function that it was.
+	Replaced func(name string, old *starlark.Function)
+
 	instance *Instance
 	globals  starlark.StringDict
 }
@@ -182,6 +185,9 @@ func (v *namespaceValue) Attr(name string) (starlark.Value, error) {
 }
 
 func (v *namespaceValue) SetField(name string, to starlark.Value) error {
+	if old, ok := v.globals[name].(*starlark.Function); ok && v.Replaced != nil && to != old {
+		v.Replaced(name, old)
+	}
 	v.globals[name] = to
 	return nil
 }
