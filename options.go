@@ -105,6 +105,7 @@ type runConfig struct {
 	watchers    []func(*Progress) func(Event)
 	onStart     []func(RunInfo) error
 	onResult    []func(*Result)
+	storeConfig
 }
 
 // with appends to a list that other runs may share.

@@ -1,6 +1,7 @@
 package starflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,19 +95,20 @@ func (p *Program) newLaunch(c *runConfig) (*builtins.Launch, error) {
 	if p.inspection != nil {
 		return nil, errors.New("a program that was compiled with Inspect cannot run")
 	}
-	step, err := p.flow(c.flow)
+	request, err := p.request(c)
 	if err != nil {
 		return nil, err
 	}
-	variables, err := p.sealVariables(c.variables)
+	step, err := p.flow(request.Flow)
 	if err != nil {
 		return nil, err
 	}
-	launch, err := p.runtime.NewLaunch(step, variables)
+	launch, err := p.runtime.NewLaunch(step, request.Variables)
 	if err != nil {
 		return nil, err
 	}
-	if faults := launch.Plan.Check(variables); faults != nil {
+	launch.Options.RunID = cmp.Or(request.RunID, launch.Options.RunID)
+	if faults := launch.Plan.Check(request.Variables); faults != nil {
 		return nil, p.runtime.Annotate(faults)
 	}
 	return launch, nil
@@ -170,6 +172,11 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 		if err := f(RunInfo{RunID: launch.Options.RunID, Workflow: launch.Plan.Root.Name, ByScript: byScript}); err != nil {
 			return nil, err
 		}
+	}
+	ctx, cancel, err := p.record(ctx, c, launch, byScript)
+	defer cancel()
+	if err != nil {
+		return nil, err
 	}
 	p.watch(launch, c.watchers)
 	result := p.newResult(p.tracer.Run(ctx, launch), context.Cause(ctx))

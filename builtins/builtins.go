@@ -20,7 +20,7 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals := stdlib.Globals()
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	for _, builtin := range []*script.Builtin{
-		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(),
+		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(), approvalFunc(),
 		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(), agentFunc(), mcp.Func(), mentionsFunc(),
 	} {
 		globals[builtin.Name()] = builtin

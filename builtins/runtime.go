@@ -46,6 +46,10 @@ type Launch struct {
 	Outliner func(*engine.Event)
 	// Wrappers enclose each strand's runner, the last one outermost.
 	Wrappers []func(engine.Runner) engine.Runner
+	// Recording, unless it is nil, records the run, which ends it.
+	Recording engine.Recording
+	// Ask answers approvals. It may be nil.
+	Ask Asker
 
 	runtime *Runtime
 	sealer  value.Sealer
@@ -92,7 +96,7 @@ func (l *Launch) Run(ctx context.Context) (result *engine.Result) {
 	if _, offline := l.runtime.World.Model.(model.Offline); offline {
 		local.Exempt = hasAgentsLimit
 	}
-	local.Serve(ctx, func(host engine.Host) { result = l.Plan.Run(host, l.Options) })
+	local.Serve(ctx, func(host engine.Host) { result = l.walk(host) })
 	if l.Plan.Root.Workflow.History {
 		l.Step.history.Store(&result.History)
 	}

@@ -27,6 +27,9 @@ type Call struct {
 	// OnEffect, if a host sets it, must return nil before the code changes
 	// anything outside the run.
 	OnEffect func() error
+	// Answer settles an approval. A host sets it if it has one, and the approval
+	// if it asks a person.
+	Answer *Answer
 
 	strand  *strand
 	overlay []value.Entry // variables that only this call sees

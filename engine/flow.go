@@ -21,6 +21,8 @@ type Options struct {
 	Timeout      time.Duration
 	MaxTasks     int
 	MaxValueSize int
+	// Constants replace those of some steps; see [Step.Constant].
+	Constants map[*Step]starlark.Value
 	// Observed says whether the host wants events other than HookFailed.
 	Observed bool
 	// Outlined asks for at least those that are in the outline; see [Event.InOutline].

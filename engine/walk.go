@@ -109,7 +109,7 @@ func (s *strand) give(v starlark.Value) {
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
 	c := &s.call
 	c.Path, c.Role, c.Index, c.Attempt = s.path(step), role, 0, attempt
-	c.Subject, c.overlay, c.OnRead, c.OnEffect = nil, nil, nil, nil
+	c.Subject, c.overlay, c.OnRead, c.OnEffect, c.Answer = nil, nil, nil, nil, nil
 	if c.strand != s {
 		c.strand, c.RunID = s, s.run.RunID
 	}
@@ -120,6 +120,9 @@ func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
 func (s *strand) evaluate(step *Step, role Role, attempt int) (starlark.Value, *Failure) {
 	c := s.prepare(step, role, attempt)
 	if e, ok := c.Code().(*Expr); ok {
+		if v := s.run.Constants[step]; v != nil {
+			return v, nil
+		}
 		v, err := e.eval(c)
 		if err != nil {
 			return nil, AsFailure(err)

@@ -21,9 +21,12 @@ var ErrDamaged = errors.New("the stored value is damaged")
 // of today, as os.LookupEnv does; it is the place to add that text to the run's
 // [Secrets]. A nil lookup knows no secret.
 func Decode(data []byte, lookup func(name string) (text string, ok bool)) (starlark.Value, error) {
-	d := decoder{data: data, lookup: lookup}
+	return (&decoder{data: data, lookup: lookup}).decode()
+}
+
+func (d *decoder) decode() (starlark.Value, error) {
 	v := d.value(0)
-	d.require(d.at == len(data))
+	d.require(d.at == len(d.data))
 	if d.err != nil {
 		return nil, d.err
 	}
@@ -38,6 +41,7 @@ type decoder struct {
 	err  error
 
 	lookup    func(string) (string, bool)
+	masks     bool // give no secret's text, and so look none up
 	spellings map[string][]string
 	restored  int // bytes of secrets
 	keys      []starlark.Value
@@ -104,6 +108,9 @@ func (d *decoder) secret(name string, index, skip int) string {
 	if d.err != nil {
 		return ""
 	}
+	if d.masks {
+		return masked
+	}
 	if d.spellings[name] == nil {
 		text := ""
 		if d.lookup != nil {
@@ -143,7 +150,11 @@ func (d *decoder) value(depth int) starlark.Value {
 	case tagInt:
 		return starlark.MakeInt64(d.number())
 	case tagSecretInt:
-		n, err := ParseInt(d.text(), 10)
+		digits := d.text()
+		if d.masks {
+			return starlark.String(digits)
+		}
+		n, err := ParseInt(digits, 10)
 		if err == nil {
 			return n
 		}
@@ -231,14 +242,14 @@ func (d *decoder) container(tag byte, size, depth int) starlark.Value {
 	for _, member := range list {
 		d.require(set.Insert(member) == nil)
 	}
-	d.require(set.Len() == size)
+	d.require(set.Len() == size || d.masks)
 	return set
 }
 
 func (d *decoder) mapping(tag byte, size, room, depth int) starlark.Value {
 	dict := starlark.NewDict(room)
 	for i := 0; i < size && d.err == nil; i++ {
-		d.require(dict.SetKey(d.value(depth), d.value(depth)) == nil && dict.Len() == i+1)
+		d.require(dict.SetKey(d.value(depth), d.value(depth)) == nil && (dict.Len() == i+1 || d.masks))
 	}
 	if tag == tagDict {
 		return dict

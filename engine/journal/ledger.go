@@ -1,0 +1,227 @@
+package journal
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// A ledger is what a run's log says. While the run is resumed, a visit is
+// changed only by the strand that is at its path, and nothing else changes.
+type ledger struct {
+	count   int // of records
+	batches int64
+
+	visits  map[string]*visit
+	calls   map[visitKey]*entry // the latest of each
+	values  map[int][]byte      // by position
+	digests map[digest]int
+	answers map[int]engine.Answer // by the position of the call that asks
+
+	halters  map[string]halter
+	sources  map[string]source // by the loop's path
+	cleanups map[string]*cleanup
+	secrets  []string
+	halting  []*visit // what halted the latest session
+
+	sessions  []Session
+	startedAt int // the position of the latest recordStarted
+	stoppedAt int
+	output    datum
+}
+
+// A visit is all that is recorded at one path.
+type visit struct {
+	path        string
+	last        *entry
+	forgottenAt int // calls before this position are void
+
+	status  Status // "" until the step has ended
+	message datum
+	endedAt int // a time
+
+	reached int // the position of the last attempt, or check of one, that this process has got to
+}
+
+type visitKey struct {
+	*visit
+	callKey
+}
+
+// An entry is a call's record.
+type entry struct {
+	previous *entry // at the same path
+	position int
+	data     []byte
+	void     bool
+}
+
+type halter struct{ branch, begun int }
+
+type source struct {
+	position int
+	revises  bool
+	digest   string
+	name     datum
+}
+
+func newLedger() *ledger {
+	return &ledger{
+		visits: map[string]*visit{}, calls: map[visitKey]*entry{}, values: map[int][]byte{}, digests: map[digest]int{},
+		answers: map[int]engine.Answer{}, halters: map[string]halter{}, sources: map[string]source{}, cleanups: map[string]*cleanup{},
+	}
+}
+
+func loadLedger(t *session, run int64) *ledger {
+	l := newLedger()
+	t.each(func(rows *sql.Rows) error {
+		var id int64
+		var batch []byte
+		if err := rows.Scan(&id, &batch); err != nil {
+			return err
+		}
+		if id != batchID(run, l.batches) {
+			return fmt.Errorf("%w: a part of the run's log is missing", ErrDamaged)
+		}
+		l.batches++
+		return eachRecord(batch, l.apply)
+	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, 0), batchID(run+1, 0))
+	t.each(func(rows *sql.Rows) error {
+		var position, at int
+		var answer engine.Answer
+		err := rows.Scan(&position, &answer.Approved, &answer.By, &at, &answer.Comment)
+		answer.At = timeOf(at)
+		l.answers[position] = answer
+		return err
+	}, "SELECT position, approved, who, at, comment FROM answers WHERE run = ?", run)
+	return l
+}
+
+func (l *ledger) visit(path []byte) *visit {
+	v := l.visits[string(path)]
+	if v == nil {
+		v = &visit{path: string(path)}
+		l.visits[v.path] = v
+	}
+	return v
+}
+
+// apply takes in the next record, and keeps data.
+func (l *ledger) apply(kind recordKind, data []byte) error {
+	l.count++
+	r := &reader{data: data}
+	switch kind {
+	case recordStarted:
+		l.sessions, l.startedAt = append(l.sessions, Session{Started: timeOf(r.count())}), l.count
+		l.halting, l.output = nil, datum{}
+	case recordStopped:
+		if len(l.sessions) == 0 {
+			return errMalformed()
+		}
+		last := &l.sessions[len(l.sessions)-1]
+		last.Ended, last.Status, l.output, l.stoppedAt = timeOf(r.count()), Status(r.bytes()), r.datum(), l.count
+	case recordValue:
+		if sum := r.take(len(digest{})); !r.short {
+			l.digests[digest(sum)], l.values[l.count] = l.count, r.data
+		}
+	case recordCall:
+		var c call
+		r.callHead(&c)
+		l.addCall(&c, &entry{position: l.count, data: data})
+	case recordEnded:
+		v := l.visit(r.bytes())
+		v.endedAt, v.status, v.message = r.count(), Status(r.bytes()), r.datum()
+	case recordHalting:
+		l.halting = append(l.halting, l.visit(r.bytes()))
+	case recordHalter:
+		path := string(r.bytes())
+		l.halters[path] = halter{r.count(), r.count()}
+	case recordSource:
+		path := string(r.bytes())
+		l.sources[path] = source{l.count, r.truth(), string(r.bytes()), r.datum()}
+	case recordCleanup:
+		l.cleanup(r.bytes()).begin(r.truth())
+	case recordSecret:
+		l.secrets = append(l.secrets, string(r.bytes()))
+	case recordForgetTask:
+		v := l.visit(r.bytes())
+		v.forgottenAt, v.status, v.message = l.count, "", datum{}
+	case recordForgetCall:
+		v := l.visit(r.bytes())
+		if last, _ := v.lastCall(); last != nil {
+			last.void = true
+		}
+		v.status, v.message = "", datum{}
+	case recordForgetHalters:
+		clear(l.halters)
+	case recordForgetCleanup:
+		l.cleanup(r.bytes()).forget(l.count)
+	default:
+		return errMalformed()
+	}
+	if r.short {
+		return errMalformed()
+	}
+	return nil
+}
+
+func (l *ledger) addCall(c *call, e *entry) {
+	v := l.visit(c.path)
+	if e.previous = v.last; v.last != nil && v.last.position > l.startedAt && !c.has(callByHand) && v.last.head().has(callBegun) {
+		e.previous = v.last.previous // this is how that call ended
+	}
+	v.last, l.calls[visitKey{v, c.key}] = e, e
+	switch {
+	case c.has(callLast) && !c.has(callFailed):
+		v.status, v.message, v.endedAt = Completed, datum{}, c.began+c.took
+	case c.key.role != engine.RoleHook && !c.has(callAgain):
+		v.status, v.message = "", datum{}
+	}
+}
+
+// head returns the call without its reads and values.
+func (e *entry) head() (c call) {
+	(&reader{data: e.data}).callHead(&c)
+	return c
+}
+
+func (v *visit) holds(e *entry) bool { return !e.void && e.position > v.forgottenAt }
+
+// lastCall returns the last call that is no hook, or nil if that is void.
+func (v *visit) lastCall() (*entry, call) {
+	for e := v.last; e != nil && v.holds(e); e = e.previous {
+		if c := e.head(); c.key.role != engine.RoleHook {
+			return e, c
+		}
+	}
+	return nil, call{}
+}
+
+// isCutOff reports whether a task that allows no retries began an effect, and did not end.
+func (v *visit) isCutOff() bool {
+	_, c := v.lastCall()
+	return c.has(callOnce) && c.failedAs(engine.Interrupted)
+}
+
+// encoded returns a datum's bytes; none if it is no value.
+func (l *ledger) encoded(d datum) ([]byte, error) {
+	if d.position == 0 {
+		return d.encoded, nil
+	}
+	if encoded := l.values[d.position]; encoded != nil {
+		return encoded, nil
+	}
+	return nil, errMalformed()
+}
+
+// placeOf returns a path without its indexes.
+func placeOf(path string) string {
+	before, rest, indexed := strings.Cut(path, "[")
+	if !indexed {
+		return path
+	}
+	_, rest, _ = strings.Cut(rest, "]")
+	return before + placeOf(rest)
+}

@@ -1,0 +1,147 @@
+package journal
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"sync"
+	"sync/atomic"
+)
+
+// A batch is one row of the log: a CRC-32 of the rest, and then records, each
+// a kind, a length and that many bytes. A record's position counts from 1 over
+// all the batches of its run.
+const checksumSize = 4
+
+func batchID(run, batch int64) int64 { return run<<32 + batch }
+
+// A logWriter appends to one run's log. Records reach the store in order, so
+// whatever survives a crash includes all that led up to it.
+//
+// Whoever needs a commit makes it, and takes along the records of all others.
+type logWriter struct {
+	store *Store
+	run   int64
+
+	committed atomic.Int64 // a position
+	failed    atomic.Pointer[error]
+
+	mu         sync.Mutex
+	idle       sync.Cond // signalled when a commit ends
+	committing bool
+	pending    []byte
+	spare      []byte
+	count      int
+	batches    int64
+}
+
+func newLogWriter(store *Store, run int64, count int, batches int64) *logWriter {
+	w := &logWriter{store: store, run: run, count: count, batches: batches, pending: make([]byte, checksumSize, 512), spare: make([]byte, checksumSize, 512)}
+	w.idle.L = &w.mu
+	w.committed.Store(int64(count))
+	return w
+}
+
+// err returns the error that ended the log, or nil.
+func (w *logWriter) err() error {
+	if err := w.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (w *logWriter) fail(err error) { w.failed.CompareAndSwap(nil, &err) }
+
+// add appends a record, and returns its position. It is not yet committed.
+func (w *logWriter) add(kind recordKind, parts ...[]byte) (position int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.pending) > checksumSize+w.store.batchSize && w.err() == nil {
+		w.commitOrWait()
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	w.pending = binary.AppendUvarint(append(w.pending, byte(kind)), uint64(size))
+	for _, part := range parts {
+		w.pending = append(w.pending, part...)
+	}
+	w.count++
+	return w.count
+}
+
+// commit returns once the records up to position are in the store.
+func (w *logWriter) commit(position int) error {
+	if w.committed.Load() < int64(position) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for w.committed.Load() < int64(position) && w.err() == nil {
+			w.commitOrWait()
+		}
+	}
+	return w.err()
+}
+
+func (w *logWriter) commitAll() error {
+	w.mu.Lock()
+	count := w.count
+	w.mu.Unlock()
+	return w.commit(count)
+}
+
+// commitOrWait lets go of mu until a commit has ended.
+func (w *logWriter) commitOrWait() {
+	if w.committing {
+		w.idle.Wait()
+		return
+	}
+	batch, count := w.pending, w.count
+	w.pending, w.committing = w.spare[:checksumSize], true
+	w.mu.Unlock()
+	binary.LittleEndian.PutUint32(batch, crc32.ChecksumIEEE(batch[checksumSize:]))
+	err := w.store.saveBatch(batchID(w.run, w.batches), batch)
+	w.mu.Lock()
+	if err != nil {
+		w.fail(err)
+	} else {
+		w.committed.Store(int64(count))
+	}
+	w.spare, w.committing = batch, false
+	w.batches++
+	w.idle.Broadcast()
+}
+
+func (s *Store) saveBatch(id int64, batch []byte) (err error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.beforeCommit != nil {
+		err = s.beforeCommit()
+	}
+	if err == nil {
+		_, err = s.insertBatch.ExecContext(context.Background(), id, batch)
+	}
+	return s.explain("write to", err)
+}
+
+// eachRecord calls f with the records of a batch.
+func eachRecord(batch []byte, f func(recordKind, []byte) error) error {
+	if len(batch) < checksumSize || binary.LittleEndian.Uint32(batch) != crc32.ChecksumIEEE(batch[checksumSize:]) {
+		return fmt.Errorf("%w: a part of the run's log fails its checksum", ErrDamaged)
+	}
+	for r := (reader{data: batch[checksumSize:]}); len(r.data) > 0; {
+		kind, record := recordKind(r.count()), r.bytes()
+		if r.short {
+			return errMalformed()
+		}
+		if err := f(kind, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func errMalformed() error {
+	return fmt.Errorf("%w: a record of the run's log is malformed", ErrDamaged)
+}

@@ -1,0 +1,153 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine/policytest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func openStore(t testing.TB, options ...Option) *Store {
+	t.Helper()
+	store, err := Open(t.TempDir(), options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { check(t, store.Close()) })
+	return store
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A bench runs scripts on one store. They can call note(text), which is an
+// effect, and is_on(name), which reads a switch that the test sets.
+type bench struct {
+	t       testing.TB
+	store   *Store
+	src     string
+	options []starflow.Option
+
+	mu       sync.Mutex
+	notes    []string
+	switches map[string]bool
+	cancel   context.CancelFunc
+}
+
+func newBench(t testing.TB, src string, options ...starflow.Option) *bench {
+	return &bench{t: t, store: openStore(t), src: src, options: options, switches: map[string]bool{}}
+}
+
+func (b *bench) note(text string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.notes = append(b.notes, text)
+}
+
+// run compiles the script afresh, as another process would, and runs it.
+func (b *bench) run(options ...starflow.RunOption) (*starflow.Result, error) {
+	b.t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	b.notes, b.cancel = nil, cancel
+	prog, err := starflow.Compile("flow.star", b.src, append([]starflow.Option{
+		starflow.WithStore(b.store), starflow.Func("note", b.note), starflow.Func("cancel", func() { cancel() }),
+		starflow.Func("is_on", func(name string) bool { return b.switches[name] }),
+	}, b.options...)...)
+	check(b.t, err)
+	defer prog.Close()
+	return prog.Run(ctx, options...)
+}
+
+// want runs the script, and checks its status, its output and its notes in any order.
+func (b *bench) want(status starflow.Status, output, notes string, options ...starflow.RunOption) *starflow.Result {
+	b.t.Helper()
+	result, err := b.run(options...)
+	if errors.Is(err, starflow.ErrRefused) {
+		b.t.Fatal(err)
+	}
+	if slices.Sort(b.notes); result.Status != status || result.Text() != output || strings.Join(b.notes, " ") != notes {
+		b.t.Fatalf("got %s, %q and the notes %q (%v)\nwant %s, %q and %q", result.Status, result.Text(), b.notes, err, status, output, notes)
+	}
+	return result
+}
+
+// refuses checks that a run does not begin, for a reason that holds text.
+func (b *bench) refuses(text string, options ...starflow.RunOption) error {
+	b.t.Helper()
+	_, err := b.run(options...)
+	if !errors.Is(err, starflow.ErrRefused) || !strings.Contains(err.Error(), text) || b.notes != nil {
+		b.t.Fatalf("got %v and the notes %q, want a refusal with %q", err, b.notes, text)
+	}
+	return err
+}
+
+func (b *bench) edit(old, replacement string) {
+	b.t.Helper()
+	if !strings.Contains(b.src, old) {
+		b.t.Fatalf("the script has no %q", old)
+	}
+	b.src = strings.ReplaceAll(b.src, old, replacement)
+}
+
+func (b *bench) history() *History {
+	b.t.Helper()
+	history, err := b.store.Read(Last)
+	check(b.t, err)
+	return history
+}
+
+var resume = starflow.Resume(Last)
+
+func TestPolicies(t *testing.T) {
+	store := openStore(t)
+	policytest.Run(t, policytest.Host{Execute: func(ctx context.Context, t *testing.T, job policytest.Job) policytest.Outcome {
+		options := []starflow.Option{starflow.AllowFiles(job.Folder), starflow.WithStore(store)}
+		for name, fn := range job.Functions {
+			options = append(options, starflow.Func(name, fn))
+		}
+		prog, err := starflow.Compile("flow.star", job.Source, options...)
+		check(t, err)
+		defer prog.Close()
+		result, _ := prog.Run(ctx)
+		checkHistory(t, store, result)
+		text, err := result.MarshalJSON()
+		check(t, err)
+		return policytest.Outcome{JSON: text, History: len(result.History())}
+	}})
+}
+
+// checkHistory checks that the store tells of each task what the result does.
+func checkHistory(t testing.TB, store *Store, result *starflow.Result) {
+	t.Helper()
+	history, err := store.Read(result.RunID)
+	check(t, err)
+	if string(history.Status) != string(result.Status) || history.Reason != result.FailureReason {
+		t.Errorf("the store has the run as %s (%s), want %s (%s)", history.Status, history.Reason, result.Status, result.FailureReason)
+	}
+	stored := map[string]*Task{}
+	for task := range history.Tasks() {
+		stored[task.Path] = task
+	}
+	for _, step := range result.Steps() {
+		if strings.HasSuffix(step.Path, "]") {
+			continue // an iteration
+		}
+		if task := stored[step.Path]; task == nil || string(task.Status) != string(step.Status) || task.Error != step.Error {
+			t.Errorf("the store has %s as %+v, want %+v", step.Path, task, step)
+		}
+	}
+}

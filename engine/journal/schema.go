@@ -1,0 +1,159 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
+)
+
+// applicationID marks an SQLite file as a store. It spells "SFlw".
+const applicationID = 0x53466c77
+
+// lockWait is how long a writer waits for those of other processes.
+const lockWait = time.Minute
+
+// migrations[n] takes a store from format n to format n+1. Add to the end only.
+// A change to the log's records needs a new format too, even with nothing to
+// migrate, so that older versions refuse the store.
+func migrations() []string {
+	return []string{`
+CREATE TABLE runs (
+	number            INTEGER PRIMARY KEY AUTOINCREMENT,
+	id                TEXT NOT NULL UNIQUE,
+	workflow          TEXT NOT NULL,
+	script            TEXT NOT NULL,
+	by_script         INTEGER NOT NULL,
+	status            TEXT NOT NULL, -- 'running' stays after a crash: the run's lock tells
+	sessions          INTEGER NOT NULL DEFAULT 1,
+	started           INTEGER NOT NULL, -- microseconds since 1970, like every time
+	updated           INTEGER NOT NULL,
+	reason            TEXT NOT NULL DEFAULT '',
+	failures          INTEGER NOT NULL DEFAULT 0,
+	prompt_tokens     INTEGER NOT NULL DEFAULT 0,
+	completion_tokens INTEGER NOT NULL DEFAULT 0,
+	total_tokens      INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE setups (
+	run       INTEGER PRIMARY KEY,
+	flow      TEXT NOT NULL,
+	variables BLOB NOT NULL, -- encoded values, like notes and constants
+	notes     BLOB NOT NULL,
+	constants BLOB NOT NULL,
+	sources   TEXT NOT NULL, -- JSON, like graph
+	graph     TEXT NOT NULL
+);
+CREATE TABLE log (
+	id    INTEGER PRIMARY KEY, -- the run's number << 32, plus the batch's from 0
+	batch BLOB NOT NULL
+);
+CREATE TABLE answers (
+	run      INTEGER NOT NULL,
+	position INTEGER NOT NULL, -- of the record that asks
+	approved INTEGER NOT NULL,
+	who      TEXT NOT NULL,
+	at       INTEGER NOT NULL,
+	comment  TEXT NOT NULL,
+	PRIMARY KEY (run, position)
+) WITHOUT ROWID;`,
+	}
+}
+
+func connect(file, synchronous string) (*sql.DB, error) {
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{
+		"mode":      {"rw"},
+		"_error_rc": {"1"},
+		"_pragma":   {fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds()), "synchronous(" + synchronous + ")"},
+	}.Encode()}
+	connector, err := sqlite.NewConnector(dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// create builds a store under another name, so that no process sees half of one.
+func (s *Store) create() error {
+	if err := os.MkdirAll(s.lockFolder(), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(s.lockFolder(), "create"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, err := os.Stat(s.file()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	draft := s.file() + ".new"
+	// SQLite would apply what is left of a deleted store to the new one.
+	for _, leftover := range []string{draft, draft + "-journal", draft + "-wal", s.file() + "-wal", s.file() + "-shm"} {
+		if err := os.Remove(leftover); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	file, err := os.OpenFile(draft, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(initialise(draft), file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(draft) // it holds nothing
+		return err
+	}
+	return os.Rename(draft, s.file())
+}
+
+func initialise(file string) error {
+	db, err := connect(file, "OFF")
+	if err != nil {
+		return err
+	}
+	all := migrations()
+	_, err = db.Exec(fmt.Sprintf(
+		"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = %d; %s; PRAGMA user_version = %d; COMMIT; PRAGMA journal_mode = WAL",
+		applicationID, strings.Join(all, ";"), len(all)))
+	return errors.Join(err, db.Close())
+}
+
+// upgrade brings a store to this version's format. It changes nothing in a file
+// that it does not understand.
+func upgrade(conn *sql.Conn) error { return migrate(conn, migrations()) }
+
+func migrate(conn *sql.Conn, steps []string) error {
+	if format, err := formatOf(conn, len(steps)); err != nil || format == len(steps) {
+		return err
+	}
+	return transact(conn, "BEGIN IMMEDIATE", func(t *session) {
+		var format int
+		if format, t.err = formatOf(conn, len(steps)); t.err == nil {
+			for _, step := range steps[format:] {
+				t.exec(step)
+			}
+			t.exec(fmt.Sprintf("PRAGMA user_version = %d", len(steps)))
+		}
+	})
+}
+
+func formatOf(conn *sql.Conn, newest int) (format int, err error) {
+	var application int
+	if err = conn.QueryRowContext(context.Background(), "PRAGMA application_id").Scan(&application); err == nil {
+		err = conn.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&format)
+	}
+	switch {
+	case err != nil:
+	case application != applicationID || format < 1:
+		err = fmt.Errorf("%w: runs.db is empty, or is another program's file", ErrDamaged)
+	case format > newest:
+		err = fmt.Errorf("%w, in format %d, and this one knows formats up to %d", ErrNewer, format, newest)
+	}
+	return format, err
+}

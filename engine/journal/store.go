@@ -1,0 +1,257 @@
+// Package journal records runs in SQLite, so that they can be resumed, approved
+// and looked into. Many processes may use one store at once.
+//
+//	store, err := journal.Open(folder)
+//	res, err := prog.Run(ctx, starflow.WithStore(store))
+//	res, err = prog.Run(ctx, starflow.WithStore(store), starflow.Resume(res.RunID))
+//
+// A run is a log of the calls that the walker made, each under its structural
+// path. A resumed run walks the graph from its start, and gets the recorded
+// outcome of each call that had ended.
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// The errors that a caller can act on. Those of a store wrap them.
+var (
+	ErrNotFound = errors.New("no such run")
+	ErrRunning  = errors.New("another process is running it")
+	ErrDamaged  = errors.New("it is damaged")
+	ErrNewer    = errors.New("a newer version of Starflow wrote it")
+)
+
+// A Store is a folder of recorded runs. It is safe for concurrent use.
+type Store struct {
+	folder    string
+	retention Retention
+	fullSync  bool
+	batchSize int
+	// beforeCommit, in tests, can fail a write of a run's log.
+	beforeCommit func() error
+
+	opening sync.Mutex
+	db      *sql.DB // nil until the store is used
+	closed  bool
+
+	writing     sync.Mutex // guards writer and its statement
+	writer      *sql.Conn
+	insertBatch *sql.Stmt
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// An Option configures a store.
+type Option func(*Store)
+
+// SyncFull has every commit wait for the disk, so that finished work also
+// outlasts a loss of power. Without it, it outlasts a crash of the process.
+func SyncFull() Option { return func(s *Store) { s.fullSync = true } }
+
+// Keep replaces [DefaultRetention]. The zero Retention keeps every run.
+func Keep(retention Retention) Option { return func(s *Store) { s.retention = retention } }
+
+// Open opens the store in folder, or creates one that only this user can read.
+func Open(folder string, options ...Option) (*Store, error) {
+	s := New(folder, options...)
+	if err := s.open(); err != nil {
+		return nil, s.explain("open", err)
+	}
+	return s, nil
+}
+
+// New is [Open] put off until the store is first used.
+func New(folder string, options ...Option) *Store {
+	if absolute, err := filepath.Abs(folder); err == nil {
+		folder = absolute
+	}
+	s := &Store{folder: folder, retention: DefaultRetention(), batchSize: 256 << 10}
+	for _, option := range options {
+		option(s)
+	}
+	return s
+}
+
+// Close closes the store. Call it once no run is in progress.
+func (s *Store) Close() error {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	wasOpen := s.db != nil && !s.closed
+	if s.closed = true; !wasOpen {
+		return nil
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.explain("close", errors.Join(s.insertBatch.Close(), s.writer.Close(), s.db.Close()))
+}
+
+// Folder returns where the store is.
+func (s *Store) Folder() string { return s.folder }
+
+// ConsoleFile returns where a host may keep what a run printed. The file is
+// removed with the run.
+func (s *Store) ConsoleFile(runID string) string {
+	return filepath.Join(s.folder, "logs", runID+".log")
+}
+
+func (s *Store) file() string { return filepath.Join(s.folder, "runs.db") }
+
+func (s *Store) open() error {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	switch {
+	case s.closed:
+		return fs.ErrClosed
+	case s.db != nil:
+		return nil
+	}
+	if _, err := os.Stat(s.file()); err != nil {
+		if err := s.create(); err != nil {
+			return err
+		}
+	}
+	synchronous := "NORMAL"
+	if s.fullSync {
+		synchronous = "FULL"
+	}
+	db, err := connect(s.file(), synchronous)
+	if err != nil {
+		return err
+	}
+	if s.writer, err = db.Conn(context.Background()); err != nil {
+		return errors.Join(err, db.Close())
+	}
+	if err = upgrade(s.writer); err == nil {
+		s.insertBatch, err = s.writer.PrepareContext(context.Background(), "INSERT INTO log (id, batch) VALUES (?, ?)")
+	}
+	if err != nil {
+		return errors.Join(err, s.writer.Close(), db.Close())
+	}
+	s.db = db
+	return nil
+}
+
+// A session runs statements on one connection, and keeps the first error.
+type session struct {
+	conn *sql.Conn
+	err  error
+}
+
+// exec returns how many rows the statement changed.
+func (t *session) exec(query string, args ...any) (changed int64) {
+	if t.err != nil {
+		return 0
+	}
+	var result sql.Result
+	if result, t.err = t.conn.ExecContext(context.Background(), query, args...); t.err == nil {
+		changed, t.err = result.RowsAffected()
+	}
+	return changed
+}
+
+// each calls scan for each row of a query, and reports whether there was one.
+func (t *session) each(scan func(*sql.Rows) error, query string, args ...any) (found bool) {
+	if t.err != nil {
+		return false
+	}
+	rows, err := t.conn.QueryContext(context.Background(), query, args...)
+	if t.err = err; err != nil {
+		return false
+	}
+	defer rows.Close()
+	for t.err == nil && rows.Next() {
+		found, t.err = true, scan(rows)
+	}
+	if t.err == nil {
+		t.err = rows.Err()
+	}
+	return found
+}
+
+// into scans a row into targets.
+func into(targets ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
+}
+
+func transact(conn *sql.Conn, begin string, work func(*session)) error {
+	t := &session{conn: conn}
+	if t.exec(begin); t.err != nil {
+		return t.err
+	}
+	work(t)
+	if t.exec("COMMIT"); t.err != nil {
+		_, _ = conn.ExecContext(context.Background(), "ROLLBACK") // SQLite may have done so already
+	}
+	return t.err
+}
+
+// write makes all of work's changes, or none.
+func (s *Store) write(work func(*session)) error {
+	if err := s.open(); err != nil {
+		return s.explain("open", err)
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.explain("write to", transact(s.writer, "BEGIN IMMEDIATE", work))
+}
+
+// read gives work a snapshot of the store, and holds up no writer.
+func (s *Store) read(work func(*session)) error {
+	if err := s.open(); err != nil {
+		return s.explain("open", err)
+	}
+	conn, err := s.db.Conn(context.Background())
+	if err != nil {
+		return s.explain("read", err)
+	}
+	defer conn.Close()
+	return s.explain("read", transact(conn, "BEGIN", work))
+}
+
+// An Error says that the store itself cannot be used.
+type Error struct {
+	Folder string
+	verb   string
+	cause  error
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("cannot %s the store in %s: %v", e.verb, e.Folder, e.cause)
+}
+
+// explain returns nil for nil, and otherwise an [*Error] that names the cause in plain words.
+func (s *Store) explain(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failed.Code() & 0xff {
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		case sqlite3.SQLITE_FULL:
+			err = fmt.Errorf("the disk is full: %w", err)
+		case sqlite3.SQLITE_IOERR:
+			err = fmt.Errorf("the disk is full or failing: %w", err)
+		case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM:
+			err = fmt.Errorf("it is read-only, or belongs to another user: %w", err)
+		case sqlite3.SQLITE_BUSY:
+			err = fmt.Errorf("another process has kept it locked for %s: %w", lockWait, err)
+		}
+	}
+	return &Error{s.folder, verb, err}
+}
