@@ -63,7 +63,7 @@ func TestPraisonAIFeaturesThatAreMissingSaySo(t *testing.T) {
 		`Task(action = "x", max_retires = 1)`:          "max_retries",
 		`MCP("http://localhost/sse")`:                  "not those at a URL",
 		`include("recipe")`:                            "only include(workflow",
-		`AgentTeam([Agent("a")], process = "paralel")`: "got the process",
+		`AgentTeam([Agent("a")], process = "circular")`: "got the process",
 	} {
 		if _, err := starflow.Compile("flow.star", praisonaiImports+src); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "flow.star:3:") {
 			t.Errorf("%s: got %v, want %q at the script's own line", src, err, want)
