@@ -24,6 +24,7 @@ const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 function duration(micros, decimals = 1) {
   const seconds = Math.floor(micros / 1e6);
+  if (micros < 1) return "<1 µs";
   if (micros < 1e3) return `${Math.round(micros)} µs`;
   if (micros < 1e6) return `${+(micros / 1e3).toFixed(decimals)} ms`;
   if (seconds < 60) return `${+(micros / 1e6).toFixed(decimals + 1)} s`;

@@ -3,7 +3,7 @@
 const lanes = [];
 
 function fillLanes() {
-  const byEnd = attempts.toSorted((a, b) => a.end - b.end), free = [];
+  const byEnd = attempts.toSorted((a, b) => a.end - b.end || a.start - b.start), free = [];
   let ended = 0;
   for (const attempt of attempts.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
     const before = free.length;
@@ -25,10 +25,15 @@ function drawTimeline() {
   const scale = (canvas.width - 2) / Math.max(worked, 1), height = canvas.height / lanes.length;
   for (const tone of ["retried", ...statuses.filter(status => status !== "failed")].reverse().concat("failed")) {
     pen.fillStyle = palette.getPropertyValue(`--${{ retried: "waiting", interrupted: "cancelled" }[tone] ?? tone}`);
-    for (const attempt of attempts) {
-      if (toneOf(attempt) !== tone) continue;
-      pen.fillRect(attempt.start * scale, attempt.lane * height, Math.max((attempt.end - attempt.start) * scale - 1, 2), Math.max(height > 5 ? height - 2 : height, 1));
-    }
+    lanes.forEach((lane, row) => {
+      let painted = 0; // most attempts of a long run share their pixels
+      for (const attempt of lane) {
+        const left = Math.floor(attempt.start * scale), right = Math.max(Math.floor(attempt.end * scale) - 1, left + 2);
+        if (right <= painted || toneOf(attempt) !== tone) continue;
+        pen.fillRect(left, row * height, right - left, Math.max(height > 5 ? height - 2 : height, 1));
+        painted = right;
+      }
+    });
   }
   pen.fillStyle = palette.color;
   for (const session of sessions.slice(1)) pen.fillRect(session.start * scale, 0, devicePixelRatio, canvas.height);
