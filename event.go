@@ -57,6 +57,9 @@ func (e Event) Place() string { return e.raw.Path.Step.Place() }
 // Repeated reports whether the step lies inside a loop or a repeat.
 func (e Event) Repeated() bool { return e.raw.Path.Outer != nil }
 
+// Replayed reports whether a task that completed did so on record, before a resume.
+func (e Event) Replayed() bool { return e.raw.Replayed }
+
 // MaxAttempts returns how many attempts a task may have, or 0 for a pattern.
 func (e Event) MaxAttempts() int {
 	if task := e.raw.Path.Step.Task; task != nil {

@@ -115,4 +115,6 @@ type Event struct {
 	Failure *Failure
 	Usage   Usage
 	Loop    *LoopCount // with LoopStarted and LoopEnded
+	// Replayed says of a task that completed that its result was on record.
+	Replayed bool
 }

@@ -259,6 +259,7 @@ func (h *host) Emit(e *engine.Event) {
 	case e.Kind == engine.TaskEnded && (e.Status != engine.Completed || hasChecks(e.Path.Step)):
 		h.ended(e.Path, Status(e.Status.String()), e.Failure)
 	}
+	e.Replayed = h.replayed && e.Kind == engine.TaskEnded && e.Status == engine.Completed
 	h.Host.Emit(e)
 }
 

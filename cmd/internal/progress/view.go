@@ -184,6 +184,10 @@ func (v *View) taskEnded(r *run, e *starflow.Event) {
 	began, ran := r.started[path]
 	delete(r.started, path)
 	delete(r.retries, path)
+	if e.Replayed() {
+		v.say(tty.Faint, "kept", tty.OneLine(path))
+		return
+	}
 	label, colour := string(status), colourOf(status)
 	if status == starflow.Completed {
 		label = "done"
