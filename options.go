@@ -23,14 +23,17 @@ type config struct {
 	ctx       context.Context
 	limits    Limits
 	grants    effect.Grants
-	modules   *effect.Files // where load reads, if not in the granted files
 	functions starlark.StringDict
 	tolerance *script.Tolerance // set by Inspect
 	network   networkConfig
 	models    modelConfig
 	trace     traceConfig
+	remote    clusterConfig
 	run       runConfig
 	err       error
+
+	// readModule is how load reads, if not in the granted files.
+	readModule func(name string, limit int) ([]byte, error)
 }
 
 func newConfig(options []Option) *config {

@@ -173,15 +173,22 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 			return nil, err
 		}
 	}
+	if p.cluster != nil {
+		return p.runOnCluster(ctx, c, launch)
+	}
 	ctx, cancel, err := p.record(ctx, c, launch, byScript)
 	defer cancel()
 	if err != nil {
 		return nil, err
 	}
 	p.watch(launch, c.watchers)
-	result := p.newResult(p.tracer.Run(ctx, launch), context.Cause(ctx))
+	return p.finish(ctx, c, p.tracer.Run(ctx, launch)), nil
+}
+
+func (p *Program) finish(ctx context.Context, c *runConfig, raw *engine.Result) *Result {
+	result := p.newResult(raw, context.Cause(ctx))
 	for _, f := range c.onResult {
 		f(result)
 	}
-	return result, nil
+	return result
 }

@@ -10,6 +10,7 @@
 package starflow
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,6 +40,7 @@ type Program struct {
 	globals  starlark.StringDict
 	main     *builtins.Step // nil if no workflow is the obvious one
 
+	cluster    *pinned     // nil unless runs take place elsewhere
 	inspection *inspection // nil unless the program is only for looking at
 }
 
@@ -58,7 +60,11 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 	}
 	p := c.newProgram(name)
 	var err error
-	p.runtime.TopLevel(c.ctx, func(t *script.Thread) { p.globals, err = t.Exec(name, []byte(src)) })
+	if c.remote.cluster != nil {
+		err = p.pin(c, []byte(src))
+	} else {
+		err = p.exec(c.ctx, []byte(src))
+	}
 	if err == nil {
 		p.runtime.Instance.Freeze()
 		err = p.planMain()
@@ -70,11 +76,17 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 	return p, nil
 }
 
+// exec runs the script's top level.
+func (p *Program) exec(ctx context.Context, src []byte) (err error) {
+	p.runtime.TopLevel(ctx, func(t *script.Thread) { p.globals, err = t.Exec(p.name, src) })
+	return err
+}
+
 // Load compiles the named script of fsys. The script may load other files of
 // fsys, but gets no other access to it.
 func Load(fsys fs.FS, name string, options ...Option) (*Program, error) {
 	modules := effect.FSFiles(fsys)
-	options = append(slices.Clip(options), option(func(c *config) { c.modules = modules }))
+	options = append(slices.Clip(options), option(func(c *config) { c.readModule = modules.ReadFile }))
 	src, err := modules.ReadFile(name, newConfig(options).limits.OrDefaults().SourceSize)
 	if err != nil {
 		return nil, err
@@ -84,13 +96,13 @@ func Load(fsys fs.FS, name string, options ...Option) (*Program, error) {
 
 // newProgram returns a program in which nothing has run yet.
 func (c *config) newProgram(name string) *Program {
-	modules := c.modules
-	if modules == nil {
-		modules = c.grants.Files
+	readModule := c.readModule
+	if readModule == nil {
+		readModule = c.grants.Files.ReadFile
 	}
 	p := &Program{name: name, defaults: c.run}
 	p.runtime = &builtins.Runtime{
-		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: modules.ReadFile, Tolerance: c.tolerance}),
+		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: readModule, Tolerance: c.tolerance}),
 		World:    &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
 		Start:    p.startedByScript,
 		Budget:   agent.NewBudget(c.run.maxTokens),

@@ -15,21 +15,31 @@ type Activity struct {
 
 // Activities knows what the strands of a launch are running.
 type Activities struct {
-	mu    sync.Mutex
-	lanes []*lane
+	mu      sync.Mutex
+	lanes   []*lane
+	distant []engine.Attempt // the last that was heard of a run elsewhere
 }
 
 // Track must be called before the launch runs.
 func (l *Launch) Track() *Activities {
-	a := &Activities{}
-	l.Wrappers = append(l.Wrappers, a.newLane)
-	return a
+	l.activities = &Activities{}
+	l.Wrappers = append(l.Wrappers, l.activities.newLane)
+	return l.activities
+}
+
+func (a *Activities) hear(running []engine.Attempt) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.distant = running
 }
 
 // Sample returns the attempts that are under way, in no order.
 func (a *Activities) Sample() (running []Activity) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for _, attempt := range a.distant {
+		running = append(running, Activity{attempt.Path, attempt.Number})
+	}
 	for _, l := range a.lanes {
 		if l.idle.TryLock() {
 			running = append(running, l.current)

@@ -25,8 +25,12 @@ func (r *rateLimit) String() string {
 func rateLimitFunc() *script.Builtin {
 	return script.Func("rate_limit", "Returns a limit that all the tasks and agents that hold it share, also across runs. "+
 		"No window of time, wherever it starts, sees more calls than the limit.",
-		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-			return &rateLimit{limit: engine.RateLimit{Count: args.Int("count", 1), Per: positiveDuration(args, "per")}}, nil
+		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+			made := &rateLimit{limit: engine.RateLimit{Count: args.Int("count", 1), Per: positiveDuration(args, "per")}}
+			if r := runnerOf(t); r.call == nil && r.env.Tape != nil {
+				r.runtime.rateLimits = append(r.runtime.rateLimits, &made.limit)
+			}
+			return made, nil
 		},
 		script.Required("count", "How many calls may begin in a window."),
 		script.Optional("per", starlark.String("1m"), "The length of the window."))

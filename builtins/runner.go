@@ -45,7 +45,7 @@ func (rt *Runtime) newRunner() *runner {
 	r := &runner{runtime: rt, thread: rt.Instance.NewThread()}
 	r.env = effect.Attach(r.thread, rt.World)
 	r.thread.Starlark.SetLocal(runnerKey, r)
-	r.thread.Starlark.Print = func(_ *starlark.Thread, line string) { rt.World.Printed(line) }
+	r.thread.Starlark.Print = func(_ *starlark.Thread, line string) { r.env.Printed(line) }
 	return r
 }
 

@@ -29,7 +29,8 @@ type Runtime struct {
 	// Budget bounds the tokens of the top level, unless it is nil.
 	Budget *agent.Budget
 
-	runners sync.Pool
+	runners    sync.Pool
+	rateLimits []*engine.RateLimit
 }
 
 // A Launch is one run of a step.
@@ -51,9 +52,10 @@ type Launch struct {
 	// Ask answers approvals. It may be nil.
 	Ask Asker
 
-	runtime *Runtime
-	sealer  value.Sealer
-	mocks   map[string]code // by the name of a task
+	runtime    *Runtime
+	sealer     value.Sealer
+	activities *Activities     // nil unless it is tracked
+	mocks      map[string]code // by the name of a task
 }
 
 // NewLaunch readies a run of step with sealed variables. Its error says what is
@@ -92,15 +94,19 @@ func newRunID() string {
 // Run runs the launch in this process.
 func (l *Launch) Run(ctx context.Context) (result *engine.Result) {
 	l.Options.Observed, l.Options.Outlined = l.Observer != nil, l.Outliner != nil
-	local := &engine.Local{Clock: l.runtime.World.Clock, NewRunner: l.NewRunner, Observer: l.observe, MaxParallel: l.MaxParallel}
-	if _, offline := l.runtime.World.Model.(model.Offline); offline {
-		local.Exempt = hasAgentsLimit
-	}
-	local.Serve(ctx, func(host engine.Host) { result = l.walk(host) })
+	l.local().Serve(ctx, func(host engine.Host) { result = l.walk(host) })
 	if l.Plan.Root.Workflow.History {
 		l.Step.history.Store(&result.History)
 	}
 	return result
+}
+
+func (l *Launch) local() *engine.Local {
+	local := &engine.Local{Clock: l.runtime.World.Clock, NewRunner: l.NewRunner, Observer: l.observe, MaxParallel: l.MaxParallel}
+	if _, offline := l.runtime.World.Model.(model.Offline); offline {
+		local.Exempt = hasAgentsLimit
+	}
+	return local
 }
 
 func (l *Launch) observe(e *engine.Event) {

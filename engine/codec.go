@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
-	"unsafe"
 
 	"go.starlark.net/starlark"
 
@@ -55,19 +54,20 @@ type Codec struct {
 	// Secrets are packed as their names, and LookupEnv gives their text back.
 	Secrets   *value.Secrets
 	LookupEnv func(name string) (string, bool)
-	// Masked packs the mask in place of a secret, for a reader who may not know it.
+	// Masked packs and unpacks the mask in place of a secret, for a reader who may not know it.
 	Masked bool
 
 	mu     sync.Mutex
-	packed map[address]Packed        // large values
+	packed map[any]Packed            // large values
 	values map[string]starlark.Value // by reference; nil if only known to be stored
 	cached int                       // bytes
 }
 
 // A CodecError says why something could not be stored or read back.
-type CodecError struct{ error }
+type CodecError struct{ Err error }
 
-func (e CodecError) Unwrap() error { return e.error }
+func (e CodecError) Error() string { return e.Err.Error() }
+func (e CodecError) Unwrap() error { return e.Err }
 
 // CatchCodecError, when deferred, stores a [Codec]'s panic in *err.
 func CatchCodecError(err *error) {
@@ -86,24 +86,15 @@ func must(err error) {
 	}
 }
 
-// An address tells a value that is packed again from an equal one.
-type address struct {
-	at     any
-	length int
-}
-
-func addressOf(v starlark.Value) address {
-	switch v := v.(type) {
-	case starlark.String:
-		return address{unsafe.StringData(string(v)), len(v)}
-	case starlark.Bytes:
-		return address{unsafe.StringData(string(v)), -len(v)}
-	case starlark.Tuple:
-		return address{unsafe.SliceData(v), len(v)}
-	case *starlark.List, *starlark.Dict, *starlark.Set, *value.Struct, *deferred:
-		return address{at: v}
+// addressOf returns what tells v from any other value without reading it, or nil.
+func addressOf(v starlark.Value) any {
+	if d, ok := v.(*deferred); ok {
+		return d
 	}
-	return address{}
+	if id, ok := value.Identify(v, largestInline); ok {
+		return id
+	}
+	return nil
 }
 
 // remember notes that reference, which stands for size bytes, is stored, and
@@ -112,11 +103,11 @@ func (c *Codec) remember(reference Packed, v starlark.Value, size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.values == nil || c.cached > largestCache+size {
-		c.packed, c.values, c.cached = map[address]Packed{}, map[string]starlark.Value{}, 0
+		c.packed, c.values, c.cached = map[any]Packed{}, map[string]starlark.Value{}, 0
 	}
 	c.cached += size
 	c.values[string(reference)] = v
-	if at := addressOf(v); at != (address{}) {
+	if at := addressOf(v); at != nil {
 		c.packed[at] = reference
 	}
 }
@@ -227,7 +218,12 @@ func (c *Codec) unpack(p Packed) (v starlark.Value) {
 	case packedStream:
 		return c.unpackStream(pieces(p[1:]))
 	}
-	v, err := value.Decode(p[1:], c.reveal)
+	var err error
+	if c.Masked {
+		v, err = value.DecodeMasked(p[1:])
+	} else {
+		v, err = value.Decode(p[1:], c.reveal)
+	}
 	must(err)
 	return v
 }

@@ -65,6 +65,8 @@ type PackedCall struct {
 	Index, Attempt             int
 	Subject, Previous, Overlay Packed
 	Variables                  []Packed
+	Answer                     *Answer // without its question
+	Question                   Packed
 }
 
 // A PackedOutcome is an [Outcome], and the variables that the code read.
@@ -79,6 +81,10 @@ type PackedOutcome struct {
 // PackCall packs a call for [Codec.RunCall].
 func (c *Codec) PackCall(call *Call) *PackedCall {
 	p := &PackedCall{Path: call.Pack(), Role: call.Role, Index: call.Index, Attempt: call.Attempt, Subject: c.pack(call.Subject), Overlay: c.PackEntries(call.overlay)}
+	if call.Answer != nil {
+		p.Answer, p.Question = new(*call.Answer), c.packText(call.Answer.Question)
+		p.Answer.Question = ""
+	}
 	if call.Role != RoleHook { // which sees only its subject
 		p.Previous, p.Variables = c.pack(call.strand.previous), c.packScope(call.strand.scope)
 	}
@@ -92,6 +98,9 @@ func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Opti
 	call := &Call{
 		Path: p.Path.Unpack(plan), Role: p.Role, Index: p.Index, Attempt: p.Attempt, RunID: options.RunID,
 		Subject: c.unpack(p.Subject), overlay: c.UnpackEntries(p.Overlay), strand: s,
+	}
+	if call.Answer = p.Answer; p.Answer != nil {
+		call.Answer.Question = c.unpackText(p.Question)
 	}
 	var unreadable error
 	if p.Role != RoleHook {

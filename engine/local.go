@@ -90,9 +90,11 @@ func (h *localHost) callWithinBounds(c *Call) Outcome {
 		defer func() { <-h.slots }()
 	}
 	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
-		if done, err := limit.Wait(h.ctx, h.Clock); err == nil {
-			defer done()
+		done, err := limit.Wait(h.ctx, h.Clock)
+		if err != nil {
+			return Outcome{Failure: AsFailure(err)}
 		}
+		defer done()
 	}
 	if h.Cancelled() {
 		return Outcome{Failure: interrupted()}

@@ -120,7 +120,7 @@ func (w *worker) iterationEnded() {
 	if w.fork.seen == nil || w.end == cancelled {
 		return
 	}
-	if w.fork.seen.add(status); w.run.Observed {
+	if w.fork.seen.Add(status); w.run.Observed {
 		w.emit(Event{Kind: IterationEnded, Path: at, Status: status, Count: w.branch.index})
 	}
 }

@@ -27,7 +27,8 @@ func (s *strand) reportsRoutine() bool {
 // them in which something failed. Any goroutine may read it while the loop runs.
 type LoopCount struct{ Ended, Failed atomic.Int64 }
 
-func (c *LoopCount) add(status Status) {
+// Add counts an iteration that has ended.
+func (c *LoopCount) Add(status Status) {
 	if c.Ended.Add(1); status == Failed {
 		c.Failed.Add(1)
 	}

@@ -15,6 +15,8 @@ import (
 type RateLimit struct {
 	Count int
 	Per   time.Duration
+	// Shared, unless it is nil, does the waiting, for a limit that other processes hold too.
+	Shared func(context.Context) (done func(), err error) `json:"-"`
 
 	mu      sync.Mutex
 	places  []place // the latest Count calls, as a ring
@@ -30,6 +32,9 @@ func (r *RateLimit) Margin() time.Duration { return min(r.Per/2, time.Second) }
 
 // Wait blocks until a call may begin. The caller calls done when that call ends.
 func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err error) {
+	if r.Shared != nil {
+		return r.Shared(ctx)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The first sleep allows for those ahead, so that waiters do not all wake for each place.

@@ -59,6 +59,8 @@ type World struct {
 
 	// TopLevelEffect names the first effect that happened outside any task, if one did.
 	TopLevelEffect atomic.Pointer[string]
+	// Tape, unless it is nil, takes all that the top level reads.
+	Tape *Tape
 
 	console   sync.Mutex
 	resources resources
@@ -125,6 +127,27 @@ type Env struct {
 	*World
 	// Attempt is nil at the top level of a file.
 	Attempt Attempt
+	// Say, unless it is nil, gets the thread's masked lines in place of Log, and
+	// with the level "" in place of Print.
+	Say func(level, text string)
+}
+
+// Printed is [World.Printed] for this thread.
+func (e *Env) Printed(line string) {
+	if e.Say != nil {
+		e.Say("", e.Secrets.Mask(line))
+	} else {
+		e.World.Printed(line)
+	}
+}
+
+// Logged is [World.Logged] for this thread.
+func (e *Env) Logged(level, message string) {
+	if e.Say != nil {
+		e.Say(level, e.Secrets.Mask(message))
+	} else {
+		e.World.Logged(level, message)
+	}
 }
 
 const envKey = "starflow.env"

@@ -15,7 +15,7 @@ import (
 // Module returns the env module.
 func Module() *script.Module {
 	return script.NewModule("env", "Environment variables.",
-		script.Func("env.get", "Returns the text of an environment variable. For a token or a password, use `secret`.", get,
+		script.Func("env.get", "Returns the text of an environment variable. For a token or a password, use `secret`.", effect.Taped("env.get", get),
 			script.Required("name", "The variable."),
 			script.Optional("default", starlark.None, "What to return if it is not set.")))
 }

@@ -23,15 +23,15 @@ func Module() *script.Module {
 	either := script.Required("path", "A file or a folder.")
 	data := script.Required("data", "A string or bytes.")
 	return script.NewModule("fs", "Files and folders.",
-		script.Func("fs.read", "Returns a file's text, without a byte-order mark.", read,
+		script.Func("fs.read", "Returns a file's text, without a byte-order mark.", effect.Taped("fs.read", read),
 			file, textfile.EncodingParam(), script.KeywordOnly(),
 			script.Optional("binary", starlark.False, "Return the bytes exactly as they are.")),
 		script.Func("fs.lines", "Streams a file's lines, trimmed, leaving out blank ones: for a loop's `over`, or a `for` loop.", lines,
 			file, textfile.EncodingParam()),
 		script.Func("fs.write", "Replaces a file atomically, creating its folders.", writer("fs.write", (*effect.Files).Write), file, data),
 		script.Func("fs.append", "Adds to the end of a file, creating it and its folders. What concurrent calls add is never mixed.", writer("fs.append", (*effect.Files).Append), file, data),
-		script.Func("fs.exists", "Reports whether a path exists.", exists, either),
-		script.Func("fs.glob", "Returns the sorted paths that match a pattern, with `/` between their parts.", glob,
+		script.Func("fs.exists", "Reports whether a path exists.", effect.Taped("fs.exists", exists), either),
+		script.Func("fs.glob", "Returns the sorted paths that match a pattern, with `/` between their parts.", effect.Taped("fs.glob", glob),
 			script.Required("pattern", "Takes `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of folders. Wildcards pass over names that start with a dot.")),
 		script.Func("fs.mkdir", "Creates a folder and its parents, unless they exist.", mkdir,
 			script.Required("path", "The folder.")),

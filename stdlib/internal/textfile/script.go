@@ -1,7 +1,6 @@
 package textfile
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -57,15 +56,18 @@ func Change(t *script.Thread, args *script.Args, what string, change func(*effec
 
 // Iterable returns s as a value that a for loop can read too. A fault in the
 // file fails the loop, and is shown at the call that t is running.
-func (s *Stream) Iterable(t *script.Thread) starlark.Value { return &iterable{s, t.CallerPos()} }
+func (s *Stream) Iterable(t *script.Thread) starlark.Value {
+	return &iterable{s, t.CallerPos(), effect.Of(t).World}
+}
 
 type iterable struct {
 	*Stream
-	pos diag.Pos
+	pos   diag.Pos
+	world *effect.World
 }
 
 func (s *iterable) Iterate() starlark.Iterator {
-	cursor, err := s.Open(context.Background())
+	cursor, err := s.world.Open(s.Stream)
 	s.raise(err)
 	return iterator{s, cursor}
 }
