@@ -31,7 +31,7 @@ func madeUpTicket(n int) []string {
 // ticketJob runs the example on a file as Excel saves it: a byte-order mark, CRLF
 // between rows, and LF inside cells. It returns the rows of both files that it wrote.
 func ticketJob(t *testing.T, options ...starflow.Option) (result *starflow.Result, classified, rejected [][]string) {
-	text := bytes.NewBufferString("\ufeffid,subject,body,category\r\n")
+	text := bytes.NewBufferString("\ufeffID,Subject,Body,Category\r\n")
 	for n := range ticketCount {
 		if err := csv.NewWriter(text).WriteAll([][]string{madeUpTicket(n)}); err != nil {
 			t.Fatal(err)

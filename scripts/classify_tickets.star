@@ -29,16 +29,19 @@ classifier = agent(
     rate_limit = rate_limit(int(env.get("REQUESTS_PER_SECOND", "8")), per = "1s"),
 )
 
-def has_text(ctx):
-    ticket = ctx.variables["ticket"]
-    return bool((ticket["subject"] + ticket["body"]).strip())
+def text(ctx):
+    """Returns what the ticket says, or None. The case of its headers does not matter."""
+    cells = {name.lower(): cell.strip() for name, cell in ctx.variables["ticket"].items()}
+    if "subject" not in cells or "body" not in cells:
+        fail("want the columns subject and body, got " + ", ".join(cells), is_retryable = False)
+    return "Subject: {subject}\n\n{body}".format(**cells) if cells["subject"] or cells["body"] else None
 
 classify = task(
     name = "classify",
     agent = classifier,
-    action = "Classify this ticket.\n\nSubject: {{ticket.subject}}\n\n{{ticket.body}}",
+    action = "Classify this ticket.\n\n{{previous_output}}",
     output_json = ANSWER,
-    should_run = has_text,
+    should_run = "{{previous_output}}",
     timeout = "2m",
     on_error = "continue",
 )
@@ -48,7 +51,7 @@ def sort(ctx):
     ticket, answer = ctx.variables["ticket"], ctx.variables.get("classify_output")
     if answer:
         return {"file": "classified", "row": ticket | {"model_" + name: answer[name] for name in ANSWER["required"]}}
-    reason = "the model gave no valid answer" if has_text(ctx) else "the ticket has no text"
+    reason = "the model gave no valid answer" if ctx.variables["text_output"] else "the ticket has no text"
     return {"file": "rejected", "row": ticket | {"rejected_because": reason}}
 
 def write(ctx):
@@ -63,7 +66,7 @@ def write(ctx):
 main = workflow(
     steps = [
         loop(
-            steps = [classify, sort],
+            steps = [text, classify, sort],
             from_csv = "{{tickets}}",
             var_name = "ticket",
             parallel = True,
