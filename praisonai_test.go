@@ -56,13 +56,13 @@ print(Agent(instructions = "Help").chat("Hi"), MCP(command = "server", args = ["
 
 func TestPraisonAIFeaturesThatAreMissingSaySo(t *testing.T) {
 	for src, want := range map[string]string{
-		`Agent(instructions = "x", memory = True)`:     "memory is not supported",
-		`Agent(instructions = "x", output = "out.md")`: `unexpected keyword argument "output"`,
-		`Agent(llm = "a", model = "b")`:                "two names",
-		`Task(action = "x", async_execution = True)`:   "use parallel",
-		`Task(action = "x", max_retires = 1)`:          "max_retries",
-		`MCP("http://localhost/sse")`:                  "not those at a URL",
-		`include("recipe")`:                            "only include(workflow",
+		`Agent(instructions = "x", memory = True)`:      "memory is not supported",
+		`Agent(instructions = "x", output = "out.md")`:  `unexpected keyword argument "output"`,
+		`Agent(llm = "a", model = "b")`:                 "two names",
+		`Task(action = "x", async_execution = True)`:    "use parallel",
+		`Task(action = "x", max_retires = 1)`:           "max_retries",
+		`MCP("http://localhost/sse")`:                   "not those at a URL",
+		`include("recipe")`:                             "only include(workflow",
 		`AgentTeam([Agent("a")], process = "circular")`: "got the process",
 	} {
 		if _, err := starflow.Compile("flow.star", praisonaiImports+src); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "flow.star:3:") {

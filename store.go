@@ -18,11 +18,12 @@ type Store = engine.Store
 
 // storeConfig is how a run is recorded, resumed and approved.
 type storeConfig struct {
-	store  Store
-	notes  map[string]string
-	resume *string // the run to go on with
-	how    engine.Resumption
-	ask    func(context.Context, Question) (*Answer, error)
+	store      Store
+	notes      map[string]string
+	resume     *string // the run to go on with
+	how        engine.Resumption
+	onRecorded []func(runID string)
+	ask        func(context.Context, Question) (*Answer, error)
 }
 
 // WithStore records the run, so that [Resume] can go on with it after a crash,
@@ -36,6 +37,12 @@ func Note(key, text string) RunOption {
 		maps.Copy(notes, c.notes)
 		notes[key], c.notes = text, notes
 	}
+}
+
+// OnRecorded has f called once the store has the run, so that other processes
+// can find it, and before its first step.
+func OnRecorded(f func(runID string)) RunOption {
+	return func(c *runConfig) { c.onRecorded = with(c.onRecorded, f) }
 }
 
 // Resume goes on with a run of the store, with the workflow and the variables
@@ -145,11 +152,18 @@ func (p *Program) record(ctx context.Context, c *runConfig, launch *builtins.Lau
 	} else {
 		launch.Recording, err = c.store.Resume(setup, c.how)
 	}
-	return ctx, cancel, masked(err, setup.Secrets.Known)
+	if err != nil {
+		return ctx, cancel, masked(err, setup.Secrets.Known)
+	}
+	launch.Budget.Charge(launch.Recording.Spent().TotalTokens)
+	for _, f := range c.onRecorded {
+		f(launch.Options.RunID)
+	}
+	return ctx, cancel, nil
 }
 
 func masked(err error, secrets *value.Secrets) error {
-	if err == nil || secrets.Mask(err.Error()) == err.Error() {
+	if secrets.Mask(err.Error()) == err.Error() {
 		return err
 	}
 	return errors.New(secrets.Mask(err.Error()))

@@ -25,6 +25,8 @@ type Store interface {
 type Recording interface {
 	// Host returns a host that records what inner does, and replays what was recorded before.
 	Host(inner Host) Host
+	// Spent returns the tokens that the run spent before this hold.
+	Spent() Usage
 	// End records the result and lets go of the run. Its error says that some of
 	// the run could not be recorded.
 	End(*Result) error

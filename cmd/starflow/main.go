@@ -19,6 +19,10 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(),
+		resumeCommand(),
+		approveCommand(),
+		rejectCommand(),
+		runsCommand(),
 		replCommand(),
 		graphCommand(),
 		checkCommand(),

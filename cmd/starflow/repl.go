@@ -22,6 +22,7 @@ type replFlags struct {
 	bounds  cli.Bounds
 	console cli.Console
 	report  cli.Reporting
+	record  recording
 }
 
 func replCommand() *cobra.Command {
@@ -34,6 +35,7 @@ func replCommand() *cobra.Command {
 	}
 	r.access.AddFlags(command.Flags())
 	r.bounds.AddFlags(command.Flags())
+	r.record.addFlag(command.Flags())
 	command.Flags().BoolVarP(&r.console.Quiet, "quiet", "q", false, "show no progress")
 	return command
 }
@@ -73,9 +75,14 @@ func (r *replFlags) run(files []string) error {
 		return err
 	}
 	defer r.report.Close(ctx)
+	recorded, err := r.record.open(&r.console)
+	if err != nil {
+		return err
+	}
+	defer r.record.close()
 
 	last := starflow.Completed
-	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, []starflow.Option{
+	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, recorded, []starflow.Option{
 		starflow.OnResult(func(result *starflow.Result) { last = result.Status }),
 	})
 	switch err := repl.Run(ctx, config, options...); {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
@@ -18,6 +19,8 @@ type runFlags struct {
 	bounds  cli.Bounds
 	console cli.Console
 	report  cli.Reporting
+	record  recording
+	detach  detaching
 }
 
 func runCommand() *cobra.Command {
@@ -26,30 +29,63 @@ func runCommand() *cobra.Command {
 		Use:   "run FILE [INPUT]",
 		Short: "Run a workflow",
 		Args:  cobra.RangeArgs(1, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			var ctx context.Context
 			ctx, r.access.Hurry = cli.Interrupts()
 			r.inputs.Input = args[1:]
-			return r.run(ctx, args[0])
+			if r.detach.isParent() {
+				return r.startDetached(ctx)
+			}
+			notes, err := noteCommand(args[0], command.Flags())
+			if err != nil {
+				return err
+			}
+			return adviseOnStore(r.run(ctx, args[0], notes), true)
 		},
 	}
 	r.inputs.AddFlags(command.Flags())
-	r.access.AddFlags(command.Flags())
-	r.bounds.AddFlags(command.Flags())
+	r.addLastingFlags(command.Flags())
 	r.console.AddFlags(command.Flags())
-	r.report.AddFlags(command.Flags())
+	r.record.addFlag(command.Flags())
+	r.detach.addFlag(command.Flags())
 	return command
 }
 
-func (r *runFlags) run(ctx context.Context, file string) error {
+// addLastingFlags defines the flags that stay with a run when it is resumed.
+func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
+	r.access.AddFlags(flags)
+	r.bounds.AddFlags(flags)
+	r.report.AddFlags(flags)
+}
+
+// open returns what a run and a resume both compile with. Unless it fails, done must follow.
+func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starflow.Option, done func(), err error) {
+	detached := r.detach.options()
+	recorded, err := r.record.open(&r.console)
+	if err != nil {
+		return ctx, nil, nil, err
+	}
 	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	options = slices.Concat(detached, recorded, r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx)})
+	return ctx, options, func() {
+		r.record.close()
+		r.report.Close(ctx)
+	}, err
+}
+
+func (r *runFlags) finish(result *starflow.Result, declared bool) error {
+	defer r.record.sayNextStep(&r.console, result, declared)
+	return r.console.Finish(result, declared)
+}
+
+func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option) error {
+	ctx, options, done, err := r.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer r.report.Close(ctx)
+	defer done()
 	var last *starflow.Result
-	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{
-		starflow.WithContext(ctx),
+	options = slices.Concat(options, notes, []starflow.Option{
 		starflow.OnResult(func(result *starflow.Result) { last = result }),
 		starflow.OnStart(func(run starflow.RunInfo) error {
 			if run.ByScript && r.inputs.Given() && r.inputs.Flow == "" {
@@ -74,7 +110,7 @@ func (r *runFlags) run(ctx context.Context, file string) error {
 	// A script that starts its own runs, or that only prints or writes, is done.
 	plain := len(prog.Flows()) == 0 && !r.inputs.Given() && (r.console.Printed() || prog.HadEffects())
 	if r.inputs.Flow == "" && (last != nil || plain) {
-		return r.console.Finish(last, false)
+		return r.finish(last, false)
 	}
 	variables, err := r.inputs.Variables(prog)
 	if err != nil {
@@ -84,5 +120,5 @@ func (r *runFlags) run(ctx context.Context, file string) error {
 	if errors.Is(err, starflow.ErrRefused) {
 		return err
 	}
-	return r.console.Finish(result, true)
+	return r.finish(result, true)
 }

@@ -30,6 +30,7 @@ type ledger struct {
 	startedAt int // the position of the latest recordStarted
 	stoppedAt int
 	output    datum
+	spent     engine.Usage
 }
 
 // A visit is all that is recorded at one path.
@@ -169,6 +170,7 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 
 func (l *ledger) addCall(c *call, e *entry) {
 	v := l.visit(c.path)
+	l.spent.Add(c.usage)
 	if e.previous = v.last; v.last != nil && v.last.position > l.startedAt && !c.has(callByHand) && v.last.head().has(callBegun) {
 		e.previous = v.last.previous // this is how that call ended
 	}

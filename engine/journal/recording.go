@@ -122,6 +122,13 @@ func (r *recording) attend(cancel func()) {
 
 func (r *recording) Host(inner engine.Host) engine.Host { return &host{Host: inner, recording: r} }
 
+func (r *recording) Spent() engine.Usage {
+	if r.replay == nil {
+		return engine.Usage{}
+	}
+	return r.replay.spent
+}
+
 func (r *recording) End(result *engine.Result) error {
 	close(r.stop)
 	<-r.stopped

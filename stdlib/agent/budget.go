@@ -31,6 +31,11 @@ func SharedBudget(tokens int, add func(tokens int64) (total int64, err error)) *
 	return &Budget{int64(tokens), add}
 }
 
+// Charge counts tokens that were spent before the budget was made.
+func (b *Budget) Charge(tokens int) {
+	_ = b.spend(tokens) // if they pass it, the next request is refused
+}
+
 // admit returns an error if nothing is left for another request.
 func (b *Budget) admit() error { return b.charge(0, 1) }
 

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
+)
+
+// UserName names whoever runs the command, for the record of an approval.
+func UserName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return cmp.Or(os.Getenv("USER"), fmt.Sprint("user ", os.Getuid()))
+}
+
+// AskAtTerminal puts each approval to the person at the terminal, one at a
+// time. With no terminal, it leaves them waiting.
+func (c *Console) AskAtTerminal() starflow.RunOption {
+	turn := make(chan struct{}, 1)
+	return starflow.Ask(func(ctx context.Context, question starflow.Question) (*starflow.Answer, error) {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if !tty.CanAsk() {
+			return nil, nil
+		}
+		defer c.Pause()()
+		return ask(ctx, question)
+	})
+}
+
+func ask(ctx context.Context, question starflow.Question) (*starflow.Answer, error) {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", tty.OneLine(question.Path), tty.Harmless(question.Message))
+	for {
+		fmt.Fprint(os.Stderr, "Approve? [yes/no/later] ")
+		line, err := tty.ReadLine(ctx, os.Stdin)
+		if err != nil {
+			fmt.Fprintln(os.Stderr)
+			return nil, ctx.Err() // the end of input is "later"
+		}
+		switch strings.ToLower(line) {
+		case "y", "yes":
+			return &starflow.Answer{Approved: true, By: UserName()}, nil
+		case "n", "no":
+			return &starflow.Answer{By: UserName()}, nil
+		case "l", "later":
+			return nil, nil
+		}
+	}
+}
