@@ -74,7 +74,8 @@ type LoopCount = engine.LoopCount
 // Loop returns, for LoopStarted and LoopEnded, the loop's counters, which rise as it runs.
 func (e Event) Loop() *LoopCount { return e.raw.Loop }
 
-// Status returns how a task or an iteration ended.
+// Status returns how a task, an iteration or a loop ended. A loop has failed
+// only if it halts the workflow.
 func (e Event) Status() Status { return Status(e.raw.Status.String()) }
 
 // Usage returns the tokens that a task which has ended spent.

@@ -96,7 +96,8 @@ const (
 	LoopStarted
 	// IterationEnded gives the iteration's index as Count.
 	IterationEnded
-	// LoopEnded gives the number of iterations started as Count.
+	// LoopEnded gives the number of iterations started as Count. Its Status is
+	// Failed only if the loop halts the workflow.
 	LoopEnded
 	// HookFailed reports the Failure of a hook, which does not affect the run.
 	HookFailed

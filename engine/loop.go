@@ -23,7 +23,7 @@ func (s *strand) loop(step *Step) end {
 	e := f.run()
 	f.gather(e, varLoopOutputs, "\n")
 	if s.run.followed() {
-		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Count: f.started, Loop: f.seen})
+		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Status: e.status(), Count: f.started, Loop: f.seen})
 	}
 	return e
 }

@@ -33,3 +33,8 @@ func (c *LoopCount) Add(status Status) {
 		c.Failed.Add(1)
 	}
 }
+
+// status is how a pattern that came to this end is reported.
+func (e end) status() Status {
+	return [...]Status{goOn: Completed, waiting: Waiting, cancelled: Cancelled, finishedEarly: Completed, halted: Failed}[e]
+}

@@ -95,7 +95,7 @@ type exporter struct {
 	*settings
 	client  http.Client
 	life    context.Context
-	abandon context.CancelFunc
+	abandon func()
 	closing atomic.Bool
 
 	sent    int64
@@ -109,7 +109,8 @@ func newExporter(s *settings) *exporter {
 		// A redirect could take the headers elsewhere, or turn the POST into a GET that succeeds.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	e.life, e.abandon = context.WithCancel(context.Background())
+	life, end := context.WithCancelCause(context.Background())
+	e.life, e.abandon = life, func() { end(errors.New("the command was interrupted")) }
 	return e
 }
 
@@ -140,7 +141,7 @@ func (e *exporter) send(body []byte) error {
 		_ = packer.Close()
 		body = packed.Bytes()
 	}
-	ctx, cancel := context.WithTimeout(e.life, e.timeout)
+	ctx, cancel := context.WithTimeoutCause(e.life, e.timeout, fmt.Errorf("no answer within %s", e.timeout))
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		wait, err := e.post(ctx, body, time.Duration(attempt)*100*time.Millisecond)

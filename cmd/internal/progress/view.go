@@ -161,7 +161,7 @@ func (v *View) observe(r *run, e *starflow.Event) {
 		r.loops[e.Loop()] = newLoop(e)
 	case starflow.LoopEnded:
 		if !e.Repeated() {
-			v.loopEnded(r.loops[e.Loop()])
+			v.loopEnded(r.loops[e.Loop()], e.Status())
 		}
 		delete(r.loops, e.Loop())
 	}
@@ -188,10 +188,7 @@ func (v *View) taskEnded(r *run, e *starflow.Event) {
 		v.say(tty.Faint, "kept", tty.OneLine(path))
 		return
 	}
-	label, colour := string(status), colourOf(status)
-	if status == starflow.Completed {
-		label = "done"
-	}
+	label, colour := labelOf(status), colourOf(status)
 	if e.Repeated() && (status == starflow.Cancelled || !v.maySay(r, label, e)) {
 		return
 	}
@@ -212,16 +209,18 @@ func (v *View) taskEnded(r *run, e *starflow.Event) {
 	v.say(colour, label, line)
 }
 
-func (v *View) loopEnded(l *loop) {
+func (v *View) loopEnded(l *loop, status starflow.Status) {
 	ended, failed := int(l.event.Loop().Ended.Load()), int(l.event.Loop().Failed.Load())
-	label, colour, facts := "done", tty.Green, []string{counted(ended, "item")}
+	facts := []string{counted(ended, "item")}
 	if ended < l.event.Count {
-		label, colour, facts[0] = "stopped", tty.Yellow, number(ended)+" of "+counted(l.event.Count, "item")
+		facts[0] = number(ended) + " of " + counted(l.event.Count, "item")
 	}
 	if failed > 0 {
-		label, colour, facts = "failed", tty.Red, append(facts, number(failed)+" failed")
+		if facts = append(facts, number(failed)+" failed"); status == starflow.Completed {
+			status = starflow.Failed
+		}
 	}
-	v.say(colour, label, tty.OneLine(l.event.Path())+v.note(append(facts, took(time.Since(l.began)))))
+	v.say(colourOf(status), labelOf(status), tty.OneLine(l.event.Path())+v.note(append(facts, took(time.Since(l.began)))))
 }
 
 // maySay reports whether a step has any lines with that label left.
@@ -249,6 +248,13 @@ func (v *View) add(line string) {
 	if v.screen.Add(line) > mostQueued {
 		v.screen.Draw(v.rows)
 	}
+}
+
+func labelOf(status starflow.Status) string {
+	if status == starflow.Completed {
+		return "done"
+	}
+	return string(status)
 }
 
 func colourOf(status starflow.Status) tty.Colour {
