@@ -13,3 +13,5 @@ func attachKeyboard(*liner.State) *keyboard { return &keyboard{} }
 func (*keyboard) markPastes(bool) {}
 func (*keyboard) waiting() bool   { return false }
 func (*keyboard) discard()        {}
+
+func (*keyboard) unfold(line string) string { return line }

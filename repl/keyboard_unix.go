@@ -5,6 +5,7 @@ package repl
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -26,6 +27,7 @@ const (
 // pasted from being taken for keys.
 type keyboard struct {
 	pending []byte
+	folded  []string // the long lines that have been pasted
 	room    [4096]byte
 }
 
@@ -81,7 +83,7 @@ func (k *keyboard) fill() error {
 		var typed, pasted string
 		typed, rest, _ = strings.Cut(rest, pasteStart)
 		pasted, rest, _ = strings.Cut(rest, pasteEnd)
-		k.pending = append(k.pending, asKeys(typed)+asText(pasted)...)
+		k.pending = append(k.pending, asKeys(typed)+k.fold(asText(pasted))...)
 	}
 	return nil
 }
@@ -108,6 +110,38 @@ func asText(pasted string) string {
 		}
 		return r
 	}, strings.ReplaceAll(pasted, "\t", tab))
+}
+
+// fold puts a short stand-in for each very long line of a paste. liner draws the
+// whole line again and again as it grows.
+func (k *keyboard) fold(pasted string) string {
+	const longest = 2000
+	lines := strings.Split(pasted, "\n")
+	for i, line := range lines {
+		if len(line) > longest {
+			lines[i], k.folded = k.standIn(len(k.folded), line), append(k.folded, line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+const foldStart = "‹" + invisible
+
+func (*keyboard) standIn(index int, line string) string {
+	return fmt.Sprintf("%spaste %d: %d bytes›", foldStart, index+1, len(line))
+}
+
+// unfold undoes fold, for the stand-ins that have been left whole.
+func (k *keyboard) unfold(line string) string {
+	pieces := strings.Split(line, foldStart)
+	for i, piece := range pieces[1:] {
+		var number int
+		pieces[i+1] = foldStart + piece
+		if _, err := fmt.Sscanf(piece, "paste %d:", &number); err == nil && number >= 1 && number <= len(k.folded) {
+			pieces[i+1] = strings.Replace(pieces[i+1], k.standIn(number-1, k.folded[number-1]), k.folded[number-1], 1)
+		}
+	}
+	return strings.Join(pieces, "")
 }
 
 func (k *keyboard) waiting() bool {

@@ -83,7 +83,7 @@ func TestMistakesAreExplainedAndSurvived(t *testing.T) {
 		":graph 3":                        "got int, want a step",
 		":step 'x'":                       "got string, want a step",
 		":history all":                    "how many",
-		"help('looop')":                     `did you mean "loop"`,
+		"help('looop')":                   `did you mean "loop"`,
 		"fail('\\x1b[2J')":                `\x1b[2J`,
 		":step task(len, context = 'no')": "context",
 	} {

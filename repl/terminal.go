@@ -13,14 +13,18 @@ import (
 // liner edits one line, in which every character takes a column, so a line break
 // and a tab each have a stand-in. Their invisible ends set them apart from real text.
 const (
-	lineBreak = " ↵\u200b\u200c"
-	tab       = indent + "\u200b\u200c"
+	invisible = "\u200b\u200c"
+	lineBreak = " ↵" + invisible
+	tab       = indent + invisible
 )
 
-var (
-	toEditor   = strings.NewReplacer("\n", lineBreak, "\t", tab).Replace
-	fromEditor = strings.NewReplacer(lineBreak, "\n", tab, "\t").Replace
-)
+func toEditor(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\n", lineBreak), "\t", tab)
+}
+
+func fromEditor(line string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(line, lineBreak, "\n"), tab, "\t")
+}
 
 // A terminal is the process's own, with line editing.
 type terminal struct {
@@ -84,7 +88,7 @@ func (t *terminal) read(prompt string) (string, error) {
 	if errors.Is(err, liner.ErrPromptAborted) {
 		err = errInterrupted
 	}
-	return fromEditor(line), err
+	return fromEditor(t.keys.unfold(line)), err
 }
 
 // release gives the terminal back to whatever runs next, such as a command that

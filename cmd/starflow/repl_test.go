@@ -133,6 +133,16 @@ func TestPromptTakesPastes(t *testing.T) {
 	}
 }
 
+func TestPromptFoldsLongPastedLines(t *testing.T) {
+	t.Parallel()
+	p := openPrompt(t, t.TempDir(), "xterm", "repl")
+	long := "\x1b[200~'" + strings.Repeat("é\t", 10_000) + "'\x1b[201~"
+	if seen := p.enter("len("+long+" + "+long+") + 1\r", "60001"); len(seen) > 10_000 {
+		t.Errorf("it drew %d bytes", len(seen))
+	}
+	p.leave()
+}
+
 func TestPromptCompletes(t *testing.T) {
 	t.Parallel()
 	p := openPrompt(t, t.TempDir(), "xterm") // with no command

@@ -27,6 +27,7 @@ type Namespace struct {
 
 	instance *Instance
 	globals  starlark.StringDict
+	defined  []string // the names that code has set, oldest first
 }
 
 // Predeclared returns the names that every file sees. The caller must not change them.
@@ -179,14 +180,21 @@ func (v *namespaceValue) Attr(name string) (starlark.Value, error) {
 	}
 	fault := &diag.Error{Message: "undefined: " + name, Hint: nameHint(name)}
 	if fault.Hint == "" {
-		fault.Message += diag.DidYouMean(name, v.AttrNames())
+		const mostRecent = 300 // so that an error costs no more in a long session
+		recent := v.defined[max(len(v.defined)-mostRecent, 0):]
+		fault.Message += diag.DidYouMean(name, slices.Concat(recent, v.instance.config.Predeclared.Keys(), starlark.Universe.Keys()))
 	}
 	return nil, fault
 }
 
 func (v *namespaceValue) SetField(name string, to starlark.Value) error {
-	if old, ok := v.globals[name].(*starlark.Function); ok && v.Replaced != nil && to != old {
-		v.Replaced(name, old)
+	switch old := v.globals[name].(type) {
+	case nil:
+		v.defined = append(v.defined, name)
+	case *starlark.Function:
+		if v.Replaced != nil && to != old {
+			v.Replaced(name, old)
+		}
 	}
 	v.globals[name] = to
 	return nil
