@@ -138,7 +138,7 @@ func TestTraceExport(t *testing.T) {
 	for protocol, compression := range map[string]string{"": "", "http/protobuf": "gzip", "http/json": "none"} {
 		models := modeltest.Start(t, modeltest.Script(modeltest.Reply{Text: "hi"}))
 		server, got := receiver(t, http.StatusServiceUnavailable)
-		expectRun(t, runScript(t, src), 1, `failed: halted at check.*\n\z`, "OPENAI_BASE_URL="+models.URL,
+		expectRun(t, runScript(t, src), 1, `failed: halted at check.*\nTo go on: .*\n\z`, "OPENAI_BASE_URL="+models.URL,
 			"OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL+"/api/otel/", "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Basic%20a+b==, x-version=4",
 			"OTEL_EXPORTER_OTLP_PROTOCOL="+protocol, "OTEL_EXPORTER_OTLP_COMPRESSION="+compression, "TRACEPARENT=00-"+traceID+"-"+parentID+"-01")
 		var spans []*otlp.Span
