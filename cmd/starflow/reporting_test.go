@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -210,4 +211,35 @@ func TestTraceSettings(t *testing.T) {
 	refusing, _ := receiver(t, slices.Repeat([]int{http.StatusUnauthorized}, 100)...)
 	expectRun(t, runScript(t, src, "-q"), 0, `\Aok\nwarn: traces: 3003 of 3003 spans did not reach 127.0.0.1:\d+: HTTP 401 Unauthorized\n\z`,
 		"OTEL_EXPORTER_OTLP_ENDPOINT="+refusing.URL)
+}
+
+func TestWebhookOfADetachedRunAndItsResume(t *testing.T) {
+	t.Parallel()
+	statuses := make(chan string, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var result struct{ Status string }
+		_ = json.NewDecoder(r.Body).Decode(&result)
+		statuses <- result.Status
+	}))
+	defer server.Close()
+	const src = `main = workflow([approval("Go on?")])`
+	expectRun(t, runScript(t, src, "--detach", "--webhook", server.URL), 2, `--allow-host`)
+
+	detached := runScript(t, src, "--detach", "--webhook", server.URL, "--allow-host", server.Listener.Addr().String())
+	expectRun(t, detached, 0, `\A\w+\n\z`)
+	expect := func(want string) {
+		t.Helper()
+		select {
+		case got := <-statuses:
+			if got != want {
+				t.Fatalf("the webhook got %q, want %q", got, want)
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("the webhook did not get %q", want)
+		}
+	}
+	expect("waiting")
+	expectRun(t, starflowIn(detached.Dir, "approve", "last"), 0, ``)
+	expectRun(t, starflowIn(detached.Dir, "resume", "last"), 0, `completed`)
+	expect("completed")
 }

@@ -22,7 +22,7 @@ import (
 func runsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "runs",
-		Short: "List, show, wait for, cancel and remove recorded runs",
+		Short: "List, show, report, wait for, cancel and remove recorded runs",
 		Long:  "Work with the recorded runs. RUN is a run's id, or \"last\" for the newest.",
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -30,6 +30,7 @@ func runsCommand() *cobra.Command {
 	command.AddCommand(
 		listCommand(),
 		showCommand(),
+		reportCommand(),
 		waitCommand(),
 		cancelCommand(),
 		removeCommand(),

@@ -29,32 +29,15 @@ func (r *Reporting) AddFlags(flags *pflag.FlagSet) {
 	})
 }
 
-// Check returns an error if the webhook can be seen to be unusable.
-func (r *Reporting) Check(ctx context.Context, access *Access) error {
-	_, err := r.webhook(ctx, access)
-	return err
-}
-
-func (r *Reporting) webhook(ctx context.Context, access *Access) (*starflow.Webhook, error) {
-	if r.address == nil {
-		return nil, nil
-	}
-	hook, err := starflow.NewWebhook(*r.address, starflow.AllowPrivateHosts(access.AllowedHosts...), starflow.WithContext(ctx))
-	if err != nil {
-		return nil, fmt.Errorf("--webhook: %w", err)
-	}
-	return hook, nil
-}
-
 // Open returns the context and the options for a program whose runs are to be
 // reported. Unless it fails, Close must follow.
 func (r *Reporting) Open(ctx context.Context, access *Access, console *Console) (_ context.Context, options []starflow.Option, err error) {
 	r.console = console
-	hook, err := r.webhook(ctx, access)
-	if err != nil {
-		return ctx, nil, err
-	}
-	if hook != nil {
+	if r.address != nil {
+		hook, err := starflow.NewWebhook(*r.address, starflow.AllowPrivateHosts(access.AllowedHosts...), starflow.WithContext(ctx))
+		if err != nil {
+			return ctx, nil, fmt.Errorf("--webhook: %w", err)
+		}
 		options = append(options, starflow.OnResult(func(result *starflow.Result) { r.post(ctx, hook, result) }))
 	}
 	// These variables are often set for every program on a machine, so they must not stop a run.

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow/cmd/internal/report"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
+	"github.com/starflow-lang/starflow/engine/journal"
+)
+
+func reportCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "report RUN",
+		Short:             "Write a run as one web page, with its graph, timeline, outputs and errors",
+		Example:           "  starflow runs report last -o run.html",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeRun,
+	}
+	file := command.Flags().StringP("output", "o", "", "write the page to this `file`, and not to stdout")
+	command.RunE = withStore(func(store *journal.Store, args []string) error {
+		if *file == "" && tty.IsTerminal(os.Stdout) {
+			return errors.New("the report is a web page: name a file for it, as in -o run.html")
+		}
+		history, err := store.Read(args[0])
+		if err != nil {
+			return err
+		}
+		if *file == "" || *file == "-" {
+			return report.Write(os.Stdout, history)
+		}
+		var page bytes.Buffer
+		if err = report.Write(&page, history); err == nil {
+			err = os.WriteFile(*file, page.Bytes(), 0o600)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot write the report: %w", err)
+		}
+		return nil
+	})
+	return command
+}
