@@ -38,19 +38,20 @@ func TestScriptTestsPass(t *testing.T) {
 
 func TestScriptTestsFail(t *testing.T) {
 	for body, want := range map[string]string{
-		`assert.eq(1, "1")`:                           "got:  1\n  want: \"1\"",
-		`assert.eq({"a": [1, 2]}, {"a": [1, 3]})`:     `["a"][1]: got 2, want 3`,
-		`assert.eq([1], [1, None])`:                   `[1]: got nothing, want None`,
-		`assert.eq("x" * 2000 + "a", "x" * 2000)`:     `[2000:], in line 1: got "a", want ""`,
-		`secret("K"); assert.eq([env.get("K")], [1])`: `got:  ["***"]`,
-		`assert.ne(1, 1.0, "so there")`:               "assert.ne: so there",
-		`assert.true([])`:                             "got: []",
-		`assert.true(test_it)`:                        "call it",
-		`assert.contains("abc", "x")`:                 `item:      "x"`,
-		`assert.contains(None, "x")`:                  "container: None",
-		`assert.fails(lambda: 3)`:                     "returned: 3",
-		`assert.fails(lambda: fail("a"), "b+")`:       "does not match",
-		`assert.fails(lambda x: x)`:                   "needs arguments",
+		`assert.eq(1, "1")`:                                             "got:  1\n  want: \"1\"",
+		`assert.eq({"a": [1, 2]}, {"a": [1, 3]})`:                       `["a"][1]: got 2, want 3`,
+		`assert.eq([1], [1, None])`:                                     `[1]: got nothing, want None`,
+		`assert.eq("x" * 2000 + "a", "x" * 2000)`:                       `[2000:], in line 1: got "a", want ""`,
+		`secret("K"); assert.eq([env.get("K")], [1])`:                   `got:  ["***"]`,
+		`a = []; a.append(a); b = [1]; b.insert(0, b); assert.eq(a, b)`: "values differ",
+		`assert.ne(1, 1.0, "so there")`:                                 "assert.ne: so there",
+		`assert.true([])`:                                               "got: []",
+		`assert.true(test_it)`:                                          "call it",
+		`assert.contains("abc", "x")`:                                   `item:      "x"`,
+		`assert.contains(None, "x")`:                                    "container: None",
+		`assert.fails(lambda: 3)`:                                       "returned: 3",
+		`assert.fails(lambda: fail("a"), "b+")`:                         "does not match",
+		`assert.fails(lambda x: x)`:                                     "needs arguments",
 
 		// Nothing hides these.
 		`catch(assert.true, False)`:                                                     "not true",

@@ -34,7 +34,8 @@ func show(t *script.Thread, v starlark.Value) string {
 // is plain to see.
 func firstDifference(t *script.Thread, got, want starlark.Value) string {
 	place := ""
-	for {
+	const deepest = 20 // and a value that holds itself has no end
+	for range deepest {
 		step, a, b := differingPart(got, want)
 		if step == "" {
 			break

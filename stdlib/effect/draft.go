@@ -5,10 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -20,7 +18,7 @@ func (f *Files) Draft() *Files {
 	if f == nil || !f.writable {
 		return f
 	}
-	return &Files{root: f.root, writable: true, draft: &draft{real: f, changed: map[string]*drafted{}}}
+	return &Files{root: f.root, writable: true, draft: &draft{real: f, changed: map[string]*drafted{}, within: map[string]map[string]bool{}}}
 }
 
 // IsDraft reports whether f came from [Files.Draft], so that changing it is no effect.
@@ -30,7 +28,27 @@ type draft struct {
 	real *Files
 
 	mu      sync.Mutex
-	changed map[string]*drafted // by absolute path; nil for what was removed
+	changed map[string]*drafted        // by absolute path; nil for what was removed
+	within  map[string]map[string]bool // by folder, the paths in it at or under which something changed
+}
+
+func (d *draft) set(path string, entry *drafted) {
+	d.changed[path] = entry
+	for ; path != filepath.Dir(path) && !d.within[filepath.Dir(path)][path]; path = filepath.Dir(path) {
+		if d.within[filepath.Dir(path)] == nil {
+			d.within[filepath.Dir(path)] = map[string]bool{}
+		}
+		d.within[filepath.Dir(path)][path] = true
+	}
+}
+
+// forget drops the changes under a folder, also those in real folders below it.
+func (d *draft) forget(folder string) {
+	for inner := range d.within[folder] {
+		d.forget(inner)
+		delete(d.changed, inner)
+	}
+	delete(d.within, folder)
 }
 
 // drafted is a file or a folder of a draft, and its [fs.FileInfo]. A drafted
@@ -117,8 +135,8 @@ func (d *draft) list(path string) (entries []fs.DirEntry, err error) {
 			return changed
 		})
 	}
-	for inner, entry := range d.changed {
-		if entry != nil && filepath.Dir(inner) == path {
+	for inner := range d.within[path] {
+		if entry := d.changed[inner]; entry != nil {
 			entries = append(entries, fs.FileInfoToDirEntry(entry))
 		}
 	}
@@ -132,7 +150,7 @@ func (d *draft) mkdir(path string) error {
 		return syscall.ENOTDIR
 	case errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path):
 		if err = d.mkdir(filepath.Dir(path)); err == nil {
-			d.changed[path] = &drafted{name: filepath.Base(path), folder: true}
+			d.set(path, &drafted{name: filepath.Base(path), folder: true})
 		}
 	}
 	return err
@@ -156,7 +174,7 @@ func (d *draft) write(path string, data []byte, appending bool) error {
 			return err
 		}
 	}
-	d.changed[path] = &drafted{name: filepath.Base(path), data: append(old, data...)}
+	d.set(path, &drafted{name: filepath.Base(path), data: append(old, data...)})
 	return nil
 }
 
@@ -173,9 +191,9 @@ func (d *draft) remove(path string, recursive bool) error {
 		} else if len(entries) > 0 && !recursive {
 			return syscall.ENOTEMPTY
 		}
-		maps.DeleteFunc(d.changed, func(inner string, _ *drafted) bool { return strings.HasPrefix(inner, path+string(filepath.Separator)) })
+		d.forget(path)
 	}
-	d.changed[path] = nil
+	d.set(path, nil)
 	return nil
 }
 
