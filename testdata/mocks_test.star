@@ -44,10 +44,10 @@ def test_agents():
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
     count = task(agent = agent("counter"), action = "Count.", output_json = schema, guardrails = "It is honest.")
     flow = workflow([count], process = "hierarchical")
-    mocks = {"counter": {"n": 1}, "counter.guardrail": True, "manager": True}
+    mocks = {"counter": {"n": 1}, "counter.guardrail": True, "manager_review": True}
     assert.eq(flow.start(mocks = mocks)["output"], {"n": 1})
     assert.eq(flow.start(mocks = mocks | {"counter": '{"n": 2}'})["output"], {"n": 2})
-    for change in [{"counter": {"m": 1}}, {"counter.guardrail": "it lies"}, {"manager": False}]:
+    for change in [{"counter": {"m": 1}}, {"counter.guardrail": "it lies"}, {"manager_review": False}]:
         assert.eq(flow.start(mocks = mocks | change)["status"], "failed", change)
     assert.fails(lambda: flow.start(mocks = {"counter": {"n": 1}}), '"counter.guardrail": True')
 
@@ -77,3 +77,9 @@ def test_a_busy_loop_times_out():
             time.now()
 
     assert.contains(task(spin, timeout = "20ms", max_retries = 0).start()["failure_reason"], "timed out")
+
+def test_approvals():
+    flow = workflow([lambda ctx: "plan", approval("Ship?", name = "gate")])
+    assert.eq(flow.start()["status"], "waiting")
+    assert.eq(flow.start(mocks = {"gate": True})["output"], "plan")
+    assert.eq(flow.start(mocks = {"gate": False})["status"], "failed")

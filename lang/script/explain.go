@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -116,12 +115,8 @@ func (in *Instance) Annotate(fault *diag.Error) *diag.Error {
 			source.yaml.Annotate(fault)
 			break
 		}
-		number := 0
-		for line := range bytes.Lines(withoutMark(source.Text)) {
-			if number++; number == fault.Pos.Line {
-				fault.Source = strings.TrimRight(string(line), "\r\n")
-				break
-			}
+		if lines := source.lines(); fault.Pos.Known() && fault.Pos.Line <= len(lines) {
+			fault.Source = strings.TrimRight(lines[fault.Pos.Line-1], "\r")
 		}
 		break
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -30,7 +31,8 @@ type Source struct {
 	Name string
 	Text []byte
 
-	yaml *yamlflow.Translation // nil for Starlark
+	yaml  *yamlflow.Translation // nil for Starlark
+	lines func() []string
 }
 
 // Sources lists the user's files that have been parsed, in order.
@@ -55,6 +57,7 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 		return nil, err
 	}
 	source := Source{Name: name, Text: text}
+	source.lines = sync.OnceValue(func() []string { return strings.Split(string(withoutMark(text)), "\n") })
 	if yamlflow.IsYAML(name) {
 		var err error
 		if source.yaml, err = yamlflow.Translate(name, text, in.config.Predeclared); err != nil {
