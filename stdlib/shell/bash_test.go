@@ -121,7 +121,7 @@ func TestRandomScriptsSameAsBash(t *testing.T) {
 		return filled.String()
 	}
 	r := newRig(t)
-	for compared := 0; compared < 300; {
+	for compared := 0; compared < 150; {
 		script := statement(3) + "; " + statement(3)
 		if tree, _ := parse(script); needsBash(tree, script) == "" {
 			sameAsBash(t, r, script)

@@ -86,7 +86,8 @@ func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
 		if arg.Value == nil {
 			continue
 		}
-		name, assigned := "", directMarkers(arg.Value)
+		var name string
+		assigned := directMarkers(arg.Value)
 		if arg.Name != nil {
 			name = arg.Name.Value
 		} else {

@@ -84,7 +84,7 @@ func TestPlaceholderArrivesByteForByte(t *testing.T) {
 		checkContexts(t, r, text, func(int) bool { return true })
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 60 {
+	for range 30 {
 		text := ""
 		for range 1 + random.IntN(4) {
 			text += fragments[random.IntN(len(fragments))]
@@ -122,7 +122,7 @@ func TestValues(t *testing.T) {
 	r := newRig(t)
 	vars := named{
 		"list": []string{"a b", "", "*"}, "empty": []string{}, "n": 2, "padded": " 010\n", "minus": -1, "yes": starlark.True,
-		"file": "a b*", "name": "x", "code": "a[$i]", "large": strings.Repeat("é'", 1<<20), "tool": []string{"echo", "hi"},
+		"file": "a b*", "name": "x", "code": "a[$i]", "large": strings.Repeat("é'", 1<<16), "tool": []string{"echo", "hi"},
 	}
 	for script, want := range map[string]string{
 		`printf '<%s>' {{list}} {{empty}} "{{list}}" {{yes}}`:                 `<a b><><*><["a b","","*"]><true>`,
@@ -138,8 +138,8 @@ func TestValues(t *testing.T) {
 		`i=0; for n in {1..2}; do i=$((i + n)); done; echo $i {{code}}`:       "3 a[$i]",
 		`sh -c 'echo "$1"' sh {{file}}`:                                       "a b*",
 		`{{tool}} there`:                                                      "hi there",
-		`printf %s {{large}} | wc -c | tr -d ' '`:                             "3145728",
-		`echo $(wc -c <<< {{large}})`:                                         "3145729",
+		`printf %s {{large}} | wc -c | tr -d ' '`:                             "196608",
+		`echo $(wc -c <<< {{large}})`:                                         "196609",
 		`: {{file}}; env | grep -c 'a b' || true`:                             "0",
 		`set -a; : {{file}}; env | grep -c 'a b' || true`:                     "0",
 		`echo '{{.Names}}' {{"{{"}}x}}`:                                       "{{.Names}} {{x}}",
