@@ -27,6 +27,8 @@ type branch struct {
 
 func (h *host) Fork(at engine.Path, limit int, newWorker func() engine.Worker) {
 	f := &fork{parent: h, at: at, joined: h.past}
+	h.log.forks.Add(1)
+	defer h.log.forks.Add(-1)
 	newBranch := func() *branch {
 		b := &branch{Worker: newWorker(), fork: f, host: h.below(nil)}
 		b.host.branch = b

@@ -272,6 +272,6 @@ func (h *host) ended(at engine.Path, status Status, failure *engine.Failure) {
 	if h.encoded = h.encoded[:0]; failure != nil {
 		message = h.values.datum(&h.encoded, failure.Text())
 	}
-	h.record = h.record[:0].bytes(h.path).counts(now()).text(string(status)).datum(message)
+	h.record = h.record[:0].bytes(h.path).time(now()).text(string(status)).datum(message)
 	h.log.add(recordEnded, h.record)
 }

@@ -41,7 +41,7 @@ type visit struct {
 
 	status  Status // "" until the step has ended
 	message datum
-	endedAt int // a time
+	endedAt int64 // a time
 
 	reached int // the position of the last attempt, or check of one, that this process has got to
 }
@@ -90,7 +90,8 @@ func loadLedger(t *session, run int64) *ledger {
 		return eachRecord(batch, l.apply)
 	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, 0), batchID(run+1, 0))
 	t.each(func(rows *sql.Rows) error {
-		var position, at int
+		var position int
+		var at int64
 		var answer engine.Answer
 		err := rows.Scan(&position, &answer.Approved, &answer.By, &at, &answer.Comment)
 		answer.At = timeOf(at)
@@ -115,14 +116,14 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 	r := &reader{data: data}
 	switch kind {
 	case recordStarted:
-		l.sessions, l.startedAt = append(l.sessions, Session{Started: timeOf(r.count())}), l.count
+		l.sessions, l.startedAt = append(l.sessions, Session{Started: timeOf(r.time())}), l.count
 		l.halting, l.output = nil, datum{}
 	case recordStopped:
 		if len(l.sessions) == 0 {
 			return errMalformed()
 		}
 		last := &l.sessions[len(l.sessions)-1]
-		last.Ended, last.Status, l.output, l.stoppedAt = timeOf(r.count()), Status(r.bytes()), r.datum(), l.count
+		last.Ended, last.Status, l.output, l.stoppedAt = timeOf(r.time()), Status(r.bytes()), r.datum(), l.count
 	case recordValue:
 		if sum := r.take(len(digest{})); !r.short {
 			l.digests[digest(sum)], l.values[l.count] = l.count, r.data
@@ -133,7 +134,7 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		l.addCall(&c, &entry{position: l.count, data: data})
 	case recordEnded:
 		v := l.visit(r.bytes())
-		v.endedAt, v.status, v.message = r.count(), Status(r.bytes()), r.datum()
+		v.endedAt, v.status, v.message = r.time(), Status(r.bytes()), r.datum()
 	case recordHalting:
 		l.halting = append(l.halting, l.visit(r.bytes()))
 	case recordHalter:

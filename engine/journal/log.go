@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -26,6 +27,7 @@ type logWriter struct {
 
 	committed atomic.Int64 // a position
 	failed    atomic.Pointer[error]
+	forks     atomic.Int64 // that are under way
 
 	mu         sync.Mutex
 	idle       sync.Cond // signalled when a commit ends
@@ -97,8 +99,13 @@ func (w *logWriter) commitOrWait() {
 		w.idle.Wait()
 		return
 	}
+	if w.committing = true; w.forks.Load() > 0 {
+		w.mu.Unlock()
+		runtime.Gosched() // so that the other branches that are ready share this commit
+		w.mu.Lock()
+	}
 	batch, count := w.pending, w.count
-	w.pending, w.committing = w.spare[:checksumSize], true
+	w.pending = w.spare[:checksumSize]
 	w.mu.Unlock()
 	binary.LittleEndian.PutUint32(batch, crc32.ChecksumIEEE(batch[checksumSize:]))
 	err := w.store.saveBatch(batchID(w.run, w.batches), batch)

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,8 @@ import (
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/engine/policytest"
 )
+
+var thorough = flag.Bool("thorough", false, "try many more random workflows")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -44,7 +47,6 @@ type bench struct {
 	mu       sync.Mutex
 	notes    []string
 	switches map[string]bool
-	cancel   context.CancelFunc
 }
 
 func newBench(t testing.TB, src string, options ...starflow.Option) *bench {
@@ -62,7 +64,7 @@ func (b *bench) run(options ...starflow.RunOption) (*starflow.Result, error) {
 	b.t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	b.notes, b.cancel = nil, cancel
+	b.notes = nil
 	prog, err := starflow.Compile("flow.star", b.src, append([]starflow.Option{
 		starflow.WithStore(b.store), starflow.Func("note", b.note), starflow.Func("cancel", func() { cancel() }),
 		starflow.Func("is_on", func(name string) bool { return b.switches[name] }),

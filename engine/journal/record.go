@@ -53,7 +53,7 @@ type call struct {
 	key  callKey
 	callFlags
 	failure     engine.FailureKind
-	began, took int
+	began, took int64 // microseconds
 	usage       engine.Usage
 	reads       []read
 	result      datum // the output, or with callFailed a tuple; see [failureValue]
@@ -100,8 +100,9 @@ func (r record) counts(numbers ...int) record {
 	return r
 }
 
-func (r record) text(s string) record  { return append(r.counts(len(s)), s...) }
-func (r record) bytes(b []byte) record { return append(r.counts(len(b)), b...) }
+func (r record) time(micros int64) record { return binary.AppendUvarint(r, uint64(micros)) }
+func (r record) text(s string) record     { return append(r.counts(len(s)), s...) }
+func (r record) bytes(b []byte) record    { return append(r.counts(len(b)), b...) }
 
 func (r record) truth(holds bool) record {
 	if holds {
@@ -118,8 +119,8 @@ func (r record) datum(d datum) record {
 }
 
 func (r record) call(c *call) record {
-	r = r.bytes(c.path).counts(int(c.key.role), c.key.index, c.key.attempt, int(c.callFlags), int(c.failure), c.began, c.took,
-		c.usage.PromptTokens, c.usage.CompletionTokens, c.usage.TotalTokens, len(c.reads))
+	r = r.bytes(c.path).counts(int(c.key.role), c.key.index, c.key.attempt, int(c.callFlags), int(c.failure)).time(c.began).time(c.took).
+		counts(c.usage.PromptTokens, c.usage.CompletionTokens, c.usage.TotalTokens, len(c.reads))
 	for _, read := range c.reads {
 		r = binary.LittleEndian.AppendUint64(r.text(read.name), read.fingerprint)
 	}
@@ -142,13 +143,15 @@ func (r *reader) take(size int) []byte {
 	return taken
 }
 
-func (r *reader) count() int {
+func (r *reader) count() int { return int(r.time()) }
+
+func (r *reader) time() int64 {
 	n, size := binary.Uvarint(r.data)
 	if size <= 0 {
 		size = math.MaxInt
 	}
 	r.take(size)
-	return int(n)
+	return int64(n)
 }
 
 func (r *reader) bytes() []byte { return r.take(r.count()) }
@@ -165,7 +168,7 @@ func (r *reader) datum() datum {
 // callHead reads what a call's record holds before its reads.
 func (r *reader) callHead(c *call) {
 	c.path, c.key = r.bytes(), callKey{engine.Role(r.count()), r.count(), r.count()}
-	c.callFlags, c.failure, c.began, c.took = callFlags(r.count()), engine.FailureKind(r.count()), r.count(), r.count()
+	c.callFlags, c.failure, c.began, c.took = callFlags(r.count()), engine.FailureKind(r.count()), r.time(), r.time()
 	c.usage = engine.Usage{PromptTokens: r.count(), CompletionTokens: r.count(), TotalTokens: r.count()}
 }
 

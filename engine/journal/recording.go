@@ -48,8 +48,8 @@ func (s *Store) Begin(setup *engine.Setup) (engine.Recording, error) {
 	if len(setup.Sources) > 0 {
 		script = setup.Sources[0].Name
 	}
-	var number int64
-	began, previous := now(), 0
+	var number, previous int64
+	began := now()
 	err = s.write(func(t *session) {
 		t.each(into(&previous), "SELECT started FROM runs ORDER BY number DESC LIMIT 1")
 		t.each(into(&number), "INSERT INTO runs (id, workflow, script, by_script, status, started, updated) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING number",
@@ -62,7 +62,7 @@ func (s *Store) Begin(setup *engine.Setup) (engine.Recording, error) {
 		return nil, err
 	}
 	log := newLogWriter(s, number, 0, 0)
-	log.add(recordStarted, record(nil).counts(began))
+	log.add(recordStarted, record(nil).time(began))
 	r := newRecording(setup, log, nil, release)
 	r.pruneDue = isPruneDue(number, timeOf(previous), timeOf(began))
 	return r, nil
@@ -157,7 +157,7 @@ func (r *recording) finish(result *engine.Result) error {
 		output = result.Output
 	}
 	ended, status, usage := now(), result.Status.String(), result.Usage
-	r.log.add(recordStopped, record(nil).counts(ended).text(status).datum(r.values.datum(new([]byte), output)))
+	r.log.add(recordStopped, record(nil).time(ended).text(status).datum(r.values.datum(new([]byte), output)))
 	if err := r.log.commitAll(); err != nil {
 		return err
 	}

@@ -166,7 +166,7 @@ func (r *resumption) decide() (records []pendingRecord, err error) {
 	if !r.edited {
 		err = r.stored.restore(r.setup)
 	}
-	return append(records, pendingRecord{recordStarted, record(nil).counts(now())}), err
+	return append(records, pendingRecord{recordStarted, record(nil).time(now())}), err
 }
 
 type pendingRecord struct {
@@ -250,7 +250,7 @@ func (r *resumption) findEdit() (string, error) {
 	}
 	asStored := func(text string) string { return string([]rune(text)) } // JSON replaces what is not UTF-8
 	for i, step := range graph {
-		if was := r.graph[i]; asStored(step.Place) != was.Place || finished[step.Place] && asStored(step.Label) != was.Label {
+		if was := r.graph[i]; asStored(step.Place) != was.Place || finished[step.Place] && asStored(step.Label) != r.setup.Secrets.Known.Mask(was.Label) {
 			return fmt.Sprintf("%s, at the step %s", otherGraph, step.Place), nil
 		}
 	}

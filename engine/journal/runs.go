@@ -46,7 +46,6 @@ type Run struct {
 
 	number   int64
 	sessions int
-	updated  time.Time
 }
 
 const selectRuns = "SELECT number, id, workflow, script, by_script, status, sessions, started, updated, reason, failures, " +
@@ -54,12 +53,12 @@ const selectRuns = "SELECT number, id, workflow, script, by_script, status, sess
 
 func queryRuns(t *session, clauses string, args ...any) (runs []Run) {
 	var run Run
-	var started, updated int
+	var started, updated int64
 	scan := into(&run.number, &run.ID, &run.Workflow, &run.Script, &run.ByScript, (*string)(&run.Status), &run.sessions, &started, &updated,
 		&run.Reason, &run.Failures, &run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens)
 	t.each(func(rows *sql.Rows) error {
 		err := scan(rows)
-		if run.Started, run.updated, run.Ended = timeOf(started), timeOf(updated), timeOf(updated); run.Status == Running {
+		if run.Started, run.Ended = timeOf(started), timeOf(updated); run.Status == Running {
 			run.Ended = time.Time{}
 		}
 		runs = append(runs, run)
@@ -118,7 +117,8 @@ func (s *Store) Get(id string) (run Run, err error) {
 	} else if !found {
 		return Run{}, s.notFound(id)
 	}
-	return run, s.settle(&run)
+	err = s.settle(&run)
+	return run, err
 }
 
 // List returns the runs, newest first: at most limit of them, if that is above zero.

@@ -177,12 +177,12 @@ func asFailure(kind engine.FailureKind, v starlark.Value) (*engine.Failure, erro
 // answerValue is a tuple of the question, whether it was approved, who, when and the comment.
 func answerValue(a *engine.Answer) starlark.Value {
 	return starlark.Tuple{
-		starlark.String(a.Question), starlark.Bool(a.Approved), starlark.String(a.By), starlark.MakeInt(micros(a.At)), starlark.String(a.Comment)}
+		starlark.String(a.Question), starlark.Bool(a.Approved), starlark.String(a.By), starlark.MakeInt64(micros(a.At)), starlark.String(a.Comment)}
 }
 
 func asAnswer(v starlark.Value) (*engine.Answer, error) {
 	var a engine.Answer
-	var at int
+	var at int64
 	if !unpack(v, &a.Question, &a.Approved, &a.By, &at, &a.Comment) {
 		return nil, errMalformed()
 	}
@@ -209,6 +209,6 @@ func asEntries(v starlark.Value) (entries []value.Entry, err error) {
 	return entries, nil
 }
 
-func micros(t time.Time) int      { return int(t.UnixMicro()) }
-func timeOf(micros int) time.Time { return time.UnixMicro(int64(micros)) }
-func now() int                    { return micros(time.Now()) }
+func micros(t time.Time) int64      { return t.UnixMicro() }
+func timeOf(micros int64) time.Time { return time.UnixMicro(micros) }
+func now() int64                    { return micros(time.Now()) }

@@ -1,0 +1,72 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/starflow-lang/starflow"
+)
+
+func benchProgram(b *testing.B, store *Store, src string) *starflow.Program {
+	prog, err := starflow.Compile("flow.star", src, starflow.WithStore(store), starflow.Func("effect", func() int { return 1 }))
+	check(b, err)
+	b.Cleanup(prog.Close)
+	return prog
+}
+
+// BenchmarkCommit is the floor for a step with an effect: one small row, committed.
+func BenchmarkCommit(b *testing.B) {
+	store, batch := openStore(b), make([]byte, 80)
+	for id := int64(0); b.Loop(); id++ {
+		check(b, store.saveBatch(id, batch))
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "steps/s")
+}
+
+func BenchmarkRecorded(b *testing.B) {
+	for _, c := range []struct {
+		name, steps string
+		count       int
+	}{
+		{"one", "lambda ctx: 1", 1},
+		{"chain", "[lambda ctx: effect() for _ in range(1000)]", 1000},
+		{"fan-out", "loop(lambda ctx: effect(), over = range(10000), parallel = True, max_workers = 64)", 10000},
+		{"no-effect", `loop(lambda ctx: ctx.variables["item"], over = range(100000), parallel = True)`, 100000},
+		{"10MB-passed-on", `[lambda ctx: "x" * 10000000] + [lambda ctx: ctx.previous_result for _ in range(999)]`, 1000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			prog := benchProgram(b, openStore(b), fmt.Sprintf("main = workflow(%s)", c.steps))
+			b.ReportAllocs()
+			for b.Loop() {
+				_, err := prog.Run(context.Background())
+				check(b, err)
+			}
+			b.ReportMetric(float64(b.N*c.count)/b.Elapsed().Seconds(), "steps/s")
+		})
+	}
+}
+
+func BenchmarkResume100000(b *testing.B) {
+	prog := benchProgram(b, openStore(b), `main = workflow([loop(lambda ctx: ctx.variables["item"], over = range(100000)), approval()])`)
+	result, _ := prog.Run(context.Background())
+	for b.Loop() {
+		if result, err := prog.Run(context.Background(), starflow.Resume(result.RunID)); result.Status != starflow.Waiting {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkList10000(b *testing.B) {
+	store := openStore(b)
+	prog := benchProgram(b, store, "main = workflow(lambda ctx: 1)")
+	for range 10000 {
+		_, err := prog.Run(context.Background())
+		check(b, err)
+	}
+	for b.Loop() {
+		if runs, err := store.List(0); len(runs) != 10000 {
+			b.Fatal(len(runs), err)
+		}
+	}
+}
