@@ -25,9 +25,9 @@ func TestCheckFindsEachFaultOnce(t *testing.T) {
 	for name, src := range map[string]string{
 		"options": `
 a = task(name = "a", run = "true", on_error = "contineu", timeout = "soon") # want: timeout; on_error
-b = task(name = "b", run = "true", output_varaible = "v") # want: "output_variable"
+b = task(name = "b", run = "true", output_varable = "v") # want: "output_variable"
 main = workflow([a, b,
-    task(run = "echo {{a_output}} {{v}} {{verison}}"), # want: "verison"
+    task(run = "echo {{a_output}} {{v}} {{vrsion}}"), # want: "vrsion"
     loop(task(run = "echo {{item}}"), over = "targest", max_workers = 0), # want: max_workers; "targest"
 ], variables = {"version": 1, "targets": []})`,
 		"depth": `
@@ -39,7 +39,7 @@ main = workflow([deep, task(run = "echo {{v}} {{w}}")]) # want: "w"`,
 def fetch(ctx):
     return jsn.decode("1") # want: undefined: jsn
 first = task(run = "echo {{x}}", max_retries = RETRIES) # want: "x"; undefined: RETRIES
-main = workflow([first, paralel([fetch]), task(run = "echo {{fetch_output}}")]) # want: undefined: paralel`,
+main = workflow([first, parallle([fetch]), task(run = "echo {{fetch_output}}")]) # want: undefined: parallle`,
 		"cycle": `
 a = task(name = "a", run = "true", context = ["b"])
 b = task(name = "b", run = "echo {{x}}", context = ["a"]) # want: "x"
