@@ -11,6 +11,7 @@ type keyboard struct{}
 func attachKeyboard(*liner.State) *keyboard { return &keyboard{} }
 
 func (*keyboard) markPastes(bool) {}
+func (*keyboard) settle()         {}
 func (*keyboard) waiting() bool   { return false }
 func (*keyboard) discard()        {}
 

@@ -27,6 +27,7 @@ const (
 // pasted from being taken for keys.
 type keyboard struct {
 	pending []byte
+	settled bool     // nothing has been read since settle
 	folded  []string // the long lines that have been pasted
 	room    [4096]byte
 }
@@ -65,6 +66,7 @@ func (k *keyboard) Read(p []byte) (int, error) {
 func (k *keyboard) fill() error {
 	const patience = 2 * time.Second // for a terminal that never ends its paste
 	var keys []byte
+	k.settled = false
 	for pasting := false; ; {
 		n, err := os.Stdin.Read(k.room[:])
 		if err != nil {
@@ -144,11 +146,16 @@ func (k *keyboard) unfold(line string) string {
 	return strings.Join(pieces, "")
 }
 
-func (k *keyboard) waiting() bool {
+// settle reads on until the terminal has been quiet for a moment.
+func (k *keyboard) settle() {
 	const gap = 10 * time.Millisecond // between the pieces of a paste that is not marked
-	if len(k.pending) == 0 && readable(gap) {
-		_ = k.fill() // the next Read meets the error again
+	for !k.settled {
+		k.settled = !readable(gap) || k.fill() != nil // the next Read meets an error again
 	}
+}
+
+func (k *keyboard) waiting() bool {
+	k.settle()
 	return len(k.pending) > 0
 }
 
@@ -160,7 +167,7 @@ func readable(within time.Duration) bool {
 		var stdin unix.FdSet
 		stdin.Set(unix.Stdin)
 		ready, err := unix.Select(unix.Stdin+1, &stdin, nil, nil, new(unix.NsecToTimeval(int64(within))))
-		if err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != unix.EINTR {
 			return err == nil && ready > 0
 		}
 	}

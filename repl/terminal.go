@@ -91,12 +91,11 @@ func (t *terminal) read(prompt string) (string, error) {
 	return fromEditor(t.keys.unfold(line)), err
 }
 
-// release gives the terminal back to whatever runs next, such as a command that
-// asks for a password. Amid a paste it does not, or the rest would be echoed and cut.
+// release gives the terminal back to whatever runs next, such as an approval. It
+// first takes in the rest of a paste, which would be echoed, or taken for an answer.
 func (t *terminal) release() {
-	if !t.keys.waiting() {
-		_ = t.normal.ApplyMode()
-	}
+	t.keys.settle()
+	_ = t.normal.ApplyMode()
 }
 
 func (t *terminal) waiting() bool { return t.keys.waiting() }

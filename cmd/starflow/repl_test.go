@@ -226,6 +226,16 @@ main = workflow([first, task(name = "two", run = "touch two"), task(name = "thre
 	p.leave()
 }
 
+func TestPromptLeavesTheTerminalToAnApproval(t *testing.T) {
+	t.Parallel()
+	p := openPrompt(t, t.TempDir(), "xterm", "repl")
+	p.enter("yes = 'not an answer'\r")
+	p.send("r = workflow([approval('Ship?')]).start()\ryes\rr['status'].upper()\r")
+	p.expect("Ship?", "Approve? ")
+	p.enter("no\r", `"not an answer"`, `"FAILED"`)
+	p.leave()
+}
+
 func TestPromptWithoutEditing(t *testing.T) {
 	t.Parallel()
 	p := openPrompt(t, t.TempDir(), "dumb", "repl")

@@ -101,6 +101,8 @@ func (d describer) task(step *engine.Step) label {
 	switch {
 	case body.Kind == engine.CodeCommand:
 		l.subject = "$ " + d.code(task.Body)
+	case string(body.Kind) == step.Name:
+		l.subject = d.code(task.Body)
 	case body.Kind != engine.CodeFunction:
 		if l.subject = string(body.Kind); body.Label != "" && body.Label != step.Name {
 			l.subject += ": " + d.code(task.Body)

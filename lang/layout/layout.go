@@ -42,7 +42,11 @@ func Cut(text string, most int) string {
 
 // Line returns text as one printable line, cut after most characters.
 func Line(text string, most int) string {
-	return Printable(strings.NewReplacer("\n", " ↵ ", "\t", " ").Replace(Cut(text, most)))
+	lines := strings.Split(Cut(text, most), "\n")
+	for i := 1; i < len(lines); i++ {
+		lines[i] = strings.TrimLeft(lines[i], " \t")
+	}
+	return Printable(strings.ReplaceAll(strings.Join(lines, " ↵ "), "\t", " "))
 }
 
 // Fill writes pieces with gap between them, on as many lines as width needs.

@@ -7,7 +7,7 @@ import (
 
 func TestLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"a\nb\tc":           "a ↵ b c",
+		"a\n  b\tc":         "a ↵ b c",
 		"\x1b[2J\xff\u202e": `\x1b[2J\xff\u202e`,
 		"éééééééé":          "éééééééé",
 		"ééééééééé":         "éééééééé…",
