@@ -42,8 +42,11 @@ func (a approval) Traits() engine.Traits {
 	return engine.Traits{Kind: engine.CodeApproval, Label: a.message.Source(), Refs: a.message.Refs()}
 }
 
+// Preview returns the question that c would ask, with no secret masked yet.
+func (a approval) Preview(c *engine.Call) (string, error) { return a.message.Render(c) }
+
 func (a approval) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	question, err := a.message.Render(c)
+	question, err := a.Preview(c)
 	if err == nil {
 		outcome.Value, err = c.Lookup(engine.VarPrevious)
 	}

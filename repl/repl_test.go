@@ -144,9 +144,10 @@ func TestStep(t *testing.T) {
 		"a call":   {":step a.start(variables = {'big': list(range(500))})\np big\nq\n", 1, "498, 499]"},
 		"and then": {":step a\nr\nb.start()['output']", 1, `"b"`},
 		// Showing n is no read of it, which would make these writes a lost update.
-		"branches": {":step workflow([parallel(a, b)], variables = {'n': 0})\nr\nr\n_['status']", 2, `"completed"`},
-		"timeouts": {":step workflow([lambda ctx: time.sleep('5ms')], timeout = '1ms')\nr\n_['status']", 1, `"completed"`},
-		"a prompt": {":step workflow([a, task(agent = agent('w'), action = 'Say {{n}}')])\nr\nq\n", 2, "prompt:\n  | Say 1\n  | \n  | Output of the previous step:\n  | a\n"},
+		"branches":   {":step workflow([parallel(a, b)], variables = {'n': 0})\nr\nr\n_['status']", 2, `"completed"`},
+		"timeouts":   {":step workflow([lambda ctx: time.sleep('5ms')], timeout = '1ms')\nr\n_['status']", 1, `"completed"`},
+		"a question": {":step workflow([a, approval('Ship {{n}}?')])\nr\nq\n", 2, "approval: Ship 1?\n"},
+		"a prompt":   {":step workflow([a, task(agent = agent('w'), action = 'Say {{n}}')])\nr\nq\n", 2, "prompt:\n  | Say 1\n  | \n  | Output of the previous step:\n  | a\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := converse(t, setup+test.input); strings.Count(got, "next: ") != test.pauses || !strings.Contains(got, test.want) {
