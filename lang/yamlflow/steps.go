@@ -52,6 +52,10 @@ func (t *translator) mapStep(n *node, f *fields) []*code {
 	if head, ok := f.take("include"); ok {
 		return t.include(head, f)
 	}
+	if head, ok := f.peek("approval"); ok {
+		f.rename("approval", "message")
+		return []*code{call(head.Key, "approval", t.options("approval", f)...)}
+	}
 	if group, ok := f.peek("steps"); ok && len(f.pairs) == 1 {
 		return t.step(group.Value)
 	}
