@@ -48,11 +48,11 @@ func (c *Codec) unpackScope(flow *Step, pages []Packed) *scope {
 	return s
 }
 
-// reads lists the variables that an isolated scope has read from outside itself.
-func (s *scope) reads() (names []string) {
+// packReads lists the variables that an isolated scope has read from outside itself.
+func (c *Codec) packReads(s *scope) (names []Packed) {
 	for _, at := range s.used {
 		if s.slots[at].read {
-			names = append(names, s.names[at])
+			names = append(names, c.packText(s.names[at]))
 		}
 	}
 	return names
@@ -75,7 +75,7 @@ type PackedOutcome struct {
 	Stop          bool
 	Failure       *PackedFailure
 	Usage         Usage
-	Reads         []string
+	Reads         []Packed
 }
 
 // PackCall packs a call for [Codec.RunCall].
@@ -114,7 +114,7 @@ func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Opti
 	}
 	must(unreadable)
 
-	packed := &PackedOutcome{Writes: c.PackEntries(outcome.Writes), Stop: outcome.Stop, Usage: outcome.Usage, Reads: s.scope.reads()}
+	packed := &PackedOutcome{Writes: c.PackEntries(outcome.Writes), Stop: outcome.Stop, Usage: outcome.Usage, Reads: c.packReads(s.scope)}
 	if stream, ok := outcome.Value.(Stream); ok {
 		packed.Value, outcome.Failure = c.packStream(ctx, stream, options.MaxTasks)
 	} else {
@@ -170,7 +170,7 @@ func (c *Codec) unpackOnRead(call *Call, p *PackedCall, unreadable *error) func(
 // UnpackOutcome returns what came of call, and counts its code's reads as the strand's.
 func (c *Codec) UnpackOutcome(call *Call, p *PackedOutcome) Outcome {
 	for _, name := range p.Reads {
-		call.strand.scope.get(name)
+		call.strand.scope.get(c.unpackText(name))
 	}
 	return Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage}
 }

@@ -63,7 +63,7 @@ type Part struct {
 	Variables []Packed
 	Strand    packedStrand
 	Tasks     int64
-	FailFast  bool // it lies in a fail_fast fork
+	FailFast  bool // it lies in a fail_fast fork, or is some of one
 }
 
 // A Report is what came of a [Part], which may have stopped short. It is plain data.
@@ -75,7 +75,7 @@ type Report struct {
 	// For a fork: the branches that ran, as they ended.
 	Branches []packedBranch
 
-	Reads      []string
+	Reads      []Packed
 	Tasks      int64
 	History    []packedAttempt
 	FailedFast bool
@@ -144,20 +144,21 @@ func (s *strand) adopt(c *Codec, p *packedStrand) {
 }
 
 // delegate fills in the rest of a part, has host run it, and takes in all of its
-// report but what its steps or branches did.
-func (s *strand) delegate(host Delegator, step *Step, part *Part) (*Report, *Failure) {
+// report but what its steps or branches did. It calls halt on a failure that must
+// cancel branches outside the part.
+func (s *strand) delegate(host Delegator, step *Step, part *Part, halt func()) (*Report, *Failure) {
 	c := host.Codec()
 	part.Path, part.Variables, part.Strand = s.path(step).Pack(), c.packScope(s.scope), s.packStanding(c)
-	part.Tasks, part.FailFast = s.tasks.Load(), s.failFast != nil
-	report, failure := host.Delegate(s.path(step), part, s.haltFailFast)
+	part.Tasks, part.FailFast = s.tasks.Load(), part.FailFast || s.failFast != nil
+	report, failure := host.Delegate(s.path(step), part, halt)
 	if failure != nil {
 		return nil, failure
 	}
 	if report.FailedFast {
-		s.haltFailFast()
+		halt()
 	}
 	for _, name := range report.Reads {
-		s.scope.get(name)
+		s.scope.get(c.unpackText(name))
 	}
 	s.tasks.Add(report.Tasks)
 	s.run.history = append(s.run.history, c.unpackHistory(s.run.plan, report.History)...)
@@ -192,7 +193,7 @@ func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 		e := s.series(&series)
 		report.Ran, report.Over, report.Strand = series.next-part.From, series.over, s.packDeeds(c, e, 0)
 	}
-	report.Reads, report.Tasks, report.History = s.scope.reads(), s.tasks.Load()-part.Tasks, c.packHistory(s.run.history)
+	report.Reads, report.Tasks, report.History = c.packReads(s.scope), s.tasks.Load()-part.Tasks, c.packHistory(s.run.history)
 	report.FailedFast = around.halter.Load() != 0
 	return report
 }
@@ -231,7 +232,7 @@ func (s *strand) series(r *series) (e end) {
 			if r.parts--; r.steps != nil {
 				r.step = r.steps[r.next]
 			}
-			report, failure := s.delegate(host, r.step, &Part{IsSequence: r.steps != nil, From: r.next, Parts: host.Portion().Parts})
+			report, failure := s.delegate(host, r.step, &Part{IsSequence: r.steps != nil, From: r.next, Parts: host.Portion().Parts}, s.haltFailFast)
 			if failure != nil {
 				e, r.over = s.abort(r.step, failure), true
 			} else if report.Ran > 0 {

@@ -138,6 +138,7 @@ type lane struct {
 	branches []branch
 	report   *Report
 	lost     *Failure
+	halter   bool // it halted the other lanes
 }
 
 func (l *lane) Take() (index int, more bool) {
@@ -153,7 +154,7 @@ func (l *lane) Take() (index int, more bool) {
 		return -1, false
 	}
 	l.branches, l.queue = l.queue[:count:count], l.queue[count:]
-	l.part = &Part{Parts: portion.Parts, Width: l.width, Started: f.started, Failures: f.failures}
+	l.part = &Part{Parts: portion.Parts, Width: l.width, Started: f.started, Failures: f.failures, FailFast: f.step.Fork.OnFailure == FailFast}
 	l.parts--
 	return l.branches[0].index, len(l.queue) > 0 || l.source != nil
 }
@@ -164,7 +165,23 @@ func (l *lane) Run(host Host) {
 	for _, b := range l.branches {
 		l.part.Branches = append(l.part.Branches, packedBranch{Index: b.index, Item: delegator.Codec().pack(b.item)})
 	}
-	l.report, l.lost = l.fork.parent.delegate(delegator, l.fork.step, l.part)
+	l.report, l.lost = l.fork.parent.delegate(delegator, l.fork.step, l.part, l.haltFailFast)
+}
+
+// haltFailFast is told of a failure in the lane's part, which may go on for long.
+func (l *lane) haltFailFast() {
+	if l.fork.step.Fork.OnFailure == FailFast {
+		l.haltOthers()
+	}
+	l.fork.parent.haltFailFast()
+}
+
+// haltOthers leaves it to the report to say which branch asked for that.
+func (l *lane) haltOthers() {
+	if l.worker.forkHost.HaltOthers() {
+		l.halter = true
+		l.fork.halter.Store(-1)
+	}
 }
 
 // handIn gives the fork each branch that ran, and the backlog those that did not.
@@ -177,7 +194,9 @@ func (l *lane) handIn() {
 	for _, ran := range l.report.Branches {
 		w.branch, w.end, w.tally = branch{index: ran.Index, rank: ran.Index}, ran.Strand.End, tally{}
 		if w.adopt(f.parent.delegator().Codec(), ran.Strand); ran.Halter {
-			w.haltOthers()
+			if l.haltOthers(); l.halter {
+				f.halter.Store(int64(ran.Index) + 1)
+			}
 		}
 		f.started++
 		f.handIn(w)

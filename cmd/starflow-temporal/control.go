@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
+)
+
+func waitCommand(to *connection) *cobra.Command {
+	var (
+		access  cli.Access
+		console cli.Console
+		report  cli.Reporting
+	)
+	command := &cobra.Command{
+		Use:     "wait RUN",
+		Aliases: []string{"resume"},
+		Short:   "Follow a run to its end, as run does",
+		Long:    "Follow a run to its end, with the output and exit code of run. Ctrl-C cancels the run.",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			ctx, _ := cli.Interrupts()
+			cluster, err := to.client(ctx)
+			if err != nil {
+				return err
+			}
+			ctx, reporting, err := report.Open(ctx, &access, &console)
+			if err != nil {
+				return err
+			}
+			defer report.Close(ctx)
+			result, err := starflow.Follow(ctx, cluster, args[0], slices.Concat(console.Options(), reporting)...)
+			return finish(&console, result, err)
+		},
+	}
+	console.AddFlags(command.Flags())
+	report.AddFlags(command.Flags())
+	command.Flags().StringSliceVar(&access.AllowedHosts, "allow-host", nil, "let the webhook be at `HOST[:PORT]` although it is private or loopback")
+	return command
+}
+
+func answerCommand(to *connection, verb, short string, approved bool) *cobra.Command {
+	answer := starflow.Answer{Approved: approved}
+	command := &cobra.Command{
+		Use:   verb + " RUN [PATH]",
+		Short: short,
+		Long:  short + ". PATH is needed when several wait. The run goes on at once.",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			cluster, err := to.client(command.Context())
+			if err != nil {
+				return err
+			}
+			if account, err := user.Current(); err == nil {
+				answer.By = account.Username
+			}
+			path, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
+			if err == nil {
+				fmt.Fprintf(os.Stderr, "%s: %s\n", map[bool]string{true: "approved", false: "rejected"}[approved], tty.Harmless(path))
+			}
+			return err
+		},
+	}
+	command.Flags().StringVarP(&answer.Comment, "message", "m", "", "a `comment` to record with the answer")
+	return command
+}
+
+func cancelCommand(to *connection) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel RUN",
+		Short: "Ask a run to stop; its cleanup still runs",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			cluster, err := to.client(command.Context())
+			if err != nil {
+				return err
+			}
+			return cluster.Cancel(command.Context(), args[0])
+		},
+	}
+}

@@ -1,0 +1,31 @@
+// Starflow-temporal runs Starflow workflows across many workers, on Temporal.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "starflow-temporal",
+		Short: "Run Starflow workflows across many workers, on Temporal",
+		Long: "Run Starflow workflows across many workers, on Temporal.\n\n" +
+			"Every command reads Temporal's own settings, such as TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE,\n" +
+			"TEMPORAL_API_KEY and TEMPORAL_TLS. STARFLOW_SHARED names a folder that all workers reach.",
+	}
+	var to connection
+	to.addFlags(root.PersistentFlags())
+	root.AddCommand(
+		workerCommand(&to),
+		runCommand(&to),
+		waitCommand(&to),
+		answerCommand(&to, "approve", "Approve the step that a run waits for", true),
+		answerCommand(&to, "reject", "Reject the step that a run waits for", false),
+		cancelCommand(&to),
+	)
+	os.Exit(cli.Execute(root))
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
+)
+
+type runFlags struct {
+	inputs  cli.Inputs
+	access  cli.Access
+	bounds  cli.Bounds
+	console cli.Console
+	report  cli.Reporting
+	detach  bool
+}
+
+func runCommand(to *connection) *cobra.Command {
+	var r runFlags
+	command := &cobra.Command{
+		Use:   "run FILE [INPUT]",
+		Short: "Run a declared workflow on the workers",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			switch posts := command.Flags().Changed("webhook"); {
+			case len(r.access.AllowedHosts) > 0 && !posts:
+				return errors.New("--allow-host: the workers make a script's requests, so give it to starflow-temporal worker")
+			case r.detach && posts:
+				return errors.New("--webhook is posted by the command that waits: give it to starflow-temporal wait, and not with --detach")
+			}
+			ctx, _ := cli.Interrupts()
+			r.inputs.Input = args[1:]
+			return r.run(ctx, to, args[0])
+		},
+	}
+	flags := command.Flags()
+	r.inputs.AddFlags(flags)
+	r.access.AddFlags(flags)
+	r.bounds.AddFlags(flags)
+	r.console.AddFlags(flags)
+	r.report.AddFlags(flags)
+	flags.BoolVar(&r.detach, "detach", false, "print the run's id, and do not wait for it")
+	flags.Bool("no-store", false, "does nothing: Temporal keeps the record of a run, and the local store is never used")
+	flags.Lookup("sandbox").Usage = "give up all that the workers grant"
+	flags.Lookup("allow-host").Usage = "let the webhook be at `HOST[:PORT]` although it is private or loopback"
+	return command
+}
+
+func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
+	cluster, err := to.client(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	if err != nil {
+		return err
+	}
+	defer r.report.Close(ctx)
+	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx), starflow.OnCluster(cluster)})
+	if r.access.Sandbox {
+		options = append(options, starflow.Confined())
+	}
+	prog, err := r.access.Compile(file, options...)
+	if err != nil && ctx.Err() != nil {
+		return r.console.Fail(cli.ExitCancelled, err)
+	} else if err != nil {
+		return err
+	}
+	defer prog.Close()
+	variables, err := r.inputs.Variables(prog)
+	if err != nil {
+		return err
+	}
+	chosen := []starflow.RunOption{starflow.Flow(r.inputs.Flow), starflow.Vars(variables)}
+	if r.detach {
+		id, err := prog.Submit(ctx, chosen...)
+		if err == nil {
+			_, err = fmt.Println(id)
+		}
+		return err
+	}
+	result, err := prog.Run(ctx, chosen...)
+	return finish(&r.console, result, err)
+}
+
+func finish(console *cli.Console, result *starflow.Result, err error) error {
+	if errors.Is(err, starflow.ErrRefused) {
+		return console.Fail(cli.ExitUsage, err)
+	}
+	err = console.Finish(result, true)
+	if result.Status == starflow.Waiting {
+		console.Say(fmt.Sprintf("answer with starflow-temporal approve %[1]s or starflow-temporal reject %[1]s; starflow-temporal wait %[1]s then gives the result", result.RunID))
+	}
+	return err
+}

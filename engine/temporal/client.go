@@ -1,0 +1,130 @@
+package temporal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// A Client starts and follows runs. It is an [engine.Cluster], and is safe for
+// concurrent use. A run's id is that of its workflow.
+type Client struct {
+	temporal client.Client
+	queue    string
+	storage  engine.Storage
+	sizes    sizes
+}
+
+var _ engine.Cluster = (*Client)(nil)
+
+// NewClient returns a client whose runs go to the workers of a task queue.
+func NewClient(c client.Client, queue string, storage engine.Storage) *Client {
+	return &Client{temporal: c, queue: queue, storage: storage, sizes: usualSizes}
+}
+
+func requestName(run string) string { return folder(run) + "/request" }
+
+// Start stores a job's sources, and starts its workflow.
+func (c *Client) Start(ctx context.Context, job *engine.Job) (err error) {
+	defer engine.CatchCodecError(&err)
+	options := &job.Options
+	codec := newCodecs(c.storage, options.RunID, job.Secrets, nil)
+	r := &request{
+		program: program{
+			Run: options.RunID, Bundle: codec.PackBundle(&job.Bundle), MaxTasks: options.MaxTasks, MaxTokens: job.MaxTokens, Observed: options.Observed,
+		},
+		Plan: codec.PackPlan(job.Plan), MaxValueSize: options.MaxValueSize, MaxParallel: job.MaxParallel, Sizes: c.sizes,
+		Variables: codec.PackEntries(options.Variables), Timeout: options.Timeout,
+	}
+	stored, err := json.Marshal(r)
+	if err == nil {
+		err = c.storage.Create(requestName(r.Run), stored)
+	}
+	if err != nil {
+		return err
+	}
+	// Cut short, the call could leave a run that nobody knows to cancel.
+	_, err = c.temporal.ExecuteWorkflow(context.WithoutCancel(ctx), client.StartWorkflowOptions{
+		ID: r.Run, TaskQueue: c.queue, WorkflowTaskTimeout: taskTimeout, StaticSummary: brief(job.Bundle.Sources[0].Name),
+	}, runWorkflow, r)
+	if err != nil {
+		return fmt.Errorf("starting the run on Temporal: %w", err)
+	}
+	return nil
+}
+
+// recall returns what a run was started with, and a codec that shows each secret as its mask.
+func (c *Client) recall(run string) (*request, *engine.Codec, error) {
+	stored, err := c.storage.Read(requestName(run))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
+		return nil, nil, fmt.Errorf("the shared storage has no run %q", run)
+	}
+	r := &request{}
+	if err == nil {
+		err = json.Unmarshal(stored, r)
+	}
+	return r, &engine.Codec{Storage: c.storage, Folder: folder(run), Masked: true}, err
+}
+
+// Sources returns the script of a run, and then the modules that it loaded.
+func (c *Client) Sources(run string) (_ []engine.Source, err error) {
+	defer engine.CatchCodecError(&err)
+	r, codec, err := c.recall(run)
+	if err != nil {
+		return nil, err
+	}
+	return codec.UnpackSources(r.Bundle), nil
+}
+
+// Cancel asks a run to stop. Its cleanup still runs.
+func (c *Client) Cancel(ctx context.Context, run string) error {
+	err := c.temporal.CancelWorkflow(ctx, run, "")
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return fmt.Errorf("no run %q is under way", run)
+	}
+	return err
+}
+
+// Answer settles the approval that waits at path, or for "" the only one that
+// waits. It returns the path.
+func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Answer) (_ string, err error) {
+	defer engine.CatchCodecError(&err)
+	f, err := c.newFollower(run, &engine.Audience{})
+	if err != nil {
+		return "", err
+	}
+	survey, err := f.survey(ctx)
+	if err != nil {
+		return "", fmt.Errorf("no worker says what run %s waits for: %w", run, err)
+	}
+	var paths []string
+	for _, q := range survey.questions {
+		if q.Path == path || path == "" && len(survey.questions) == 1 {
+			return q.Path, c.answer(ctx, q, answer)
+		}
+		paths = append(paths, q.Path)
+	}
+	switch {
+	case len(paths) == 0:
+		return "", fmt.Errorf("run %s is not waiting for an approval", run)
+	case path == "":
+		return "", fmt.Errorf("%d approvals are waiting, so name one: %s", len(paths), strings.Join(paths, ", "))
+	}
+	return "", fmt.Errorf("no approval is waiting at %s; these are: %s", path, strings.Join(paths, ", "))
+}
+
+func (c *Client) answer(ctx context.Context, q question, answer engine.Answer) error {
+	if answer.At.IsZero() {
+		answer.At = time.Now()
+	}
+	return c.temporal.SignalWorkflow(ctx, q.workflow, "", answerSignal, verdict{q.Path, answer})
+}

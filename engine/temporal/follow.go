@@ -1,0 +1,294 @@
+package temporal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// A follower asks a run's workflows what has happened, and tells an audience.
+type follower struct {
+	*Client
+	run      string
+	codec    *engine.Codec
+	plan     *engine.Plan
+	audience *engine.Audience
+
+	told  map[string]int // how many of each workflow's notes
+	said  map[string]int // the same, by a follower that left the run waiting
+	left  ledger         // of what such followers had told
+	loops map[string]*engine.LoopCount
+}
+
+func (c *Client) newFollower(run string, audience *engine.Audience) (*follower, error) {
+	r, codec, err := c.recall(run)
+	if err != nil {
+		return nil, err
+	}
+	f := &follower{
+		Client: c, run: run, codec: codec, plan: codec.UnpackPlan(r.Plan), audience: audience,
+		told: map[string]int{}, left: ledger{storage: c.storage, name: folder(run) + "/said"}, loops: map[string]*engine.LoopCount{},
+	}
+	_, said, err := f.left.last()
+	if said != nil && err == nil {
+		err = json.Unmarshal(said, &f.said)
+	}
+	return f, err
+}
+
+// A closing is how a run's workflow closed.
+type closing struct {
+	output engine.Packed
+	err    error
+}
+
+// Follow tells the audience of a run until it ends or waits. Lines that were
+// said before an earlier follower left it waiting are not said again.
+func (c *Client) Follow(ctx context.Context, run string, audience *engine.Audience) (_ *engine.Result, err error) {
+	defer engine.CatchCodecError(&err)
+	f, err := c.newFollower(run, audience)
+	if err != nil {
+		return nil, err
+	}
+	// open lasts until the workflow closes, however soon ctx ends.
+	open, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	closed := make(chan closing, 1)
+	go func() {
+		closed <- f.awaitClosing(open)
+		stop(nil)
+	}()
+	defer context.AfterFunc(ctx, func() {
+		for c.temporal.CancelWorkflow(open, run, "") != nil && (engine.WallClock{}).Sleep(open, time.Second) == nil {
+			continue
+		}
+	})()
+	if waiting, err := f.watch(ctx, open); waiting != nil || err != nil {
+		return waiting, err
+	}
+	return f.conclude(<-closed)
+}
+
+// awaitClosing outlasts a server that cannot be reached for a while.
+func (f *follower) awaitClosing(ctx context.Context) (c closing) {
+	for {
+		c.err = f.temporal.GetWorkflow(ctx, f.run, "").Get(ctx, &c.output)
+		_, unavailable := errors.AsType[*serviceerror.Unavailable](c.err)
+		_, slow := errors.AsType[*serviceerror.DeadlineExceeded](c.err)
+		if !unavailable && !slow && !errors.Is(c.err, context.DeadlineExceeded) || (engine.WallClock{}).Sleep(ctx, time.Second) != nil {
+			return c
+		}
+	}
+}
+
+// watch surveys the run until open ends, or until it waits, which it returns.
+func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err error) {
+	const soonest, latest = 100 * time.Millisecond, 2 * time.Second
+	began, warned := time.Now(), ""
+	for (engine.WallClock{}).Sleep(open, min(max(time.Since(began)/10, soonest), latest)) == nil {
+		s, err := f.survey(open)
+		if err != nil {
+			if why := f.whyStuck(open, err); why != warned && why != "" {
+				f.audience.Say("warn", why)
+				warned = why
+			}
+			continue
+		}
+		if f.audience.Running(s.running); len(s.questions) == 0 || ctx.Err() != nil {
+			continue
+		}
+		answered, err := f.ask(ctx, open, s.questions[0])
+		if answered {
+			began = time.Now()
+		} else if ctx.Err() == nil && open.Err() == nil && (err != nil || !s.busy) {
+			return f.leave(s.questions, err)
+		}
+	}
+	return nil, nil
+}
+
+func (f *follower) ask(ctx, open context.Context, q question) (answered bool, err error) {
+	if f.audience.Ask == nil {
+		return false, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(open, cancel)()
+	answer, err := f.audience.Ask(ctx, q.Path, q.Question)
+	if answer == nil || err != nil {
+		return false, err
+	}
+	err = f.answer(ctx, q, *answer)
+	return err == nil, err
+}
+
+// leave returns the result of a run that goes on waiting without its follower.
+func (f *follower) leave(questions []question, unanswered error) (*engine.Result, error) {
+	if unanswered != nil {
+		f.audience.Say("warn", "the approval was not answered: "+unanswered.Error())
+	}
+	told, _ := json.Marshal(f.told)
+	if length, _, err := f.left.last(); err == nil {
+		_, _ = f.left.append(length, told) // without it, lines are only said twice
+	}
+	waiting := make([]engine.Fault, len(questions))
+	for i, q := range questions {
+		waiting[i] = engine.Fault{Path: q.At.Unpack(f.plan), Failure: &engine.Failure{Kind: engine.Pending, Message: q.Question}}
+	}
+	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting), nil
+}
+
+func (f *follower) conclude(c closing) (*engine.Result, error) {
+	failure, failed := errors.AsType[*temporal.ApplicationError](c.err)
+	cancellation, cancelled := errors.AsType[*temporal.CanceledError](c.err)
+	_, closed := errors.AsType[*temporal.WorkflowExecutionError](c.err)
+	switch {
+	case failed && failure.Type() == refusedError:
+		return nil, errors.New(failure.Message())
+	case failed && failure.Type() == failedError:
+		c.err = failure.Details(&c.output)
+	case cancelled && cancellation.HasDetails():
+		c.err = cancellation.Details(&c.output)
+	case closed:
+		return f.plan.Unfinished(f.run, engine.Failed, "Temporal ended the run: "+causeOf(c.err), nil), nil
+	}
+	if c.err != nil {
+		return nil, fmt.Errorf("following run %s, which may still be under way: %w", f.run, c.err)
+	}
+	end := decodeBulk[ending](f.codec, c.output)
+	f.tellAll(f.run, end.Notes)
+	return f.codec.UnpackResult(f.plan, end.Result), nil
+}
+
+// A survey is the status of all the open workflows of a run.
+type survey struct {
+	busy      bool // something will go on without an answer
+	running   []engine.Attempt
+	questions []question
+}
+
+type question struct {
+	approval
+	workflow string
+}
+
+func (f *follower) survey(ctx context.Context) (*survey, error) {
+	s := &survey{}
+	err := f.visit(ctx, f.run, s)
+	slices.SortFunc(s.questions, func(a, b question) int { return slices.Compare(a.At, b.At) })
+	return s, err
+}
+
+func (f *follower) visit(ctx context.Context, workflow string, s *survey) error {
+	const patience = 5 * time.Second
+	from := f.told[workflow]
+	if f.audience.Observe == nil {
+		from = math.MaxInt32
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var packed engine.Packed
+	answer, err := f.temporal.QueryWorkflow(limited, workflow, "", statusQuery, from)
+	if err == nil {
+		err = answer.Get(&packed)
+	}
+	if _, unborn := errors.AsType[*serviceerror.NotFound](err); unborn && workflow != f.run {
+		s.busy = true
+		return nil
+	} else if err != nil {
+		return stuck{workflow, err}
+	}
+	status, asked := decode[status](f.codec, packed), len(s.questions)
+	f.tell(workflow, status.Notes)
+	for _, call := range status.Running {
+		s.running = append(s.running, engine.Attempt{Path: call.Path.Unpack(f.plan), Number: call.Attempt})
+	}
+	for _, a := range status.Approvals {
+		s.questions = append(s.questions, question{a, workflow})
+	}
+	for _, child := range status.Children {
+		if err := f.visit(ctx, child, s); err != nil {
+			return err
+		}
+	}
+	// A workflow that waits for nothing is about to end.
+	s.busy = s.busy || status.Busy || len(s.questions) == asked
+	return nil
+}
+
+// stuck is the error of a workflow that did not answer a query.
+type stuck struct {
+	workflow string
+	error
+}
+
+// whyStuck explains a survey's error, or returns "".
+func (f *follower) whyStuck(ctx context.Context, err error) string {
+	workflow := f.run
+	if s, ok := errors.AsType[stuck](err); ok {
+		workflow = s.workflow
+	}
+	var why string
+	events := f.temporal.GetWorkflowHistory(ctx, workflow, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		switch {
+		case err != nil && ctx.Err() == nil:
+			return "cannot reach Temporal, and will keep trying: " + err.Error()
+		case err != nil:
+			return ""
+		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_FAILED:
+			why = "a worker cannot go on with the run, and will keep trying: " + event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetMessage()
+		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED && why == "":
+			why = fmt.Sprintf("waiting for a worker on the task queue %q", f.queue)
+		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+			why = ""
+		}
+	}
+	return why
+}
+
+// tellAll is given all the notes of a workflow that has ended.
+func (f *follower) tellAll(workflow string, packed engine.Packed) {
+	notes := decodeBulk[[]note](f.codec, packed)
+	f.tell(workflow, notes[min(f.told[workflow], len(notes)):])
+}
+
+// tell is given the notes of a workflow that come next.
+func (f *follower) tell(workflow string, notes []note) {
+	for _, n := range notes {
+		switch f.told[workflow]++; {
+		case n.Child != "":
+			f.tellAll(n.Child, n.ChildNotes)
+		case n.Event != nil:
+			f.audience.Observe(f.counted(f.codec.UnpackEvent(f.plan, n.Event)))
+		case f.told[workflow] > f.said[workflow]:
+			f.audience.Say(n.Level, string(n.Text))
+		}
+	}
+}
+
+// counted keeps the counts of loops, whose iterations end in many workflows.
+func (f *follower) counted(e *engine.Event) *engine.Event {
+	switch e.Kind {
+	case engine.LoopStarted:
+		e.Loop = new(engine.LoopCount)
+		f.loops[e.Path.String()] = e.Loop
+	case engine.IterationEnded:
+		f.loops[e.Path.String()].Add(e.Status)
+	case engine.LoopEnded:
+		e.Loop = f.loops[e.Path.String()]
+		delete(f.loops, e.Path.String())
+	}
+	return e
+}

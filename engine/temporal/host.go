@@ -1,0 +1,186 @@
+package temporal
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// A host is the [engine.Delegator] of one strand, which is one coroutine of a workflow.
+type host struct {
+	*execution
+	ctx      workflow.Context
+	detached bool  // it runs cleanup
+	fork     *fork // for the first host of a workflow, one with no parent
+	cancel   workflow.CancelFunc
+}
+
+func (h *host) Cancelled() bool { return h.ctx.Err() != nil }
+func (h *host) Now() time.Time  { return workflow.Now(h.ctx) }
+
+func (h *host) Sleep(_ engine.Path, d time.Duration) {
+	h.events += timerEvents
+	h.asleep++
+	_ = workflow.Sleep(h.ctx, d) // the walker asks Cancelled
+	h.asleep--
+}
+
+// Open needs no activity: the one that gave the stream has stored its items.
+func (h *host) Open(_ engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
+	cursor, err := stream.Open(context.Background())
+	if err != nil {
+		return nil, engine.AsFailure(err)
+	}
+	return cursor, nil
+}
+
+func (h *host) Within(limit time.Duration, detached bool, body func(engine.Host)) (timedOut bool) {
+	inner := *h
+	var cancel workflow.CancelFunc
+	if detached {
+		inner.detached = true
+		inner.ctx, cancel = workflow.NewDisconnectedContext(h.ctx)
+	} else {
+		inner.ctx, cancel = workflow.WithCancel(h.ctx)
+	}
+	if limit > 0 {
+		h.events += timerEvents
+		workflow.Go(inner.ctx, func(ctx workflow.Context) {
+			_ = workflow.Sleep(ctx, limit)
+			cancel()
+		})
+	}
+	body(&inner)
+	timedOut = inner.Cancelled() && (detached || !h.Cancelled())
+	cancel()
+	return timedOut
+}
+
+// A fork starts a coroutine for each worker that finds a branch.
+type fork struct {
+	parent    *host
+	newWorker func() engine.Worker
+	limit     int
+	workers   []*host // those that have a branch
+	ended     workflow.WaitGroup
+	halted    bool
+}
+
+func (h *host) Fork(_ engine.Path, limit int, newWorker func() engine.Worker) {
+	f := &fork{parent: h, newWorker: newWorker, limit: max(limit, 1), ended: workflow.NewWaitGroup(h.ctx)}
+	h.strands--
+	f.grow()
+	f.ended.Wait(h.ctx)
+	h.strands++
+}
+
+func (f *fork) grow() {
+	for index, more := 0, true; more && len(f.workers) < f.limit; {
+		w := f.newWorker()
+		if index, more = w.Take(); index < 0 {
+			return
+		}
+		f.start(w)
+	}
+}
+
+func (f *fork) start(w engine.Worker) {
+	h := &host{execution: f.parent.execution, detached: f.parent.detached, fork: f}
+	if h.ctx, h.cancel = workflow.WithCancel(f.parent.ctx); f.halted {
+		h.cancel()
+	}
+	f.workers = append(f.workers, h)
+	h.strands++
+	f.ended.Add(1)
+	workflow.Go(h.ctx, func(ctx workflow.Context) {
+		h.ctx = ctx
+		for index, more := 0, false; index >= 0; index, more = w.Take() {
+			if more {
+				f.grow()
+			}
+			w.Run(h)
+		}
+		h.cancel()
+		f.workers = without(f.workers, h)
+		h.strands--
+		f.ended.Done()
+	})
+}
+
+// HaltOthers, on the first host of a part, passes the call to the parent workflow.
+func (h *host) HaltOthers() (first bool) {
+	f := h.fork
+	if f.halted {
+		return false
+	}
+	if f.halted = true; f.parent == nil {
+		info := workflow.GetInfo(h.ctx)
+		ctx, _ := workflow.NewDisconnectedContext(h.ctx)
+		workflow.SignalExternalWorkflow(ctx, info.ParentWorkflowExecution.ID, "", haltSignal, info.WorkflowExecution.ID) // the report says it too
+	}
+	for _, other := range f.workers {
+		if other != h {
+			other.cancel()
+		}
+	}
+	return true
+}
+
+// A child is a workflow that is running a part.
+type child struct {
+	id   string
+	halt func()
+}
+
+func (h *host) Delegate(at engine.Path, part *engine.Part, halt func()) (*engine.Report, *engine.Failure) {
+	r := *h.request
+	r.Variables, r.Part = nil, encode(h.Codec(), part, largestPart)
+	if h.slots != nil {
+		if r.MaxParallel = h.takeSlots(); r.MaxParallel == 0 {
+			return &engine.Report{}, nil
+		}
+	}
+	h.born, h.events = h.born+1, h.events+childEvents
+	c := &child{id: workflow.GetInfo(h.ctx).WorkflowExecution.ID + "." + strconv.Itoa(h.born), halt: halt}
+	h.children = append(h.children, c)
+	ctx := workflow.WithChildOptions(h.ctx, workflow.ChildWorkflowOptions{
+		WorkflowID: c.id, WorkflowTaskTimeout: taskTimeout, WaitForCancellation: true, StaticSummary: brief(at.String()),
+	})
+	var output engine.Packed
+	err := workflow.ExecuteChildWorkflow(ctx, partWorkflow, &r).Get(ctx, &output)
+	if h.children = without(h.children, c); h.slots != nil {
+		h.slots.Release(int64(r.MaxParallel))
+	}
+	switch {
+	case temporal.IsCanceledError(err):
+		return &engine.Report{}, nil
+	case err != nil:
+		return nil, &engine.Failure{Kind: engine.Exhausted, Message: "the child workflow " + c.id + " gave no result: " + causeOf(err)}
+	}
+	end := decodeBulk[ending](h.Codec(), output)
+	h.notes = append(h.notes, note{Child: c.id, ChildNotes: end.Notes})
+	return end.Report, nil
+}
+
+// takeSlots takes the strand's share of MaxParallel for a child, or as much of
+// that as is free. It takes none only if the strand is cancelled.
+func (h *host) takeSlots() (taken int) {
+	if h.slots.Acquire(h.ctx, 1) != nil {
+		return 0
+	}
+	for taken = 1; taken < min(h.MaxParallel/h.strands, mostPending*mostPending) && h.slots.TryAcquire(h.ctx, 1); {
+		taken++
+	}
+	return taken
+}
+
+func without[T comparable](list []T, member T) []T {
+	at := slices.Index(list, member)
+	return slices.Delete(list, at, at+1)
+}

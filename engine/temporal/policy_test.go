@@ -1,0 +1,36 @@
+package temporal
+
+import (
+	"context"
+	"path"
+	"testing"
+	"time"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine/policytest"
+)
+
+func jobOptions(job policytest.Job) []starflow.Option {
+	options := []starflow.Option{starflow.AllowFiles(job.Folder)}
+	for name, fn := range job.Functions {
+		options = append(options, starflow.Func(name, fn))
+	}
+	return options
+}
+
+// The table runs in one workflow, and again with each step in a workflow of its own.
+func TestPolicies(t *testing.T) {
+	for _, name := range []string{"usual", "no_room"} {
+		t.Run(name, func(t *testing.T) {
+			policytest.Run(t, policytest.Host{Execute: func(ctx context.Context, t *testing.T, job policytest.Job) policytest.Outcome {
+				if outer, inner := path.Split(t.Name()); name == "no_room" && path.Base(outer) != inner {
+					t.Skip("a part starts afresh, so each pattern within itself is enough")
+				}
+				c := newTestCluster(t, eachSizes[name], jobOptions(job)...)
+				result := run(ctx, t, c.cluster, job.Source, jobOptions(job)...)
+				time.Sleep(c.skipped) // the table checks how long the run took
+				return policytest.Outcome{JSON: []byte(resultText(t, result)), History: len(result.History())}
+			}})
+		})
+	}
+}

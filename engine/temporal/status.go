@@ -1,0 +1,113 @@
+package temporal
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// A note is one thing for those who follow a run: an event, a line, or all the
+// notes of a child that has ended. It is masked.
+type note struct {
+	Event      *engine.PackedEvent `json:",omitempty"`
+	Level      string              `json:",omitempty"`
+	Text       []byte              `json:",omitempty"`
+	Child      string              `json:",omitempty"`
+	ChildNotes engine.Packed       `json:",omitempty"`
+}
+
+// A status is what a query learns of one workflow. It costs the history nothing.
+type status struct {
+	Notes     []note // from the one asked for
+	Running   []runningCall
+	Busy      bool // something of its own will go on without an answer
+	Children  []string
+	Approvals []approval
+}
+
+type runningCall struct {
+	Path    engine.PackedPath
+	Attempt int
+}
+
+// An approval is a task that waits for an answer.
+type approval struct {
+	At             engine.PackedPath
+	Path, Question string
+	answer         *engine.Answer
+}
+
+// A verdict is the signal that answers the approval at a path.
+type verdict struct {
+	Path string
+	engine.Answer
+}
+
+// Emit keeps the outline, and what is needed to count a loop's iterations,
+// unless the run asked for every event.
+func (x *execution) Emit(e *engine.Event) {
+	if x.Observed || e.InOutline() || e.Kind == engine.IterationEnded {
+		x.notes = append(x.notes, note{Event: x.codecs.masked.PackEvent(e)})
+	}
+}
+
+// listen serves the workflow's queries and signals.
+func (x *execution) listen(ctx workflow.Context) error {
+	onSignal(ctx, haltSignal, func(id string) {
+		for _, c := range x.children {
+			if c.id == id {
+				c.halt()
+			}
+		}
+	})
+	// An answer counts only for a question that has been asked, and only once.
+	onSignal(ctx, answerSignal, func(v verdict) {
+		for _, a := range x.approvals {
+			if a.Path == v.Path && a.answer == nil {
+				a.answer = &v.Answer
+			}
+		}
+	})
+	return workflow.SetQueryHandler(ctx, statusQuery, func(from int) (engine.Packed, error) {
+		return encode(x.Codec(), x.status(from), largestQuery), nil
+	})
+}
+
+func onSignal[T any](ctx workflow.Context, name string, handle func(T)) {
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for signals := workflow.GetSignalChannel(ctx, name); ; {
+			var signal T
+			signals.Receive(ctx, &signal)
+			handle(signal)
+		}
+	})
+}
+
+func (x *execution) status(from int) *status {
+	s := &status{Notes: x.notes[min(from, len(x.notes)):], Busy: len(x.running)+x.asleep > 0}
+	for _, c := range x.running {
+		if c.Role == engine.RoleBody || c.Role == engine.RoleGuardrail {
+			s.Running = append(s.Running, runningCall{c.Pack(), c.Attempt})
+		}
+	}
+	for _, c := range x.children {
+		s.Children = append(s.Children, c.id)
+	}
+	for _, a := range x.approvals {
+		s.Approvals = append(s.Approvals, *a)
+	}
+	return s
+}
+
+// awaitAnswer returns nil if the strand is cancelled first.
+func (h *host) awaitAnswer(at engine.Path, question string) *engine.Answer {
+	a := &approval{At: at.Pack(), Path: at.String(), Question: h.Codec().Secrets.Mask(question)}
+	h.approvals = append(h.approvals, a)
+	h.events += timerEvents // as many as a signal's
+	err := workflow.Await(h.ctx, func() bool { return a.answer != nil })
+	if h.approvals = without(h.approvals, a); err != nil {
+		return nil
+	}
+	a.answer.Question = question
+	return a.answer
+}

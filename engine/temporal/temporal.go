@@ -1,0 +1,124 @@
+// Package temporal runs workflows across many workers, on Temporal.
+//
+// The engine's walker is the workflow code, and each call of user code is an
+// activity. A [Worker] registers both; a [Client] starts and follows runs. They
+// share an [engine.Storage], which holds each run's sources and large values.
+//
+// Changing which activities, timers and child workflows the walker asks for, or
+// their order, breaks the runs that are under way. The histories in testdata
+// show when that happens.
+package temporal
+
+import (
+	"bytes"
+	"encoding/gob"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// DefaultQueue is the task queue that the commands use unless told otherwise.
+const DefaultQueue = "starflow"
+
+// These names are stored in histories.
+const (
+	runWorkflow     = "starflow.run"
+	partWorkflow    = "starflow.part"
+	compileActivity = "starflow.compile"
+	callActivity    = "starflow.call"
+	answerSignal    = "starflow.answer"
+	haltSignal      = "starflow.halt"
+	statusQuery     = "starflow.status"
+
+	refusedError = "starflow.refused" // no step has run
+	failedError  = "starflow.failed"  // its details hold the result
+)
+
+// The largest payloads that are sent as they are. In base64, those of all the
+// activities and children that a workflow starts at once fit a message of 4 MB.
+const (
+	largestCall  = 7 << 10
+	largestPart  = 3 << 10
+	largestQuery = 256 << 10
+)
+
+// taskTimeout is how long a lost worker can hold up a workflow.
+const taskTimeout = 15 * time.Second
+
+// A program is what an activity needs to know of its run.
+type program struct {
+	Run       string
+	Bundle    engine.Packed
+	MaxTasks  int
+	MaxTokens int  `json:",omitempty"`
+	Observed  bool `json:",omitempty"` // send every event, and not only the outline
+}
+
+// A request is the input of a workflow: of a run, or of a part of one.
+type request struct {
+	program
+	Plan         engine.Packed
+	MaxValueSize int
+	MaxParallel  int `json:",omitempty"`
+	Sizes        sizes
+
+	Variables engine.Packed `json:",omitempty"`
+	Timeout   time.Duration `json:",omitempty"`
+	Part      engine.Packed `json:",omitempty"`
+}
+
+// An ending is the output of a workflow.
+type ending struct {
+	Result *engine.PackedResult // a run's
+	Report *engine.Report       // a part's
+	Notes  engine.Packed
+}
+
+func folder(run string) string { return "runs/" + run }
+
+// codecs are one run's: for values that go on within it, and for those that leave it.
+type codecs struct {
+	*engine.Codec
+	masked *engine.Codec
+}
+
+func newCodecs(storage engine.Storage, run string, secrets *value.Secrets, lookupEnv func(string) (string, bool)) codecs {
+	return codecs{
+		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
+		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
+	}
+}
+
+// encode packs a message, and stores it if it is larger than most.
+func encode(c *engine.Codec, message any, most int) engine.Packed {
+	data, err := json.Marshal(message)
+	check(err)
+	return c.PackBytes(data, most)
+}
+
+func decode[T any](c *engine.Codec, p engine.Packed) (message T) {
+	check(json.Unmarshal(c.UnpackBytes(p), &message))
+	return message
+}
+
+// encodeBulk is encode for a message that may hold a whole run. Gob is far quicker
+// than JSON for those, and far slower for small ones.
+func encodeBulk(c *engine.Codec, message any) engine.Packed {
+	var data bytes.Buffer
+	check(gob.NewEncoder(&data).Encode(message))
+	return c.PackBytes(data.Bytes(), largestPart)
+}
+
+func decodeBulk[T any](c *engine.Codec, p engine.Packed) (message T) {
+	check(gob.NewDecoder(bytes.NewReader(c.UnpackBytes(p))).Decode(&message))
+	return message
+}
+
+func check(err error) {
+	if err != nil {
+		panic(engine.CodecError{Err: fmt.Errorf("a message between workers: %w", err)})
+	}
+}

@@ -1,0 +1,132 @@
+package temporal
+
+import (
+	"errors"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// An execution is one workflow: what all of its strands share.
+//
+// It reads and writes the shared storage, which is safe to replay, since a name
+// there is the digest of what it holds. A fault of the storage panics, so Temporal
+// tries the workflow task again, perhaps on another worker.
+type execution struct {
+	*request
+	codecs codecs
+	plan   *engine.Plan
+
+	events  int // no fewer than its history has, once all that it began has ended
+	strands int // that are not waiting for a fork
+	born    int // children so far
+	pending workflow.Semaphore
+	slots   workflow.Semaphore // for MaxParallel, or nil
+
+	notes     []note
+	running   []*engine.Call
+	asleep    int
+	children  []*child
+	approvals []*approval
+}
+
+// execute runs body as the first strand of a workflow, and returns the workflow's output.
+func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (ending, error)) (output engine.Packed, err error) {
+	x := &execution{request: r, codecs: newCodecs(w.storage, r.Run, &w.secrets, w.compiler.LookupEnv), strands: 1}
+	if x.pending = workflow.NewSemaphore(ctx, mostPending); r.MaxParallel > 0 {
+		x.slots = workflow.NewSemaphore(ctx, int64(r.MaxParallel))
+	}
+	if err := x.listen(ctx); err != nil {
+		return nil, err
+	}
+	withoutDeadline(ctx, func() {
+		var end ending
+		if end, err = body(&host{execution: x, ctx: ctx, fork: &fork{}}); err == nil {
+			end.Notes = encodeBulk(x.Codec(), x.notes)
+			output = encodeBulk(x.Codec(), end)
+		}
+	})
+	return output, err
+}
+
+func (x *execution) Codec() *engine.Codec { return x.codecs.Codec }
+
+func (x *execution) options() engine.Options {
+	return engine.Options{RunID: x.Run, Timeout: x.Timeout, MaxTasks: x.MaxTasks, MaxValueSize: x.MaxValueSize, Observed: true, Delegates: true}
+}
+
+// run is the workflow of a run. It closes as completed, failed or cancelled, as the run did.
+func (w *Worker) run(ctx workflow.Context, r *request) (engine.Packed, error) {
+	var status engine.Status
+	var reason string
+	output, err := w.execute(ctx, r, func(h *host) (ending, error) {
+		// A worker that cannot run the script should say so before any step runs.
+		err := h.activity("compile", 3, compileActivity, r.program).Get(ctx, nil)
+		if err != nil && !h.Cancelled() {
+			return ending{}, temporal.NewNonRetryableApplicationError(causeOf(err), refusedError, nil)
+		}
+		h.plan = w.plan(h.Codec(), r.Plan)
+		options := h.options()
+		options.Variables = h.Codec().UnpackEntries(r.Variables)
+		result := h.plan.Run(h, options)
+		status, reason = result.Status, brief(w.secrets.Mask(result.Reason))
+		return ending{Result: h.codecs.masked.PackResult(result)}, nil
+	})
+	switch {
+	case err != nil || status == engine.Completed:
+		return output, err
+	case status == engine.Cancelled && ctx.Err() != nil:
+		return nil, temporal.NewCanceledError(output)
+	case reason == "":
+		reason = "the run reached its end, past failures"
+	}
+	return nil, temporal.NewNonRetryableApplicationError(reason, failedError, nil, output)
+}
+
+// part is the workflow of a part of a run. It completes even if it is cancelled,
+// so that its parent gets the report.
+func (w *Worker) part(ctx workflow.Context, r *request) (engine.Packed, error) {
+	return w.execute(ctx, r, func(h *host) (ending, error) {
+		h.plan = w.plan(h.Codec(), r.Plan)
+		return ending{Report: h.plan.RunPart(h, h.options(), decode[*engine.Part](h.Codec(), r.Part))}, nil
+	})
+}
+
+func (w *Worker) plan(c *engine.Codec, packed engine.Packed) *engine.Plan {
+	plan, release, _ := w.plans.get(string(packed), func() (*engine.Plan, error) { return c.UnpackPlan(packed), nil })
+	release()
+	return plan
+}
+
+// causeOf returns the text of an error without the SDK's wrapping.
+func causeOf(err error) string {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return failure.Message()
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err.Error()
+}
+
+// withoutDeadline runs work with the SDK's deadlock detector paused. The detector
+// fails a workflow that computes for a second, as the walker may on large values.
+// The SDK pauses it only around a data converter, so work poses as one.
+func withoutDeadline(ctx workflow.Context, work func()) {
+	paused := workflow.DataConverterWithoutDeadlockDetection(worksAsConverter{work: work})
+	_, _ = paused.(workflow.ContextAware).WithWorkflowContext(ctx).ToPayload(nil)
+}
+
+type worksAsConverter struct {
+	converter.DataConverter
+	work func()
+}
+
+func (w worksAsConverter) ToPayload(any) (*commonpb.Payload, error) {
+	w.work()
+	return nil, nil
+}
