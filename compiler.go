@@ -3,7 +3,6 @@ package starflow
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/starflow-lang/starflow/builtins"
@@ -17,8 +16,8 @@ import (
 // What scripts print and log goes to whoever follows their run.
 func NewCompiler(options ...Option) (engine.Compiler, error) {
 	c := newConfig(options)
-	if c.err != nil {
-		return nil, c.err
+	if err := c.inProcess(); err != nil {
+		return nil, err
 	}
 	blank := c.newProgram("")
 	defer blank.Close()
@@ -49,12 +48,7 @@ func (w *compiler) Compile(ctx context.Context, bundle *engine.Bundle) (engine.C
 		MockModel().apply(c)
 	}
 	c.grants.Print, c.grants.Log = nil, nil // the top level has said its lines where the run began
-	c.readModule = func(name string, _ int) ([]byte, error) {
-		if at := slices.IndexFunc(bundle.Sources, func(s engine.Source) bool { return s.Name == name }); at >= 0 {
-			return bundle.Sources[at].Text, nil
-		}
-		return nil, effect.FileError("read", name, fs.ErrNotExist)
-	}
+	c.readModule = effect.Pinned(bundle.Sources)
 	main := bundle.Sources[0]
 	p := c.newProgram(main.Name)
 	world := p.runtime.World

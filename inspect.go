@@ -75,6 +75,9 @@ func (c *config) inspect(name string, src []byte) (*Program, error) {
 // Unfinished returns the place where a top level under [Inspect] needed an
 // effect, such as a command, and so ended early. It is nil if there was none.
 func (p *Program) Unfinished() *Error {
+	if p.isolated != nil && p.isolated.Unfinished != nil {
+		return p.isolated.Unfinished[0]
+	}
 	if p.inspection == nil {
 		return nil
 	}
@@ -87,6 +90,9 @@ func (p *Program) Check(variables map[string]any) ([]*Error, error) {
 	supplied, err := p.sealVariables([]map[string]any{variables})
 	if err != nil {
 		return nil, err
+	}
+	if p.isolated != nil {
+		return p.isolatedFaults(queryCheck, supplied)
 	}
 	in := cmp.Or(p.inspection, &inspection{})
 	faults := p.startFaults(in.started)
@@ -118,6 +124,9 @@ func (p *Program) startFaults(started *builtins.Started) diag.List {
 // variable that only a handler could set, whose name is close to another's and
 // stands nowhere else in the script.
 func (p *Program) Doubts(variables map[string]any) []*Error {
+	if p.isolated != nil {
+		return p.isolatedDoubts(variables)
+	}
 	words := sync.OnceValue(p.words)
 	plausible := func(name string) bool {
 		_, supplied := variables[name]

@@ -29,11 +29,14 @@ type config struct {
 	models    modelConfig
 	trace     traceConfig
 	remote    clusterConfig
+	isolation *Isolation
 	run       runConfig
 	err       error
 
 	// readModule is how load reads, if not in the granted files.
 	readModule func(name string, limit int) ([]byte, error)
+	// furnish, in an isolated program's child, adds the host's grants to a new runtime.
+	furnish func(*builtins.Runtime)
 }
 
 func newConfig(options []Option) *config {
@@ -109,6 +112,9 @@ type runConfig struct {
 	onStart     []func(RunInfo) error
 	onResult    []func(*Result)
 	storeConfig
+
+	// relay, in an isolated program's child, lets the parent refuse and follow a run.
+	relay func(launch *builtins.Launch, byScript bool) error
 }
 
 // with appends to a list that other runs may share.

@@ -12,6 +12,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -24,7 +25,8 @@ type Workflow struct {
 	Params []Param
 
 	program *Program
-	plan    *engine.Plan
+	plan    *engine.Plan // nil if the program is isolated
+	chosen  string       // the name that it was asked for by
 }
 
 // A Param is a variable that a workflow declares.
@@ -39,6 +41,9 @@ type Param struct {
 
 // Workflow describes the named workflow, or for "" the one that runs by default.
 func (p *Program) Workflow(name string) (*Workflow, error) {
+	if p.isolated != nil {
+		return p.isolatedWorkflow(name)
+	}
 	step, err := p.flow(name)
 	if err != nil {
 		return nil, err
@@ -71,6 +76,9 @@ func typedByDefault(p engine.Param) *engine.Param {
 // type is that of the declared default, with lists and dicts as JSON. It refuses
 // a name that the workflow neither declares nor mentions.
 func (w *Workflow) ParseVar(name, text string) (any, error) {
+	if w.plan == nil {
+		return query[starlark.Value](w.program, isolate.Query{Kind: queryVar, Flow: w.chosen, Name: name, Text: text})
+	}
 	param, err := w.param(name)
 	if err != nil {
 		return nil, err
@@ -87,6 +95,9 @@ func (w *Workflow) ParseVar(name, text string) (any, error) {
 
 // ParseVars reads a JSON object of variables, for [Vars], with the checks of [Workflow.ParseVar].
 func (w *Workflow) ParseVars(json string) (map[string]any, error) {
+	if w.plan == nil {
+		return w.isolatedVars(json)
+	}
 	parsed, err := value.ParseJSON(json)
 	if err != nil {
 		return nil, err

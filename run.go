@@ -30,6 +30,9 @@ func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
 // wraps each step's error, and ctx's if the run was cancelled.
 func (p *Program) Run(ctx context.Context, options ...RunOption) (*Result, error) {
 	c := p.configure(options)
+	if p.isolated != nil {
+		return p.readyIsolated(ctx, c)()
+	}
 	launch, err := p.newLaunch(c)
 	if err != nil {
 		return p.refuse(err)
@@ -40,6 +43,7 @@ func (p *Program) Run(ctx context.Context, options ...RunOption) (*Result, error
 // A Handle is a run in progress.
 type Handle struct {
 	id     string
+	named  chan struct{} // closed once id is set
 	cancel context.CancelFunc
 	done   chan struct{}
 	result *Result
@@ -48,27 +52,46 @@ type Handle struct {
 
 // Start is [Program.Run] in the background.
 func (p *Program) Start(ctx context.Context, options ...RunOption) *Handle {
-	h := &Handle{done: make(chan struct{})}
+	h := &Handle{named: make(chan struct{}), done: make(chan struct{})}
 	ctx, h.cancel = context.WithCancel(ctx)
-	c := p.configure(options)
-	launch, err := p.newLaunch(c)
-	if err == nil {
-		h.id = launch.Options.RunID
-	}
+	run := p.ready(ctx, p.configure(options), func(id string) {
+		h.id = id
+		close(h.named)
+	})
 	go func() {
 		defer close(h.done)
 		defer h.cancel()
-		if err != nil {
-			h.result, h.err = p.refuse(err)
-		} else {
-			h.result, h.err = p.run(ctx, c, launch)
-		}
+		h.result, h.err = run()
 	}()
 	return h
 }
 
+// ready takes a run's inputs, and returns the rest of [Program.Run]. Unless they
+// are refused, named gets the run's id.
+func (p *Program) ready(ctx context.Context, c *runConfig, named func(runID string)) func() (*Result, error) {
+	if p.isolated != nil {
+		c.onStart = slices.Insert(slices.Clip(c.onStart), 0, func(run RunInfo) error {
+			named(run.RunID)
+			return nil
+		})
+		return p.readyIsolated(ctx, c)
+	}
+	launch, err := p.newLaunch(c)
+	if err != nil {
+		return func() (*Result, error) { return p.refuse(err) }
+	}
+	named(launch.Options.RunID)
+	return func() (*Result, error) { return p.run(ctx, c, launch) }
+}
+
 // RunID returns the run's id, or "" if its inputs were refused.
-func (h *Handle) RunID() string { return h.id }
+func (h *Handle) RunID() string {
+	select {
+	case <-h.named:
+	case <-h.done:
+	}
+	return h.id
+}
 
 // Cancel asks the run to stop. Its cleanup still runs.
 func (h *Handle) Cancel() { h.cancel() }
@@ -168,8 +191,11 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 		launch.Budget = agent.NewBudget(c.maxTokens)
 	}
 	launch.Observer = p.observer(launch.Options.RunID, c.observers)
-	for _, f := range c.onStart {
-		if err := f(RunInfo{RunID: launch.Options.RunID, Workflow: launch.Plan.Root.Name, ByScript: byScript}); err != nil {
+	if err := c.admit(RunInfo{RunID: launch.Options.RunID, Workflow: launch.Plan.Root.Name, ByScript: byScript}); err != nil {
+		return nil, err
+	}
+	if c.relay != nil {
+		if err := c.relay(launch, byScript); err != nil {
 			return nil, err
 		}
 	}
@@ -183,6 +209,15 @@ func (p *Program) launch(ctx context.Context, c *runConfig, launch *builtins.Lau
 	}
 	p.watch(launch, c.watchers)
 	return p.finish(ctx, c, p.tracer.Run(ctx, launch)), nil
+}
+
+func (c *runConfig) admit(run RunInfo) error {
+	for _, f := range c.onStart {
+		if err := f(run); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Program) finish(ctx context.Context, c *runConfig, raw *engine.Result) *Result {

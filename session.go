@@ -43,8 +43,8 @@ type Session struct {
 // NewSession returns a session in which nothing is defined yet. Close it when done.
 func NewSession(options ...Option) (*Session, error) {
 	c := newConfig(options)
-	if c.err != nil {
-		return nil, c.err
+	if err := c.inProcess(); err != nil {
+		return nil, err
 	}
 	s := &Session{}
 	if !c.functions.Has("help") {

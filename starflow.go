@@ -23,6 +23,7 @@ import (
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"
@@ -40,8 +41,9 @@ type Program struct {
 	globals  starlark.StringDict
 	main     *builtins.Step // nil if no workflow is the obvious one
 
-	cluster    *pinned     // nil unless runs take place elsewhere
-	inspection *inspection // nil unless the program is only for looking at
+	cluster    *pinned       // nil unless runs take place elsewhere
+	inspection *inspection   // nil unless the program is only for looking at
+	isolated   *isolate.Pool // nil unless child processes have the script, and this one has none of it
 }
 
 // Error is a fault in a script. Its text shows the source line, with a caret.
@@ -54,6 +56,9 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 	c := newConfig(options)
 	if c.err != nil {
 		return nil, c.err
+	}
+	if c.isolation != nil {
+		return c.isolate(name, []byte(src))
 	}
 	if c.tolerance != nil {
 		return c.inspect(name, []byte(src))
@@ -108,7 +113,9 @@ func (c *config) newProgram(name string) *Program {
 		Budget:   agent.NewBudget(c.run.maxTokens),
 	}
 	p.tracer = c.newTracer(p.runtime.World)
-	c.connect(p.runtime.World)
+	if c.connect(p.runtime.World); c.furnish != nil {
+		c.furnish(p.runtime)
+	}
 	return p
 }
 
@@ -124,7 +131,12 @@ func (c *config) predeclared() starlark.StringDict {
 
 // Close releases what the program's runs have opened and kept, such as
 // connections. Call it once no run is in progress.
-func (p *Program) Close() { p.runtime.World.CloseResources() }
+func (p *Program) Close() {
+	if p.isolated != nil {
+		p.isolated.Close()
+	}
+	p.runtime.World.CloseResources()
+}
 
 // mask hides secrets in the faults of a script.
 func (p *Program) mask(err error) error {
@@ -152,6 +164,9 @@ func (p *Program) planMain() error {
 // Flows lists the names of the script's workflows, each workflow once. If it has
 // none, its teams count.
 func (p *Program) Flows() []string {
+	if p.isolated != nil {
+		return slices.Clone(p.isolated.Flows)
+	}
 	for _, kind := range []engine.Kind{engine.KindWorkflow, engine.KindTeam} {
 		var names []string
 		seen := map[*builtins.Step]bool{}
@@ -200,4 +215,6 @@ func (p *Program) flow(name string) (*builtins.Step, error) {
 
 // HadEffects reports whether the script's top level wrote a file, ran a command,
 // made a request or called a function of the host's.
-func (p *Program) HadEffects() bool { return p.runtime.World.TopLevelEffect.Load() != nil }
+func (p *Program) HadEffects() bool {
+	return p.runtime.World.TopLevelEffect.Load() != nil || p.isolated != nil && p.isolated.HadEffects
+}

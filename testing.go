@@ -66,8 +66,8 @@ func (test Test) call(p *Program, t *script.Thread) error {
 // withGlobals runs the top level in a world of its own, and then work.
 func (test Test) withGlobals(options []Option, work func(*Program, *script.Thread) error) (err error) {
 	c := newConfig(slices.Concat(test.options, options))
-	if c.err != nil {
-		return c.err
+	if err := c.inProcess(); err != nil {
+		return err
 	}
 	c.addAssert()
 	c.grants.Files = c.grants.Files.Draft()

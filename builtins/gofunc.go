@@ -66,6 +66,23 @@ func (f *GoFunc) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwar
 	if err != nil {
 		return nil, err
 	}
+	return f.results(out)
+}
+
+// Invoke calls f for a script that runs in another process.
+func (f *GoFunc) Invoke(ctx context.Context, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	in, err := f.arguments(ctx, args, kwargs)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.name, err)
+	}
+	out, err := f.call(in)
+	if err != nil {
+		return nil, err
+	}
+	return f.results(out)
+}
+
+func (f *GoFunc) results(out []reflect.Value) (_ starlark.Value, err error) {
 	results := make(starlark.Tuple, len(out))
 	for i := range out {
 		if results[i], err = value.FromGo(out[i].Interface()); err != nil {
@@ -109,16 +126,21 @@ func (f *GoFunc) arguments(ctx context.Context, args starlark.Tuple, kwargs []st
 		if i >= fixed {
 			param = param.Elem()
 		}
-		if all, ok := arg.(*variables); ok {
-			arg = all.dict()
-		}
 		target := reflect.New(param).Elem()
-		if err := value.Into(arg, target); err != nil {
+		if err := value.Into(AsData(arg), target); err != nil {
 			return nil, fmt.Errorf("for argument %d: %w", i+1, err)
 		}
 		in = append(in, target)
 	}
 	return in, nil
+}
+
+// AsData returns ctx.variables as a dict, and any other value as it is.
+func AsData(v starlark.Value) starlark.Value {
+	if all, ok := v.(*variables); ok {
+		return all.dict()
+	}
+	return v
 }
 
 func hasFields(t reflect.Type) bool {

@@ -38,18 +38,22 @@ func (rt *Runtime) Bystander(runID string) *Launch {
 	return &Launch{runtime: rt, Options: engine.Options{RunID: runID}}
 }
 
+// HearRunning notes the attempts that are under way in a run elsewhere.
+func (l *Launch) HearRunning(attempts []engine.Attempt) {
+	if l.activities != nil {
+		l.activities.hear(attempts)
+	}
+}
+
 // Follow is [Launch.Run] for a run that a cluster has begun.
 func (l *Launch) Follow(ctx context.Context, cluster engine.Cluster) (*engine.Result, error) {
 	world := l.runtime.World
-	audience := &engine.Audience{Observe: l.observe, Ask: l.Ask, Running: func([]engine.Attempt) {}, Say: func(level, text string) {
+	audience := &engine.Audience{Observe: l.observe, Ask: l.Ask, Running: l.HearRunning, Say: func(level, text string) {
 		if level == "" {
 			world.Printed(text)
 		} else {
 			world.Logged(level, text)
 		}
 	}}
-	if l.activities != nil {
-		audience.Running = l.activities.hear
-	}
 	return cluster.Follow(ctx, l.Options.RunID, audience)
 }

@@ -114,6 +114,11 @@ func (l *Launch) observe(e *engine.Event) {
 		fault := l.runtime.Describe(engine.Fault{Path: e.Path, Failure: e.Failure})
 		l.runtime.World.Logged("warn", "the hook "+e.Text+" failed: "+fault.Error())
 	}
+	l.Tell(e)
+}
+
+// Tell gives an event to the launch's observers.
+func (l *Launch) Tell(e *engine.Event) {
 	if l.Observer != nil {
 		l.Observer(e)
 	}
@@ -126,7 +131,7 @@ func (l *Launch) observe(e *engine.Event) {
 func (rt *Runtime) Describe(fault engine.Fault) *diag.Error {
 	failure := fault.Failure
 	described := &diag.Error{
-		Pos: failure.Pos, Message: rt.World.Secrets.Mask(failure.Message), Hint: failure.Hint,
+		Pos: failure.Pos, Message: rt.World.Secrets.Mask(failure.Message), Hint: failure.Hint, Source: failure.Source,
 		Step: fault.Path.String(), Callers: failure.Callers, Cause: failure.Cause,
 	}
 	if !described.Pos.Known() {

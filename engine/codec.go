@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"unsafe"
 
 	"go.starlark.net/starlark"
 
@@ -48,6 +49,7 @@ const (
 // The walker cannot go on without a value, and must not take a fault of the store
 // for a step's failure. So a Codec's methods panic with a [CodecError].
 type Codec struct {
+	// Storage may be nil, and then nothing is packed as a reference.
 	Storage Storage
 	// Folder is where the run's references point, within Storage.
 	Folder string
@@ -56,6 +58,12 @@ type Codec struct {
 	LookupEnv func(name string) (string, bool)
 	// Masked packs and unpacks the mask in place of a secret, for a reader who may not know it.
 	Masked bool
+	// Spend, unless it is nil, is told the memory that each value takes, packed or
+	// unpacked, and can refuse it. Values that are unpacked must then name no secret.
+	Spend func(bytes int) error
+	// PackCause and UnpackCause, unless they are nil, carry the causes of failures.
+	PackCause   func(error) []byte
+	UnpackCause func([]byte) error
 
 	mu     sync.Mutex
 	packed map[any]Packed            // large values
@@ -123,6 +131,12 @@ func (c *Codec) name(reference Packed) string {
 	return c.Folder + "/" + hex.EncodeToString(reference[1:])
 }
 
+func (c *Codec) spend(bytes int) {
+	if c.Spend != nil {
+		must(c.Spend(bytes))
+	}
+}
+
 // store returns a reference to p.
 func (c *Codec) store(p Packed) Packed {
 	digest := sha256.Sum256(p)
@@ -152,7 +166,7 @@ func (c *Codec) load(p Packed) Packed {
 // PackBytes stores data if it is longer than most.
 func (c *Codec) PackBytes(data []byte, most int) Packed {
 	p := append(Packed{packedBytes}, data...)
-	if len(data) > most {
+	if len(data) > most && c.Storage != nil {
 		return c.store(p)
 	}
 	return p
@@ -185,8 +199,9 @@ func (c *Codec) pack(v starlark.Value) Packed {
 		var err error
 		p, err = value.Encode(Packed{packedData}, shown, c.Secrets)
 		must(err)
+		c.spend(len(p))
 	}
-	if len(p) <= largestInline {
+	if len(p) <= largestInline || c.Storage == nil {
 		return p
 	}
 	reference := c.store(p)
@@ -208,6 +223,7 @@ func (c *Codec) unpack(p Packed) (v starlark.Value) {
 	}
 	switch p[0] {
 	case packedOutputs:
+		c.spend(int(unsafe.Sizeof(deferred{})))
 		parts := pieces(p[1:])
 		limit, _ := binary.Uvarint(parts[1])
 		d := &deferred{separator: string(parts[0]), limit: int(limit), outputs: make([]starlark.Value, len(parts)-2)}
@@ -219,9 +235,14 @@ func (c *Codec) unpack(p Packed) (v starlark.Value) {
 		return c.unpackStream(pieces(p[1:]))
 	}
 	var err error
-	if c.Masked {
+	switch {
+	case c.Spend != nil:
+		v, err = value.DecodeWithin(p[1:], c.Spend)
+		must(err)
+		value.Freeze(v)
+	case c.Masked:
 		v, err = value.DecodeMasked(p[1:])
-	} else {
+	default:
 		v, err = value.Decode(p[1:], c.reveal)
 	}
 	must(err)

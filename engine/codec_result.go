@@ -36,28 +36,36 @@ func (p PackedPath) Unpack(plan *Plan) Path {
 	return path
 }
 
-// A PackedFailure is a [Failure] without its cause.
+// A PackedFailure is a [Failure], with as much of its cause as the [Codec] carries.
 type PackedFailure struct {
 	Kind          FailureKind
 	Message, Hint Packed
 	RetryAfter    time.Duration
 	Pos           diag.Pos
 	Callers       []diag.Frame
+	Source, Cause []byte `json:",omitempty"`
 }
 
 func (c *Codec) packFailure(f *Failure) *PackedFailure {
 	if f == nil {
 		return nil
 	}
-	return &PackedFailure{f.Kind, c.packText(f.Message), c.packText(f.Hint), f.RetryAfter, f.Pos, f.Callers}
+	c.spend(len(f.Source))
+	p := &PackedFailure{f.Kind, c.packText(f.Message), c.packText(f.Hint), f.RetryAfter, f.Pos, f.Callers, []byte(f.Source), nil}
+	if c.PackCause != nil {
+		p.Cause = c.PackCause(f.Cause)
+	}
+	return p
 }
 
 func (c *Codec) unpackFailure(p *PackedFailure) *Failure {
 	if p == nil {
 		return nil
 	}
-	f := &Failure{Kind: p.Kind, Message: c.unpackText(p.Message), Hint: c.unpackText(p.Hint), RetryAfter: p.RetryAfter, Pos: p.Pos, Callers: p.Callers}
-	if f.Kind == Exhausted {
+	f := &Failure{Kind: p.Kind, Message: c.unpackText(p.Message), Hint: c.unpackText(p.Hint), RetryAfter: p.RetryAfter, Pos: p.Pos, Callers: p.Callers, Source: string(p.Source)}
+	if c.UnpackCause != nil {
+		f.Cause = c.UnpackCause(p.Cause)
+	} else if f.Kind == Exhausted {
 		f.Cause = value.ErrLimit
 	}
 	return f
@@ -173,7 +181,11 @@ func (c *Codec) UnpackResult(plan *Plan, p *PackedResult) *Result {
 	}
 	c.unpackLog(plan, p.Log, &r.log)
 	for _, fault := range p.Errors {
-		r.Errors = append(r.Errors, *c.unpackFault(plan, fault))
+		if p.Halt != nil && slices.Equal(fault.Path, p.Halt.Path) && slices.Equal(fault.Failure.Message, p.Halt.Failure.Message) {
+			r.Errors = append(r.Errors, *r.Halt) // one failure, not two alike
+		} else {
+			r.Errors = append(r.Errors, *c.unpackFault(plan, fault))
+		}
 	}
 	return r
 }

@@ -31,7 +31,7 @@ const (
 	Pending
 )
 
-// A Failure is why a call gave no value. All of it but Cause is plain data, and
+// A Failure is why a call gave no value. All of it but Source and Cause
 // survives a journal. A builtin returns one as its error to choose the kind;
 // any other error is a Mistake.
 type Failure struct {
@@ -41,7 +41,9 @@ type Failure struct {
 	Pos        diag.Pos      `json:"pos,omitzero"`
 	Callers    []diag.Frame  `json:"callers,omitempty"`
 	Hint       string        `json:"hint,omitempty"`
-	Cause      error         `json:"-"`
+	// Source is the line at Pos, for a process that does not have the script.
+	Source string `json:"-"`
+	Cause  error  `json:"-"`
 }
 
 func (f *Failure) Error() string { return f.Message }

@@ -21,6 +21,20 @@ type Store interface {
 	Resume(*Setup, Resumption) (Recording, error)
 }
 
+// A SharedStore is a [Store] that the process of an isolated run can open too.
+type SharedStore interface {
+	Store
+	// Address is all that the other process needs to open it.
+	Address() []byte
+	// Abandon records how a run ended whose process could not.
+	Abandon(*Result) error
+	// PackError returns what of err is the store's own, or nil, and UnpackError
+	// gives that back, for [errors.Is] and [errors.As].
+	PackError(err error) []byte
+	UnpackError([]byte) error
+	Close() error
+}
+
 // A Recording is one process's hold on a run.
 type Recording interface {
 	// Host returns a host that records what inner does, and replays what was recorded before.

@@ -36,7 +36,7 @@ func TestHTTP(t *testing.T) {
 	}
 	host, _ := outbound.ParseHost(server.Listener.Addr().String())
 	world.HTTP = outbound.New(outbound.Config{Allow: []outbound.Host{host}})
-	defer world.HTTP.Close()
+	defer world.HTTP.(*outbound.Client).Close()
 	err := execute(t.Context(), t, world, script.Limits{}, `url = "`+server.URL+`"
 token = secret("TOKEN")
 eq(http.get(url + "?z=1", params = {"q": "a&b=c d", "n": [1, True], "none": None}).text, "GET|z=1&q=a%26b%3Dc+d&n=1&n=true|||")

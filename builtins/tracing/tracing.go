@@ -16,6 +16,9 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
+// Scope names the maker of the spans.
+const Scope = "github.com/starflow-lang/starflow"
+
 // A Tracer makes the spans of one program.
 type Tracer struct {
 	spans   trace.Tracer
@@ -26,7 +29,7 @@ type Tracer struct {
 // New returns a tracer that masks secrets. With content, the spans of model
 // calls hold their messages.
 func New(provider trace.TracerProvider, secrets *value.Secrets, content bool) *Tracer {
-	return &Tracer{provider.Tracer("github.com/starflow-lang/starflow"), secrets, content}
+	return &Tracer{provider.Tracer(Scope), secrets, content}
 }
 
 // text makes users' text fit for a span: masked, then bounded, and valid UTF-8.

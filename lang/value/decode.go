@@ -25,12 +25,19 @@ func Decode(data []byte, lookup func(name string) (text string, ok bool)) (starl
 }
 
 func (d *decoder) decode() (starlark.Value, error) {
+	v, err := d.whole()
+	if err == nil {
+		Freeze(v)
+	}
+	return v, err
+}
+
+func (d *decoder) whole() (starlark.Value, error) {
 	v := d.value(0)
 	d.require(d.at == len(d.data))
-	if d.err != nil {
+	if d.settle(); d.err != nil {
 		return nil, d.err
 	}
-	Freeze(v)
 	return v, nil
 }
 
@@ -46,6 +53,9 @@ type decoder struct {
 	restored  int // bytes of secrets
 	keys      []starlark.Value
 	locations map[string]*time.Location
+
+	spend func(bytes int) error // may be nil
+	cost  int                   // not yet told to spend
 }
 
 func (d *decoder) fail(err error) {
@@ -66,7 +76,9 @@ func (d *decoder) take(size int) []byte {
 		return nil
 	}
 	d.at += size
-	return d.data[d.at-size : d.at]
+	taken := d.data[d.at-size : d.at]
+	d.charge(size, 1)
+	return taken
 }
 
 func (d *decoder) number() int64 {
@@ -138,6 +150,7 @@ func (d *decoder) secret(name string, index, skip int) string {
 }
 
 func (d *decoder) value(depth int) starlark.Value {
+	d.charge(1, valueCost)
 	next := d.take(1)
 	if next == nil {
 		return starlark.None
@@ -184,6 +197,7 @@ func (d *decoder) value(depth int) starlark.Value {
 	case tagRange:
 		bounds := starlark.Tuple{starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number())}
 		if v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], bounds, nil); d.require(err == nil && starlark.Len(v) >= 0) {
+			d.charge(starlark.Len(v), valueCost)
 			return v
 		}
 	case tagNewKey:
@@ -191,6 +205,7 @@ func (d *decoder) value(depth int) starlark.Value {
 		return d.keys[len(d.keys)-1]
 	case tagOldKey:
 		if index := d.count(); d.require(index < len(d.keys)) {
+			d.charge(starlark.Len(d.keys[index]), 1)
 			return d.keys[index]
 		}
 	case tagList, tagTuple, tagSet, tagDict, tagStruct:
@@ -206,6 +221,7 @@ func (d *decoder) value(depth int) starlark.Value {
 // a fixed zone with that offset.
 func (d *decoder) time() time.Time {
 	t, offset := time.Unix(d.number(), d.number()), int(d.number())
+	d.charge(1, tableCost) // its zone
 	abbreviation, name := string(d.raw()), string(d.raw())
 	location, known := d.locations[name]
 	if !known && name != "" {
@@ -225,6 +241,10 @@ func (d *decoder) time() time.Time {
 
 func (d *decoder) container(tag byte, size, depth int) starlark.Value {
 	room := min(size, 256) // size is not trusted until that many have been read
+	if tag != tagList && tag != tagTuple {
+		d.charge(1, tableCost)
+		d.charge(size, entryCost)
+	}
 	if tag == tagDict || tag == tagStruct {
 		return d.mapping(tag, size, room, depth)
 	}

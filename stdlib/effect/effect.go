@@ -32,7 +32,7 @@ type Grants struct {
 	Hurry <-chan struct{}
 
 	// HTTP makes the requests of the http module, or is nil.
-	HTTP *outbound.Client
+	HTTP outbound.Doer
 
 	// Model answers agents, or is nil.
 	Model model.Model

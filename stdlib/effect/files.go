@@ -49,6 +49,9 @@ func FSFiles(fsys fs.FS) *Files {
 	return &Files{fsys: fsys}
 }
 
+// Extent returns what f was made from: a folder, a file system, or with neither every path.
+func (f *Files) Extent() (root string, fsys fs.FS, writable bool) { return f.root, f.fsys, f.writable }
+
 // Open opens a file for reading.
 func (f *Files) Open(name string) (fs.File, error) {
 	if f.IsDraft() {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
+	"slices"
 
 	"go.starlark.net/starlark"
 
@@ -60,6 +62,16 @@ func Taped(builtin string, read func(*script.Thread, *script.Args) (starlark.Val
 			v, err := read(t, args)
 			return v, cmp.Or(args.Err(), err)
 		})
+	}
+}
+
+// Pinned returns how load reads in a top level that runs again: only what it read before.
+func Pinned(sources []engine.Source) func(name string, limit int) ([]byte, error) {
+	return func(name string, _ int) ([]byte, error) {
+		if at := slices.IndexFunc(sources, func(s engine.Source) bool { return s.Name == name }); at >= 0 {
+			return sources[at].Text, nil
+		}
+		return nil, FileError("read", name, fs.ErrNotExist)
 	}
 }
 

@@ -121,7 +121,7 @@ func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
 		return nil, err
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
+	body, err := io.ReadAll(io.LimitReader(metered(ctx, reply.Body), maxReply+1))
 	if len(body) > maxReply {
 		err = engine.Fail(engine.Exhausted, fmt.Errorf("reply size %w: a reply may hold %d MiB", value.ErrLimit, maxReply>>20))
 	}

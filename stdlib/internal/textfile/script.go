@@ -43,15 +43,18 @@ func Change(t *script.Thread, args *script.Args, what string, change func(*effec
 	if err = env.Files.CheckWritable(what); err != nil {
 		return nil, err
 	}
-	t.Blocking(func() {
-		if !env.Files.IsDraft() {
-			err = env.Begin(effect.Write, what)
-		}
-		if err == nil {
-			err = change(env.Files)
-		}
-	})
-	return starlark.None, err
+	// A top level that is replayed does not change the files again.
+	return effect.Taped(what, func(t *script.Thread, _ *script.Args) (starlark.Value, error) {
+		t.Blocking(func() {
+			if !env.Files.IsDraft() {
+				err = env.Begin(effect.Write, what)
+			}
+			if err == nil {
+				err = change(env.Files)
+			}
+		})
+		return starlark.None, err
+	})(t, args)
 }
 
 // Iterable returns s as a value that a for loop can read too. A fault in the
