@@ -46,12 +46,13 @@ func TestProgressSuitsTheTerminal(t *testing.T) {
 }
 
 // BenchmarkProgress compares a loop of 100,000 items at a terminal with the same under --quiet.
+// Neither is recorded, as the store would hide the difference.
 func BenchmarkProgress(b *testing.B) {
 	for _, parallel := range []string{"False", "True"} {
 		b.Run("parallel="+parallel, func(b *testing.B) {
 			src := `main = workflow([loop(lambda ctx: None, over = range(100000), parallel = ` + parallel + `)])`
 			timed := func(flags ...string) float64 {
-				command := runScript(b, src, flags...)
+				command := runScript(b, src, append(flags, "--no-store")...)
 				command.Env = append(command.Env, "TERM=xterm")
 				began := time.Now()
 				atTerminal(b, command)
