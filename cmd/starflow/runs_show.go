@@ -66,7 +66,7 @@ func nextStep(history *journal.History) string {
 	case history.Status == journal.Failed && history.Reason == "":
 		return "To retry what failed: starflow resume " + history.ID + " --retry-failed"
 	}
-	return howToAnswer(history)
+	return howToAnswer(history.ID, history.Waiting())
 }
 
 func showSummary(out io.Writer, history *journal.History, consoleFile string) {

@@ -92,6 +92,8 @@ func adviseOnStore(err error, canDoWithout bool) error {
 	}
 	advice := "set STARFLOW_HOME to another folder"
 	switch {
+	case errors.Is(err, journal.ErrFull):
+		advice = "free some space, or " + advice
 	case errors.Is(err, journal.ErrNewer):
 		advice = "use the newer starflow, or " + advice
 	case errors.Is(err, journal.ErrDamaged):
@@ -168,8 +170,8 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 		console.Say("With --no-store, an approval can be answered only at a terminal")
 	case !declared || r.off:
 	case result.Status == starflow.Waiting:
-		if history, err := r.store.Read(result.RunID); err == nil {
-			console.Say(howToAnswer(history))
+		if waiting, err := r.store.Waiting(result.RunID); err == nil {
+			console.Say(howToAnswer(result.RunID, waiting))
 		}
 	case result.Status == starflow.Failed && result.Halt() == nil:
 		console.Say("To retry what failed: starflow resume " + result.RunID + " --retry-failed")
@@ -178,25 +180,24 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 	}
 }
 
-func howToAnswer(history *journal.History) string {
+func howToAnswer(id string, waiting []journal.Approval) string {
 	const most = 10
 	var b strings.Builder
-	waiting := history.Waiting()
 	for i, approval := range waiting {
 		if i == most {
-			fmt.Fprintf(&b, "… and %d more; starflow runs show %s --all lists them\n", len(waiting)-most, history.ID)
+			fmt.Fprintf(&b, "… and %d more; starflow runs show %s --all lists them\n", len(waiting)-most, id)
 			break
 		}
-		arguments := history.ID
+		arguments := id
 		if len(waiting) > 1 {
 			arguments += " " + shellWord(approval.Path)
 		}
 		fmt.Fprintf(&b, "%s: %s\n  starflow approve %s\n  starflow reject %[3]s\n", tty.OneLine(approval.Path), approval.Message, arguments)
 	}
 	if len(waiting) == 0 {
-		return "To go on: starflow resume " + history.ID
+		return "To go on: starflow resume " + id
 	}
-	return b.String() + "Then: starflow resume " + history.ID
+	return b.String() + "Then: starflow resume " + id
 }
 
 // shellWord quotes text, if it needs that, for a command that a user may paste.

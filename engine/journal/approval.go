@@ -50,6 +50,15 @@ func (h *History) Waiting() (waiting []Approval) {
 	return waiting
 }
 
+// Waiting is [History.Waiting], without the cost of reading the other tasks.
+func (s *Store) Waiting(id string) ([]Approval, error) {
+	h, err := s.history(id, true)
+	if err != nil {
+		return nil, err
+	}
+	return h.Waiting(), nil
+}
+
 // Approve answers yes to one approval of a run, in the name of by. The path may
 // be "" if only one waits. The run goes on when it is resumed.
 func (s *Store) Approve(id, path, by, comment string) (Approval, error) {
@@ -62,7 +71,7 @@ func (s *Store) Reject(id, path, by, comment string) (Approval, error) {
 }
 
 func (s *Store) answer(id, path string, answer engine.Answer) (Approval, error) {
-	h, err := s.Read(id)
+	h, err := s.history(id, true)
 	if err != nil {
 		return Approval{}, err
 	}

@@ -104,9 +104,13 @@ type Attempt struct {
 }
 
 // Read returns the history of a run, which may still be running.
-func (s *Store) Read(id string) (*History, error) {
+func (s *Store) Read(id string) (*History, error) { return s.history(id, false) }
+
+func (s *Store) history(id string, onlyAsking bool) (*History, error) {
 	for {
-		run, stored, recorded, err := s.load(id)
+		recorded := newLedger()
+		recorded.onlyAsking = onlyAsking
+		run, stored, err := s.load(id, recorded)
 		if err != nil {
 			return nil, err
 		}
@@ -182,8 +186,10 @@ func (h *History) describe(task *Task, v *visit) {
 			h.addToAttempt(&task.Attempts[len(task.Attempts)-1], e, &c)
 		}
 	}
-	if task.Status, task.Error, task.Ended = v.status, h.value(v.message).Text(), timeOf(v.endedAt); v.status == "" {
+	if task.Status, task.Ended = v.status, timeOf(v.endedAt); v.status == "" {
 		task.Status, task.Ended = h.unfinished(h.ledger.count+1), time.Time{}
+	} else if v.message != nil {
+		task.Error = h.value(*v.message).Text()
 	}
 	if last := len(task.Attempts) - 1; task.Status == Completed && last >= 0 && !task.ByHand {
 		task.Output = task.Attempts[last].Output

@@ -14,8 +14,12 @@ type ledger struct {
 	count   int // of records
 	batches int64
 
+	// onlyAsking leaves out the visits that are no waiting approval, which is far quicker.
+	onlyAsking bool
+
 	visits  map[string]*visit
-	calls   map[visitKey]*entry // the latest of each
+	places  map[string]bool     // of the visits
+	calls   map[visitKey]*entry // the latest of each, in visits that have many
 	values  map[int][]byte      // by position
 	digests map[digest]int
 	answers map[int]engine.Answer // by the position of the call that asks
@@ -37,10 +41,11 @@ type ledger struct {
 type visit struct {
 	path        string
 	last        *entry
+	calls       int
 	forgottenAt int // calls before this position are void
 
 	status  Status // "" until the step has ended
-	message datum
+	message *datum
 	endedAt int64 // a time
 
 	reached int // the position of the last attempt, or check of one, that this process has got to
@@ -70,13 +75,12 @@ type source struct {
 
 func newLedger() *ledger {
 	return &ledger{
-		visits: map[string]*visit{}, calls: map[visitKey]*entry{}, values: map[int][]byte{}, digests: map[digest]int{},
+		visits: map[string]*visit{}, places: map[string]bool{}, calls: map[visitKey]*entry{}, values: map[int][]byte{}, digests: map[digest]int{},
 		answers: map[int]engine.Answer{}, halters: map[string]halter{}, sources: map[string]source{}, cleanups: map[string]*cleanup{},
 	}
 }
 
-func loadLedger(t *session, run int64) *ledger {
-	l := newLedger()
+func (l *ledger) load(t *session, run int64) {
 	t.each(func(rows *sql.Rows) error {
 		var id int64
 		var batch []byte
@@ -98,7 +102,6 @@ func loadLedger(t *session, run int64) *ledger {
 		l.answers[position] = answer
 		return err
 	}, "SELECT position, approved, who, at, comment FROM answers WHERE run = ?", run)
-	return l
 }
 
 func (l *ledger) visit(path []byte) *visit {
@@ -106,13 +109,29 @@ func (l *ledger) visit(path []byte) *visit {
 	if v == nil {
 		v = &visit{path: string(path)}
 		l.visits[v.path] = v
+		var room [128]byte
+		if place := appendPlace(room[:0], v.path); !l.places[string(place)] {
+			l.places[string(place)] = true
+		}
 	}
 	return v
 }
 
+// wants reports whether a record concerns the ledger.
+func (l *ledger) wants(kind recordKind, data []byte) bool {
+	if !l.onlyAsking || kind != recordCall && kind != recordEnded && kind != recordHalting && kind != recordForgetTask && kind != recordForgetCall {
+		return true
+	}
+	var c call
+	(&reader{data: data}).callHead(&c) // each of these starts with a path
+	return kind == recordCall && c.failedAs(engine.Pending) || l.visits[string(c.path)] != nil
+}
+
 // apply takes in the next record, and keeps data.
 func (l *ledger) apply(kind recordKind, data []byte) error {
-	l.count++
+	if l.count++; !l.wants(kind, data) {
+		return nil
+	}
 	r := &reader{data: data}
 	switch kind {
 	case recordStarted:
@@ -134,7 +153,7 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		l.addCall(&c, &entry{position: l.count, data: data})
 	case recordEnded:
 		v := l.visit(r.bytes())
-		v.endedAt, v.status, v.message = r.time(), Status(r.bytes()), r.datum()
+		v.endedAt, v.status, v.message = r.time(), Status(r.bytes()), new(r.datum())
 	case recordHalting:
 		l.halting = append(l.halting, l.visit(r.bytes()))
 	case recordHalter:
@@ -149,13 +168,13 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		l.secrets = append(l.secrets, string(r.bytes()))
 	case recordForgetTask:
 		v := l.visit(r.bytes())
-		v.forgottenAt, v.status, v.message = l.count, "", datum{}
+		v.forgottenAt, v.status, v.message = l.count, "", nil
 	case recordForgetCall:
 		v := l.visit(r.bytes())
 		if last, _ := v.lastCall(); last != nil {
 			last.void = true
 		}
-		v.status, v.message = "", datum{}
+		v.status, v.message = "", nil
 	case recordForgetHalters:
 		clear(l.halters)
 	case recordForgetCleanup:
@@ -175,13 +194,39 @@ func (l *ledger) addCall(c *call, e *entry) {
 	if e.previous = v.last; v.last != nil && v.last.position > l.startedAt && !c.has(callByHand) && v.last.head().has(callBegun) {
 		e.previous = v.last.previous // this is how that call ended
 	}
-	v.last, l.calls[visitKey{v, c.key}] = e, e
+	if v.last, v.calls = e, v.calls+1; v.calls == fewCalls+1 {
+		for earlier := e.previous; earlier != nil; earlier = earlier.previous {
+			if key := (visitKey{v, earlier.head().key}); l.calls[key] == nil {
+				l.calls[key] = earlier
+			}
+		}
+	}
+	if v.calls > fewCalls {
+		l.calls[visitKey{v, c.key}] = e
+	}
 	switch {
 	case c.has(callLast) && !c.has(callFailed):
-		v.status, v.message, v.endedAt = Completed, datum{}, c.began+c.took
+		v.status, v.message, v.endedAt = Completed, nil, c.began+c.took
 	case c.key.role != engine.RoleHook && !c.has(callAgain):
-		v.status, v.message = "", datum{}
+		v.status, v.message = "", nil
 	}
+}
+
+// fewCalls is how many calls at one path are searched faster than they are indexed.
+const fewCalls = 8
+
+// latest returns the last record of a call, or nil. v may be nil.
+func (l *ledger) latest(v *visit, key callKey) *entry {
+	if v == nil {
+		return nil
+	} else if v.calls > fewCalls {
+		return l.calls[visitKey{v, key}]
+	}
+	e := v.last
+	for e != nil && e.head().key != key {
+		e = e.previous
+	}
+	return e
 }
 
 // head returns the call without its reads and values.
@@ -220,11 +265,13 @@ func (l *ledger) encoded(d datum) ([]byte, error) {
 }
 
 // placeOf returns a path without its indexes.
-func placeOf(path string) string {
-	before, rest, indexed := strings.Cut(path, "[")
-	if !indexed {
-		return path
+func placeOf(path string) string { return string(appendPlace(make([]byte, 0, 128), path)) }
+
+func appendPlace(buf []byte, path string) []byte {
+	for path != "" {
+		before, rest, _ := strings.Cut(path, "[")
+		_, path, _ = strings.Cut(rest, "]")
+		buf = append(buf, before...)
 	}
-	_, rest, _ = strings.Cut(rest, "]")
-	return before + placeOf(rest)
+	return buf
 }

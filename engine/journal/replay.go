@@ -22,13 +22,9 @@ type replay struct {
 
 func newReplay(l *ledger, plan *engine.Plan, reveal func(string) (string, bool), forced bool) *replay {
 	p := &replay{ledger: l, forced: forced, reveal: reveal, reached: map[*engine.Step]bool{}, cleanupPlaces: map[string]bool{}}
-	places := map[string]bool{}
-	for path := range l.visits {
-		places[placeOf(path)] = true
-	}
 	for _, step := range plan.Steps {
 		place := step.Place()
-		if p.reached[step] = places[place]; step.Cleanup {
+		if p.reached[step] = l.places[place]; step.Cleanup {
 			p.cleanupPlaces[place] = true
 		}
 	}
@@ -130,7 +126,7 @@ func (h *host) recall(c *engine.Call) (outcome engine.Outcome, earlier *entry, r
 
 // find returns the call's record, unless there is none or it is void.
 func (h *host) find(v *visit, c *engine.Call) *entry {
-	e := h.replay.calls[visitKey{v, callKey{c.Role, c.Index, c.Attempt}}]
+	e := h.replay.latest(v, callKey{c.Role, c.Index, c.Attempt})
 	switch {
 	case e == nil || !v.holds(e):
 		return nil

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 
@@ -87,8 +88,8 @@ func (s *Store) Resume(setup *engine.Setup, how engine.Resumption) (_ engine.Rec
 		}
 	}()
 	r := &resumption{Resumption: how, setup: setup, steps: map[string]*engine.Step{}}
-	var recorded *ledger
-	if r.run, r.stored, recorded, err = s.load(id); err != nil {
+	recorded := newLedger()
+	if r.run, r.stored, err = s.load(id, recorded); err != nil {
 		return nil, err
 	}
 	r.replay = newReplay(recorded, setup.Plan, revealer(setup.Secrets), how.Force)
@@ -106,18 +107,19 @@ func (s *Store) Resume(setup *engine.Setup, how engine.Resumption) (_ engine.Rec
 	return newRecording(setup, log, r.replay, release), nil
 }
 
-// load returns all that the store has on a run.
-func (s *Store) load(id string) (run Run, stored storedSetup, recorded *ledger, err error) {
+// load returns a run and its setup, and reads its log into recorded.
+func (s *Store) load(id string, recorded *ledger) (run Run, stored storedSetup, err error) {
 	found := false
 	err = s.read(func(t *session) {
 		if run, found = findRun(t, id); found {
-			stored, recorded = loadSetup(t, run.number), loadLedger(t, run.number)
+			stored = loadSetup(t, run.number)
+			recorded.load(t, run.number)
 		}
 	})
 	if err == nil && !found {
 		err = s.notFound(id)
 	}
-	return run, stored, recorded, err
+	return run, stored, err
 }
 
 // decide changes nothing in the store. It returns the records that must precede the run.
@@ -215,8 +217,11 @@ func (r *resumption) readSecrets() error {
 		return nil
 	}
 	var c call
-	for key, e := range r.calls {
-		if (&reader{data: e.data}).call(&c); key.holds(e) && !c.failedAs(engine.Interrupted) {
+	for _, v := range r.visits {
+		for e := v.last; e != nil; e = e.previous {
+			if (&reader{data: e.data}).call(&c); !v.holds(e) || c.failedAs(engine.Interrupted) {
+				continue
+			}
 			if _, err := r.outcome(&c); err != nil {
 				return err
 			}
@@ -242,15 +247,18 @@ func (r *resumption) findEdit() (string, error) {
 	if len(sources) != len(then) || len(graph) != len(r.graph) {
 		return otherGraph, nil
 	}
-	finished := map[string]bool{}
-	for path, v := range r.visits {
-		if v.status == Completed {
-			finished[placeOf(path)] = true
+	finished := sync.OnceValue(func() map[string]bool {
+		places := map[string]bool{}
+		for path, v := range r.visits {
+			if v.status == Completed {
+				places[placeOf(path)] = true
+			}
 		}
-	}
+		return places
+	})
 	asStored := func(text string) string { return string([]rune(text)) } // JSON replaces what is not UTF-8
 	for i, step := range graph {
-		if was := r.graph[i]; asStored(step.Place) != was.Place || finished[step.Place] && asStored(step.Label) != r.setup.Secrets.Known.Mask(was.Label) {
+		if was := r.graph[i]; asStored(step.Place) != was.Place || asStored(step.Label) != r.setup.Secrets.Known.Mask(was.Label) && finished()[step.Place] {
 			return fmt.Sprintf("%s, at the step %s", otherGraph, step.Place), nil
 		}
 	}
@@ -375,7 +383,7 @@ func (r *resumption) reopenedFlows() (flows []string, revised bool) {
 func (r *resumption) checkCutOff() error {
 	var paths []string
 	for path, v := range r.visits {
-		if v.isCutOff() && !slices.Contains(r.Rerun, path) && !slices.Contains(r.Skip, path) {
+		if v.status != Completed && v.isCutOff() && !slices.Contains(r.Rerun, path) && !slices.Contains(r.Skip, path) {
 			paths = append(paths, path)
 		}
 	}

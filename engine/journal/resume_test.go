@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
 )
 
 // helpers starts most scripts. step notes its name, and fails until its switch is on if it is flaky.
@@ -392,5 +393,31 @@ func TestOnlyOneHoldsARunAndAnotherCanCancelIt(t *testing.T) {
 	run, err := other.Cancel(context.Background(), Last)
 	if result, _ := running.Wait(); err != nil || run.Status != Cancelled || result.Status != starflow.Cancelled {
 		t.Errorf("got %s and %s (%v)", run.Status, result.Status, err)
+	}
+}
+
+func TestManyRoundsOfOneCondition(t *testing.T) {
+	b := newBench(t, helpers+`
+def done(ctx):
+    note("round%d" % ctx.variables["repeat_iterations"])
+    return ctx.variables["repeat_iterations"] == 13
+main = workflow([repeat([], until = done, max_iterations = 20)])`)
+	b.killAt("round12")
+	b.want(starflow.Completed, "", "round12 round13", resume)
+}
+
+func TestTheTokenBudgetSpansResumes(t *testing.T) {
+	server := modeltest.Start(t, func(modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: "hi"} })
+	b := newBench(t, `main = workflow([agent("a"), approval(), agent("b")])`,
+		starflow.AllowModels(func(name string) (string, bool) {
+			return map[string]string{"OPENAI_BASE_URL": server.URL}[name], name == "OPENAI_BASE_URL"
+		}))
+	first, _ := b.run(starflow.Input("hi"))
+	b.approve("")
+	if _, err := b.run(resume, starflow.MaxTokens(first.Usage.TotalTokens)); !errors.Is(err, starflow.ErrLimit) {
+		t.Errorf("got %v, want the budget to be used up", err)
+	}
+	if result, err := b.run(resume); err != nil || result.Usage.TotalTokens != 2*first.Usage.TotalTokens {
+		t.Errorf("got %+v (%v), want twice %+v", result.Usage, err, first.Usage)
 	}
 }

@@ -30,6 +30,7 @@ import (
 var (
 	ErrNotFound = errors.New("no such run")
 	ErrRunning  = errors.New("another process is running it")
+	ErrFull     = errors.New("the disk is full")
 	ErrDamaged  = errors.New("it is damaged")
 	ErrNewer    = errors.New("a newer version of Starflow wrote it")
 )
@@ -244,9 +245,9 @@ func (s *Store) explain(verb string, err error) error {
 		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 			err = fmt.Errorf("%w: %w", ErrDamaged, err)
 		case sqlite3.SQLITE_FULL:
-			err = fmt.Errorf("the disk is full: %w", err)
+			err = ErrFull
 		case sqlite3.SQLITE_IOERR:
-			err = fmt.Errorf("the disk is full or failing: %w", err)
+			err = fmt.Errorf("%w or failing: %w", ErrFull, err)
 		case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM:
 			err = fmt.Errorf("it is read-only, or belongs to another user: %w", err)
 		case sqlite3.SQLITE_BUSY:
