@@ -6,9 +6,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine/journal"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	starflow.ServeIsolated(journal.Reopen)
+	goleak.VerifyTestMain(m)
+}
 
 // compile returns a program that is closed when the test ends.
 func compile(t testing.TB, src string, options ...starflow.Option) *starflow.Program {

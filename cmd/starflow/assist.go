@@ -47,9 +47,7 @@ func assist(root *cobra.Command) {
 // inspected returns the script that a command line names, as far as it loads
 // without effects, and nil if it cannot be read. The caller closes it.
 func inspected(ctx context.Context, command *cobra.Command, file string) (*starflow.Program, error) {
-	var access cli.Access
-	access.Sandbox, _ = command.Flags().GetBool("sandbox")
-	return access.Compile(file, starflow.Inspect(), starflow.WithContext(ctx))
+	return cli.AccessToInspect(command.Flags()).Compile(file, starflow.Inspect(), starflow.WithContext(ctx))
 }
 
 func chosenWorkflow(command *cobra.Command, prog *starflow.Program) (*starflow.Workflow, error) {

@@ -57,6 +57,8 @@ func checkCommand() *cobra.Command {
 	}
 	c.inputs.AddVariableFlags(command.Flags())
 	c.access.AddSandboxFlag(command.Flags())
+	c.access.IsolateSandbox(command.Flags())
+	c.access.AddLimitFlags(command.Flags())
 	command.Flags().BoolVar(&c.json, "json", false, "print the findings as a JSON array on stdout")
 	return command
 }

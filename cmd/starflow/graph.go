@@ -48,6 +48,8 @@ func graphCommand() *cobra.Command {
 	command.Flags().StringVar(&format, "format", "tree", "tree, mermaid or dot")
 	command.Flags().StringVar(&flow, "flow", "", "the workflow's `name`, if it is not main or the only one")
 	access.AddSandboxFlag(command.Flags())
+	access.IsolateSandbox(command.Flags())
+	access.AddLimitFlags(command.Flags())
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"tree", "mermaid", "dot"}, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }

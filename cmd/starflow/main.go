@@ -6,10 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/engine/journal"
 )
 
-func main() { os.Exit(execute()) }
+func main() {
+	starflow.ServeIsolated(journal.Reopen)
+	os.Exit(execute())
+}
 
 func execute() int {
 	root := &cobra.Command{

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -130,12 +131,20 @@ func restoreCommand(store *journal.Store, id string, flags *pflag.FlagSet) (file
 	}
 	givenAnew := map[string]bool{}
 	flags.Visit(func(flag *pflag.Flag) { givenAnew[flag.Name] = true })
+	sandboxed := false
 	for _, flag := range began {
-		if name, text, _ := strings.Cut(flag, "="); !givenAnew[name] {
+		name, text, _ := strings.Cut(flag, "=")
+		if name == "sandbox" {
+			sandboxed, _ = strconv.ParseBool(text)
+		}
+		if !givenAnew[name] {
 			if err := flags.Set(name, text); err != nil {
 				return "", fmt.Errorf("a flag that it began with: %w", err)
 			}
 		}
+	}
+	if still, _ := flags.GetBool("sandbox"); sandboxed && !still {
+		return "", errors.New("it began with --sandbox, and cannot be granted more than it had")
 	}
 	if err := os.Chdir(notes[noteFolder]); err != nil {
 		return "", fmt.Errorf("the folder that it ran in: %w", err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -54,12 +55,14 @@ func runCommand() *cobra.Command {
 // addLastingFlags defines the flags that stay with a run when it is resumed.
 func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
 	r.access.AddFlags(flags)
+	r.access.IsolateSandbox(flags)
 	r.bounds.AddFlags(flags)
 	r.report.AddFlags(flags)
 }
 
 // open returns what a run and a resume both compile with. Unless it fails, done must follow.
 func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starflow.Option, done func(), err error) {
+	r.access.Timeout = time.Duration(r.bounds.Timeout)
 	detached := r.detach.options()
 	recorded, err := r.record.open(&r.console)
 	if err != nil {

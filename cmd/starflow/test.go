@@ -43,6 +43,7 @@ func testCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&t.pattern, "run", "", "run only the tests whose names match this regular `expression`")
 	command.Flags().BoolVarP(&t.verbose, "verbose", "v", false, "list each test, and show what passing tests print too")
+	t.access.AddLimitFlags(command.Flags())
 	command.Flags().Var(&t.timeout, "timeout", "fail a test after this much real time")
 	return command
 }
@@ -84,7 +85,7 @@ func (t *tester) testAll(ctx context.Context, paths []string) error {
 }
 
 func (t *tester) testFile(ctx context.Context, file string, wanted *regexp.Regexp) error {
-	src, err := cli.ReadScript(file)
+	src, err := t.access.ReadScript(file)
 	if err != nil {
 		return err
 	}

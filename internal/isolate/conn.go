@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -168,6 +170,7 @@ func (c *conn) handle(s *side, h *header, r *request) error {
 		return err
 	}
 	answer := func(reply any, err error) {
+		c.passOnCancellations() // so that one which the handler caused is known before its reply
 		c.send(header{Kind: kindReply, ID: h.ID, Err: s.errors.pack(err)}, reply)
 	}
 	if handler.inOrder {
@@ -226,23 +229,37 @@ type call struct {
 	err   error
 	done  chan struct{}
 	stop  func() bool // ends the passing on of cancellation
+	// passOn tells the other side if the call has been cancelled.
+	passOn func()
 }
 
 // start sends a request that ctx cancels. Even then, its reply comes.
 func (c *conn) start(ctx context.Context, h header, body, reply any) *call {
 	started := &call{reply: reply, done: make(chan struct{})}
+	cancel := sync.OnceFunc(func() { c.send(header{Kind: kindCancel, ID: h.ID}, nil) })
+	started.passOn = func() {
+		// The other side keeps time for itself.
+		if err := ctx.Err(); err != nil && (h.Timeout == 0 || !errors.Is(err, context.DeadlineExceeded)) {
+			cancel()
+		}
+	}
 	c.mu.Lock()
 	c.lastID++
 	h.ID, c.awaited[c.lastID] = c.lastID, started
 	c.mu.Unlock()
 	h.Cancelled = ctx.Err() != nil
 	c.send(h, body)
-	started.stop = context.AfterFunc(ctx, func() {
-		if h.Timeout == 0 || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			c.send(header{Kind: kindCancel, ID: h.ID}, nil)
-		}
-	})
+	started.stop = context.AfterFunc(ctx, started.passOn)
 	return started
+}
+
+func (c *conn) passOnCancellations() {
+	c.mu.Lock()
+	awaited := slices.Collect(maps.Values(c.awaited))
+	c.mu.Unlock()
+	for _, call := range awaited {
+		call.passOn()
+	}
 }
 
 // A method is a kind of request, with the types of its body and of its reply.

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -18,19 +20,26 @@ type Access struct {
 	// AllowedHosts are exempt from the outbound guard.
 	AllowedHosts []string
 	// Hurry is closed by a second Ctrl-C.
-	Hurry <-chan struct{}
+	Hurry  <-chan struct{}
+	Limits starflow.Limits
+	// Timeout is the run's, which replaces the time that an isolated script has.
+	Timeout time.Duration
+
+	isolates bool // with Sandbox
+	memory   int
 }
 
 // AddFlags defines the flags that grant or withhold access.
 func (a *Access) AddFlags(flags *pflag.FlagSet) {
 	a.AddSandboxFlag(flags)
+	a.AddLimitFlags(flags)
 	flags.BoolVar(&a.MockLLM, "mock-llm", false, "answer every agent offline, with a marked echo or a value that fits its schema")
 	flags.StringSliceVar(&a.AllowedHosts, "allow-host", nil, "let requests reach `HOST[:PORT]` although it is private or loopback; may be repeated")
 }
 
 // AddSandboxFlag defines --sandbox alone.
 func (a *Access) AddSandboxFlag(flags *pflag.FlagSet) {
-	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder")
+	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder; its memory and time are not bounded")
 }
 
 // Grants returns the options that give a script in folder its access.
@@ -42,7 +51,7 @@ func (a *Access) Grants(folder string) []starflow.Option {
 	if a.MockLLM {
 		grants = append(grants, starflow.MockModel())
 	}
-	return append(grants, starflow.AllowPrivateHosts(a.AllowedHosts...))
+	return append(grants, starflow.AllowPrivateHosts(a.AllowedHosts...), starflow.WithLimits(a.Limits))
 }
 
 func (a *Access) everything() []starflow.Option {
@@ -58,7 +67,11 @@ func (a *Access) everything() []starflow.Option {
 
 // Compile compiles the script at path with its access.
 func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Program, error) {
-	src, err := ReadScript(path)
+	isolation, err := a.isolation()
+	if err != nil {
+		return nil, err
+	}
+	src, err := a.ReadScript(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,20 +79,24 @@ func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Pro
 	if a.Sandbox {
 		name = filepath.Base(path) // its folder is all that there is
 	}
-	return starflow.Compile(name, src, append(a.Grants(filepath.Dir(path)), options...)...)
+	return starflow.Compile(name, src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
 }
 
 // ReadScript reads a script, or enough of it for Compile to refuse it as too large.
-func ReadScript(path string) ([]byte, error) {
+func ReadScript(path string) ([]byte, error) { return readScript(path, defaultSourceSize()) }
+
+func readScript(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the script: %w", err)
 	}
 	defer file.Close()
-	return ReadSource(file)
+	return readUpTo(file, limit)
 }
 
 // ReadSource is [ReadScript] for an open file.
-func ReadSource(file io.Reader) ([]byte, error) {
-	return io.ReadAll(io.LimitReader(file, int64(starflow.Limits{}.OrDefaults().SourceSize)+1))
+func ReadSource(file io.Reader) ([]byte, error) { return readUpTo(file, defaultSourceSize()) }
+
+func readUpTo(file io.Reader, limit int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(file, int64(limit)+1))
 }
