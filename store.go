@@ -119,7 +119,7 @@ func (p *Program) request(c *runConfig) (engine.Request, error) {
 		variables, err := p.sealVariables(c.variables)
 		return engine.Request{Flow: c.flow, Variables: variables}, err
 	case c.store == nil:
-		return engine.Request{}, errors.New("Resume needs WithStore") //nolint:staticcheck // a name
+		return engine.Request{}, errors.New("Resume needs WithStore")
 	case len(c.variables) > len(p.defaults.variables):
 		return engine.Request{}, errors.New("a resumed run keeps its variables: leave out Input and Vars")
 	}

@@ -58,7 +58,7 @@ func (a approval) run(r *runner, c *engine.Call, outcome *engine.Outcome) error 
 	}
 	if c.Answer == nil && r.launch.Ask != nil {
 		masked := r.env.Secrets.Mask(question)
-		r.thread.Blocking(func() { c.Answer, err = r.launch.Ask(r.thread.Context(), c.Path.String(), masked) })
+		r.thread.Blocking(func() { c.Answer, err = r.launch.Ask(r.thread.Context(), c.String(), masked) })
 		if err != nil {
 			c.Answer = nil
 			return engine.Fail(engine.Permanent, fmt.Errorf("approval: %w", err))

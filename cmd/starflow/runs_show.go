@@ -49,10 +49,10 @@ func gist(text string) string {
 }
 
 func verdict(run *journal.Run) string {
-	switch {
-	case run.Status == journal.Interrupted:
+	switch run.Status {
+	case journal.Interrupted:
 		return "interrupted: its process ended before it did"
-	case run.Status == journal.Failed:
+	case journal.Failed:
 		return "failed: " + cmp.Or(run.Reason, "the run reached its end, past "+counted(run.Failures, "failure"))
 	}
 	return string(run.Status)

@@ -75,6 +75,9 @@ func (h *host) Call(c *engine.Call) engine.Outcome {
 	outcome := h.run(c)
 	if earlier == nil || !h.repeats(earlier, &outcome) {
 		h.finish(c, &outcome)
+		if h.replay != nil {
+			h.replay.supersede(&h.call)
+		}
 	}
 	if err := h.log.err(); err != nil {
 		return engine.Outcome{Failure: unrecorded(err), Usage: outcome.Usage}
@@ -256,7 +259,7 @@ func (h *host) Emit(e *engine.Event) {
 	switch {
 	case h.replayed && (e.Kind == engine.TaskRetrying || e.Kind == engine.HookFailed):
 		return // it was reported when it happened
-	case e.Kind == engine.TaskEnded && (e.Status != engine.Completed || hasChecks(e.Path.Step)):
+	case e.Kind == engine.TaskEnded && (e.Status != engine.Completed || h.replayed || hasChecks(e.Path.Step)):
 		h.ended(e.Path, Status(e.Status.String()), e.Failure)
 	}
 	e.Replayed = h.replayed && e.Kind == engine.TaskEnded && e.Status == engine.Completed

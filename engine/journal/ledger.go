@@ -204,6 +204,11 @@ func (l *ledger) addCall(c *call, e *entry) {
 	if v.calls > fewCalls {
 		l.calls[visitKey{v, c.key}] = e
 	}
+	v.noteStatus(c)
+}
+
+// noteStatus takes in what a call says of how its step stands.
+func (v *visit) noteStatus(c *call) {
 	switch {
 	case c.has(callLast) && !c.has(callFailed):
 		v.status, v.message, v.endedAt = Completed, nil, c.began+c.took

@@ -84,11 +84,17 @@ func (b *bench) want(status starflow.Status, output, notes string, options ...st
 	if slices.Sort(b.notes); result.Status != status || result.Text() != output || strings.Join(b.notes, " ") != notes {
 		b.t.Fatalf("got %s, %q and the notes %q (%v)\nwant %s, %q and %q", result.Status, result.Text(), b.notes, err, status, output, notes)
 	}
+	checkHistory(b.t, b.store, result)
 	return result
 }
 
 // refuses checks that a run does not begin, for a reason that holds text.
-func (b *bench) refuses(text string, options ...starflow.RunOption) error {
+func (b *bench) refuses(text string, options ...starflow.RunOption) {
+	b.t.Helper()
+	_ = b.refusal(text, options...)
+}
+
+func (b *bench) refusal(text string, options ...starflow.RunOption) error {
 	b.t.Helper()
 	_, err := b.run(options...)
 	if !errors.Is(err, starflow.ErrRefused) || !strings.Contains(err.Error(), text) || b.notes != nil {

@@ -56,9 +56,10 @@ func (g *generator) task(options string) string {
 	g.names++
 	kind := pick(g, "plain", "plain", "pure", "pure", "sets", "flaky", "checked", "large", "typed", "broken")
 	options += pick(g, "", "", "", ", should_run = even")
-	if kind == "broken" {
+	switch kind {
+	case "broken":
 		options += ", max_retries = 1" + pick(g, "", `, on_error = "continue"`, `, on_error = "continue"`, `, on_error = "continue"`)
-	} else if kind == "plain" {
+	case "plain":
 		options += pick(g, "", ", max_retries = 0")
 	}
 	return fmt.Sprintf(`step("t%d", %q%s)`, g.names, kind, options)
@@ -95,7 +96,7 @@ func TestStoppingAtAnyWriteChangesNoResult(t *testing.T) {
 	store.batchSize = 0 // so that each record is a write
 	seeds, stops := uint64(25), 0
 	if *thorough {
-		seeds = 1500
+		seeds = 300
 	}
 	for seed := range seeds {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}

@@ -69,7 +69,20 @@ func (p *replay) outcome(c *call) (outcome engine.Outcome, err error) {
 // hasEnded reports whether the log needs no word that the step at path ended so.
 func (p *replay) hasEnded(path []byte, status Status) bool {
 	v := p.visits[string(path)]
-	return v != nil && v.reached != math.MaxInt && v.status != "" && (v.status == status || status == Cancelled && v.status != Waiting)
+	return v != nil && v.status != "" && (v.status == status || status == Cancelled && v.status != Waiting)
+}
+
+// supersede takes in a call that this process has recorded.
+func (p *replay) supersede(c *call) {
+	if v := p.visits[string(c.path)]; v != nil {
+		if v.noteStatus(c); isPartOfAttempt(c.key.role) {
+			v.reached = math.MaxInt // what was recorded after this attempt followed from another
+		}
+	}
+}
+
+func isPartOfAttempt(role engine.Role) bool {
+	return role == engine.RoleBody || role == engine.RoleGuardrail || role == engine.RoleOutputFile
 }
 
 // recall returns the call's recorded outcome, if that holds good. Otherwise the
@@ -77,7 +90,7 @@ func (p *replay) hasEnded(path []byte, status Status) bool {
 func (h *host) recall(c *engine.Call) (outcome engine.Outcome, earlier *entry, replayed bool) {
 	v := h.replay.visits[string(h.path)]
 	e, recorded := h.find(v, c), &h.call
-	inAttempt := c.Role == engine.RoleBody || c.Role == engine.RoleGuardrail || c.Role == engine.RoleOutputFile
+	inAttempt := isPartOfAttempt(c.Role)
 	if e == nil && inAttempt && c.Role != engine.RoleBody && v != nil {
 		if _, last := v.lastCall(); last.has(callByHand) {
 			return engine.Outcome{}, nil, true // it gave no output to check or to write
@@ -118,8 +131,6 @@ func (h *host) recall(c *engine.Call) (outcome engine.Outcome, earlier *entry, r
 		if answer, answered := h.replay.answers[e.position]; answered {
 			answer.Question, c.Answer = outcome.Failure.Message, &answer
 		}
-	} else if v != nil && inAttempt {
-		v.reached = math.MaxInt // what was recorded after this attempt followed from another
 	}
 	return engine.Outcome{}, e, false
 }

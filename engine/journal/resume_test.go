@@ -161,7 +161,7 @@ func TestATaskWithNoRetriesThatWasCutOff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, src)
 			b.killAt("push")
-			cutOff, _ := errors.AsType[*CutOffError](b.refuses("may have taken effect", resume))
+			cutOff, _ := errors.AsType[*CutOffError](b.refusal("may have taken effect", resume))
 			if cutOff == nil || !slices.Equal(cutOff.Paths, []string{"push"}) {
 				t.Errorf("got %v", cutOff)
 			}
@@ -381,7 +381,7 @@ func TestOnlyOneHoldsARunAndAnotherCanCancelIt(t *testing.T) {
 	other, err := Open(b.store.Folder())
 	check(t, err)
 	defer other.Close()
-	if err := b.refuses("another process is running it", resume); !errors.Is(err, ErrRunning) {
+	if err := b.refusal("another process is running it", resume); !errors.Is(err, ErrRunning) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := other.hold(running.RunID()); !errors.Is(err, ErrRunning) {
@@ -420,4 +420,13 @@ func TestTheTokenBudgetSpansResumes(t *testing.T) {
 	if result, err := b.run(resume); err != nil || result.Usage.TotalTokens != 2*first.Usage.TotalTokens {
 		t.Errorf("got %+v (%v), want twice %+v", result.Usage, err, first.Usage)
 	}
+}
+
+func TestATaskThatWasPassedOverKeepsItsResult(t *testing.T) {
+	b := newBench(t, helpers+`main = workflow([step("a", gives = lambda ctx: is_on("x")), step("b", should_run = "not {{a_output}}")])`)
+	b.want(starflow.Completed, "b", "a b")
+	b.switches["x"] = true
+	b.want(starflow.Completed, "true", "a", resume, starflow.Rerun("a"))
+	b.switches["x"] = false
+	b.want(starflow.Completed, "b", "a", resume, starflow.Rerun("a"))
 }

@@ -152,7 +152,7 @@ func TestAStoreThatCannotBeUsedIsLeftAsItIs(t *testing.T) {
 			}
 			before := contents(t, b.store.Folder())
 			b.store = New(b.store.Folder())
-			if err := b.refuses("the store in "+b.store.Folder(), resume); !errors.Is(err, c.want) {
+			if err := b.refusal("the store in "+b.store.Folder(), resume); !errors.Is(err, c.want) {
 				t.Errorf("got %v, want %v", err, c.want)
 			}
 			if check(t, b.store.Close()); !bytes.Equal(contents(t, b.store.Folder()), before) {
