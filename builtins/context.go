@@ -112,7 +112,7 @@ func (v *variables) Get(key starlark.Value) (starlark.Value, bool, error) {
 	found, err := v.lookup(key)
 	if found == nil && err == nil {
 		name, _ := starlark.AsString(key)
-		err = fmt.Errorf("key %s not in variables%s", key, diag.DidYouMean(name, v.call().Names()))
+		err = fmt.Errorf("key %s not in variables%s", value.Repr(key), diag.DidYouMean(name, v.call().Names()))
 	}
 	return found, err == nil, err
 }

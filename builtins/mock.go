@@ -208,7 +208,7 @@ func objection(verdict starlark.Value) string {
 	if text, ok := verdict.(starlark.String); ok {
 		return string(text)
 	}
-	return fmt.Sprintf("the mock gave %s", verdict)
+	return fmt.Sprintf("the mock gave %s", value.Repr(verdict))
 }
 
 // An answerMock is held to the task's schema, as the model's answer would be.

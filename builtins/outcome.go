@@ -104,7 +104,7 @@ func failFunc() *script.Builtin {
 		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
 			message, isText := starlark.AsString(args.Value("msg"))
 			if !isText {
-				message = args.Value("msg").String()
+				message = value.Repr(args.Value("msg"))
 			}
 			kind := engine.Permanent
 			if args.Bool("is_retryable") {

@@ -164,7 +164,7 @@ func typeArg(args *script.Args) string {
 		return name
 	}
 	if args.Has("type") {
-		args.Reject("type", fmt.Errorf("got %s, want str, int, float, bool, list or dict", args.Value("type")))
+		args.Reject("type", fmt.Errorf("got %s, want str, int, float, bool, list or dict", value.Repr(args.Value("type"))))
 	}
 	return ""
 }

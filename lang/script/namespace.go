@@ -2,6 +2,7 @@ package script
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -46,7 +47,7 @@ func (n *Namespace) Get(name string) starlark.Value {
 	if v := n.instance.config.Predeclared[name]; v != nil {
 		return v
 	}
-	return starlark.Universe[name]
+	return cmp.Or(printGuards()[name], starlark.Universe[name])
 }
 
 // Globals returns what has been defined. The caller may change it.
@@ -101,7 +102,7 @@ func (n *Namespace) Load(t *Thread, name string) error {
 func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bool) (starlark.Value, error) {
 	in := n.instance
 	file.Options.LoadBindsGlobally = true
-	if err := resolve.File(file, known, starlark.Universe.Has); err != nil {
+	if err := resolve.File(guardFormatting(file), known, starlark.Universe.Has); err != nil {
 		return nil, in.explain(err)
 	}
 	if slices.ContainsFunc(file.Stmts, func(s syntax.Stmt) bool { _, loads := s.(*syntax.LoadStmt); return loads }) {

@@ -1,6 +1,12 @@
 package script
 
-import "fmt"
+import (
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
 
 // raised is the panic that carries an error out of the interpreter.
 type raised struct{ err error }
@@ -12,6 +18,9 @@ func Raise(err error) { panic(raised{err}) }
 
 // Recovered returns the error for a recovered panic.
 func Recovered(p any) error {
+	if fault, ok := p.(runtime.Error); ok && strings.Contains(fault.Error(), "makeslice") {
+		return fmt.Errorf("value size %w: the value is too large to build", value.ErrLimit)
+	}
 	switch p := p.(type) {
 	case raised:
 		return p.err
@@ -21,14 +30,11 @@ func Recovered(p any) error {
 	return fmt.Errorf("panic: %v", p)
 }
 
-// CatchRaised, when deferred, stores what was given to [Raise] in *err.
-// Whatever enters the interpreter other than through a [Thread] defers it.
+// CatchRaised, when deferred, stores in *err what was given to [Raise], or the
+// error for any other panic. Whatever enters the interpreter other than through
+// a [Thread] defers it.
 func CatchRaised(err *error) {
-	switch r := recover().(type) {
-	case nil:
-	case raised:
-		*err = r.err
-	default:
-		panic(r)
+	if p := recover(); p != nil {
+		*err = Recovered(p)
 	}
 }

@@ -2,7 +2,6 @@ package script
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -46,13 +45,12 @@ func FollowsOn(fault *diag.Error) bool { return strings.Contains(fault.Message, 
 
 // compile resolves a file, and returns it with the names that it may use.
 func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.StringDict, error) {
-	predeclared := in.config.Predeclared
-	program, err := starlark.FileProgram(file, predeclared.Has)
+	predeclared := withPrintGuards(in.config.Predeclared)
+	program, err := starlark.FileProgram(guardFormatting(file), predeclared.Has)
 	unresolved, _ := errors.AsType[resolve.ErrorList](err)
 	if unresolved == nil || in.config.Tolerance == nil {
 		return program, predeclared, err
 	}
-	predeclared = maps.Clone(predeclared)
 	for _, e := range unresolved {
 		match := undefinedName.FindStringSubmatch(e.Msg)
 		if match == nil {
@@ -64,7 +62,7 @@ func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.Stri
 	// The resolver has written on the tree, so it needs a fresh one.
 	sources := in.Sources()
 	if file, err = sources[len(sources)-1].Parse(); err == nil {
-		program, err = starlark.FileProgram(file, predeclared.Has)
+		program, err = starlark.FileProgram(guardFormatting(file), predeclared.Has)
 	}
 	return program, predeclared, err
 }

@@ -94,6 +94,10 @@ type checker struct {
 	sealer  *Sealer // remembers frozen parts; may be nil
 	maxSize int
 	anyLeaf bool // admit leaves that are not data
+	// printing measures what String writes: a range is short, and a list or
+	// dict that is met inside itself ends there.
+	printing bool
+	cyclic   bool // a cycle was admitted, so a part's measure depends on the path to it
 
 	path                  []identity
 	measured              map[identity]measure
@@ -108,6 +112,9 @@ var (
 func (c *checker) check(v starlark.Value) error {
 	c.visits++
 	if size, ok := leafSize(v); ok {
+		if c.printing && IsRange(v) {
+			size = 0
+		}
 		return c.add(measure{size: size})
 	}
 	switch v.(type) {
@@ -129,8 +136,13 @@ func (c *checker) check(v starlark.Value) error {
 			return c.add(m.(measure))
 		}
 	}
-	if slices.Contains(c.path, id) {
+	switch {
+	case !slices.Contains(c.path, id):
+	case !c.printing:
 		return errCycle
+	case flag != nil:
+		c.cyclic = true
+		return c.add(measure{})
 	}
 	size, deepest, visits := c.size, c.deepest, c.visits
 	c.path, c.deepest = append(c.path, id), 0
@@ -147,7 +159,7 @@ func (c *checker) check(v starlark.Value) error {
 	m := measure{c.size - size, c.deepest - len(c.path)}
 	c.deepest = max(c.deepest, deepest)
 	switch {
-	case c.visits-visits < worthRemembering:
+	case c.visits-visits < worthRemembering, c.cyclic:
 	case lasting:
 		c.sealer.sealed.Store(id, m)
 	case c.measured == nil:

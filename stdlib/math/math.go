@@ -56,6 +56,7 @@ func function(name, doc string, params ...script.Param) *script.Builtin {
 			numbers[i] = args.Value(p.Name)
 			if _, ok := starlark.AsFloat(numbers[i]); !ok {
 				args.Want(p.Name, "int or float")
+				return nil, args.Err()
 			}
 		}
 		result, err := builtin.CallInternal(&t.Starlark, numbers, nil)

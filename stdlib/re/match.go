@@ -61,7 +61,7 @@ func (s search) groupIndex(key starlark.Value) (int, error) {
 		index, err = s.pattern.SubexpIndex(string(name)), nil
 	}
 	if err != nil || index < 0 || index > s.pattern.NumSubexp() {
-		return 0, fmt.Errorf("the pattern has no group %s", key)
+		return 0, fmt.Errorf("the pattern has no group %s", value.Repr(key))
 	}
 	return index, nil
 }

@@ -129,7 +129,7 @@ func exitCodes(v starlark.Value) (codes []int, err error) {
 	for element := range starlark.Elements(v.(starlark.Iterable)) {
 		var code int
 		if starlark.AsInt(element, &code) != nil || code < 0 {
-			return nil, fmt.Errorf("%s is not an exit code", element)
+			return nil, fmt.Errorf("%s is not an exit code", value.Repr(element))
 		}
 		codes = append(codes, code)
 	}
