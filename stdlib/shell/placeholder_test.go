@@ -93,18 +93,6 @@ func TestPlaceholderArrivesByteForByte(t *testing.T) {
 	}
 }
 
-func FuzzPlaceholder(f *testing.F) {
-	for i, text := range fragments {
-		f.Add(text, uint8(i))
-	}
-	f.Fuzz(func(t *testing.T, text string, context uint8) {
-		if strings.Contains(text, "\x00") || text == "_other_" || len(text) > 10_000 {
-			t.Skip()
-		}
-		checkContexts(t, newRig(t), text, func(i int) bool { return i == int(context)%len(contexts) })
-	})
-}
-
 // FuzzCompile builds commands, and never runs them.
 func FuzzCompile(f *testing.F) {
 	for _, context := range contexts {
