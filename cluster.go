@@ -15,6 +15,8 @@ import (
 // A Cluster runs workflows on workers elsewhere. Package engine/temporal has one.
 type Cluster = engine.Cluster
 
+var errIsolatedCluster = errors.New("a cluster runs scripts in its workers' own processes: leave out Isolated")
+
 type clusterConfig struct {
 	cluster  Cluster
 	confined bool
@@ -25,7 +27,8 @@ type clusterConfig struct {
 // The script's top level runs here, and again on each worker, so it may have no
 // effects and start no run. What it reads of files, the environment and the clock
 // is read here, under this program's grants, and goes to the workers with its
-// sources. Tasks get only what the workers grant; [MockModel] applies there too.
+// sources. Tasks get only what the workers grant; [MockModel] applies there too,
+// and of each limit the lower one.
 //
 // A run that can go on only after an approval returns as [Waiting], and stays
 // open on the cluster: see [Follow].
@@ -92,7 +95,10 @@ func (p *Program) pin(c *config, src []byte) error {
 		}
 	}
 	_, mocked := c.models.given.(model.Mock)
-	p.cluster = &pinned{c.remote.cluster, engine.Bundle{Readings: tape.Readings, Confined: c.remote.confined, MockModel: mocked}}
+	p.cluster = &pinned{c.remote.cluster, engine.Bundle{
+		Readings: tape.Readings, Confined: c.remote.confined, MockModel: mocked,
+		Steps: c.limits.Steps, CallDepth: c.limits.CallDepth, ValueSize: c.limits.ValueSize,
+	}}
 	for _, source := range p.runtime.Instance.Sources() {
 		p.cluster.bundle.Sources = append(p.cluster.bundle.Sources, engine.Source{Name: source.Name, Text: slices.Clone(source.Text)})
 	}

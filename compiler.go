@@ -19,6 +19,9 @@ func NewCompiler(options ...Option) (engine.Compiler, error) {
 	if err := c.inProcess(); err != nil {
 		return nil, err
 	}
+	if c.isolation != nil {
+		return nil, errIsolatedCluster
+	}
 	blank := c.newProgram("")
 	defer blank.Close()
 	return &compiler{slices.Clone(options), blank.runtime.World}, nil
@@ -47,6 +50,10 @@ func (w *compiler) Compile(ctx context.Context, bundle *engine.Bundle) (engine.C
 	if bundle.MockModel {
 		MockModel().apply(c)
 	}
+	c.limits = c.limits.OrDefaults()
+	lower(&c.limits.Steps, bundle.Steps)
+	lower(&c.limits.CallDepth, bundle.CallDepth)
+	lower(&c.limits.ValueSize, bundle.ValueSize)
 	c.grants.Print, c.grants.Log = nil, nil // the top level has said its lines where the run began
 	c.readModule = effect.Pinned(bundle.Sources)
 	main := bundle.Sources[0]
@@ -74,6 +81,12 @@ func (w *compiler) Compile(ctx context.Context, bundle *engine.Bundle) (engine.C
 	return compiled{p, step}, nil
 }
 
+func lower[T int | uint64](limit *T, asked T) {
+	if asked > 0 {
+		*limit = min(*limit, asked)
+	}
+}
+
 type compiled struct {
 	*Program
 	step *builtins.Step
@@ -82,6 +95,11 @@ type compiled struct {
 func (c compiled) Plan() *engine.Plan {
 	plan, _ := c.step.Plan()
 	return plan
+}
+
+func (c compiled) Limits() (tasks, valueSize int) {
+	limits := c.runtime.Instance.Limits()
+	return limits.Tasks, limits.ValueSize
 }
 
 func (c compiled) Secrets() *value.Secrets         { return &c.runtime.World.Secrets }

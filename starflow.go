@@ -57,6 +57,9 @@ func Compile[Text string | []byte](name string, src Text, options ...Option) (*P
 	if c.err != nil {
 		return nil, c.err
 	}
+	if c.isolation != nil && c.remote.cluster != nil {
+		return nil, errIsolatedCluster
+	}
 	if c.isolation != nil {
 		return c.isolate(name, []byte(src))
 	}

@@ -38,8 +38,10 @@ type Bundle struct {
 	Readings    []Reading
 	Fingerprint string // of the plan
 
-	// These narrow what workers grant.
-	Confined, MockModel bool
+	// These narrow what workers allow. A limit of zero leaves the worker's.
+	Confined, MockModel  bool
+	Steps                uint64
+	CallDepth, ValueSize int
 }
 
 // A Reading is what came of one look at a file, the environment or the clock.
@@ -72,6 +74,8 @@ type Compiled interface {
 	Plan() *Plan
 	// Secrets holds those that its code has read.
 	Secrets() *value.Secrets
+	// Limits bounds the tasks of a run, and the bytes of a value.
+	Limits() (tasks, valueSize int)
 	// RateLimits lists those that the top level made, in order.
 	RateLimits() []*RateLimit
 	// Serve gives body a host for calls, which ctx cancels.

@@ -192,10 +192,10 @@ func (c *Codec) UnpackResult(plan *Plan, p *PackedResult) *Result {
 
 // Unfinished returns the result of a run whose walker has given none, as it is
 // still waiting or was cut off. Its only records are those of the waiting tasks.
-func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Fault) *Result {
+func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Path) *Result {
 	r := &Result{RunID: runID, Status: status, Output: starlark.None, Reason: reason, variables: newFlowScope(p.Root.variables)}
-	for _, task := range waiting {
-		r.log.add(entry{detail: &detail{Record: Record{Path: task.Path, Status: Waiting, Output: starlark.None}}})
+	for _, at := range waiting {
+		r.log.add(entry{detail: &detail{Record: Record{Path: at, Status: Waiting, Output: starlark.None}}})
 	}
 	return r
 }

@@ -1,9 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"os"
-	"os/user"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -36,8 +35,8 @@ func waitCommand(to *connection) *cobra.Command {
 				return err
 			}
 			defer report.Close(ctx)
-			result, err := starflow.Follow(ctx, cluster, args[0], slices.Concat(console.Options(), reporting)...)
-			return finish(&console, result, err)
+			result, err := starflow.Follow(ctx, cluster, args[0], slices.Concat(console.Options(), reporting, []starflow.Option{console.AskAtTerminal()})...)
+			return finish(ctx, cluster, &console, result, err)
 		},
 	}
 	console.AddFlags(command.Flags())
@@ -46,7 +45,7 @@ func waitCommand(to *connection) *cobra.Command {
 	return command
 }
 
-func answerCommand(to *connection, verb, short string, approved bool) *cobra.Command {
+func answerCommand(to *connection, verb, done, short string, approved bool) *cobra.Command {
 	answer := starflow.Answer{Approved: approved}
 	command := &cobra.Command{
 		Use:   verb + " RUN [PATH]",
@@ -58,17 +57,16 @@ func answerCommand(to *connection, verb, short string, approved bool) *cobra.Com
 			if err != nil {
 				return err
 			}
-			if account, err := user.Current(); err == nil {
-				answer.By = account.Username
-			}
-			path, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
+			answer.By = cmp.Or(answer.By, cli.UserName())
+			approval, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
 			if err == nil {
-				fmt.Fprintf(os.Stderr, "%s: %s\n", map[bool]string{true: "approved", false: "rejected"}[approved], tty.Harmless(path))
+				_, err = fmt.Printf("%s %s: %s\n", done, tty.OneLine(approval.Path), tty.OneLine(approval.Question))
 			}
 			return err
 		},
 	}
-	command.Flags().StringVarP(&answer.Comment, "message", "m", "", "a `comment` to record with the answer")
+	command.Flags().StringVar(&answer.By, "by", "", "the `name` to record, in place of the user's")
+	command.Flags().StringVarP(&answer.Comment, "comment", "m", "", "a `text` to record with the answer")
 	return command
 }
 

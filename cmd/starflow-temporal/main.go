@@ -23,8 +23,8 @@ func main() {
 		workerCommand(&to),
 		runCommand(&to),
 		waitCommand(&to),
-		answerCommand(&to, "approve", "Approve the step that a run waits for", true),
-		answerCommand(&to, "reject", "Reject the step that a run waits for", false),
+		answerCommand(&to, "approve", "approved", "Approve the step that a run waits for", true),
+		answerCommand(&to, "reject", "rejected", "Reject the step that a run waits for", false),
 		cancelCommand(&to),
 	)
 	os.Exit(cli.Execute(root))

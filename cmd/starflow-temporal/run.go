@@ -10,6 +10,7 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/engine/temporal"
 )
 
 type runFlags struct {
@@ -62,7 +63,7 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 		return err
 	}
 	defer r.report.Close(ctx)
-	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx), starflow.OnCluster(cluster)})
+	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx), starflow.OnCluster(cluster), r.console.AskAtTerminal()})
 	if r.access.Sandbox {
 		options = append(options, starflow.Confined())
 	}
@@ -86,16 +87,21 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 		return err
 	}
 	result, err := prog.Run(ctx, chosen...)
-	return finish(&r.console, result, err)
+	return finish(ctx, cluster, &r.console, result, err)
 }
 
-func finish(console *cli.Console, result *starflow.Result, err error) error {
+func finish(ctx context.Context, cluster *temporal.Client, console *cli.Console, result *starflow.Result, err error) error {
 	if errors.Is(err, starflow.ErrRefused) {
 		return console.Fail(cli.ExitUsage, err)
 	}
-	err = console.Finish(result, true)
-	if result.Status == starflow.Waiting {
-		console.Say(fmt.Sprintf("answer with starflow-temporal approve %[1]s or starflow-temporal reject %[1]s; starflow-temporal wait %[1]s then gives the result", result.RunID))
+	if err = console.Finish(result, true); result.Status != starflow.Waiting {
+		return err
 	}
+	waiting, _ := cluster.Waiting(ctx, result.RunID) // approve lists them too
+	questions := make([]starflow.Question, len(waiting))
+	for i, approval := range waiting {
+		questions[i] = starflow.Question{RunID: result.RunID, Path: approval.Path, Message: approval.Question}
+	}
+	console.Say(cli.HowToAnswer("starflow-temporal", questions, "") + "Then, for the result: starflow-temporal wait " + result.RunID)
 	return err
 }

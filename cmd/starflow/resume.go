@@ -110,10 +110,10 @@ func (r *resumeFlags) command(id string, rerun, skip []string) string {
 		words = append(words, "--force")
 	}
 	for _, path := range rerun {
-		words = append(words, "--rerun", shellWord(path))
+		words = append(words, "--rerun", cli.ShellWord(path))
 	}
 	for _, path := range skip {
-		words = append(words, "--skip", shellWord(path))
+		words = append(words, "--skip", cli.ShellWord(path))
 	}
 	return strings.Join(words, " ")
 }

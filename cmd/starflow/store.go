@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -181,31 +180,14 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 }
 
 func howToAnswer(id string, waiting []journal.Approval) string {
-	const most = 10
-	var b strings.Builder
-	for i, approval := range waiting {
-		if i == most {
-			fmt.Fprintf(&b, "… and %d more; starflow runs show %s --all lists them\n", len(waiting)-most, id)
-			break
-		}
-		arguments := id
-		if len(waiting) > 1 {
-			arguments += " " + shellWord(approval.Path)
-		}
-		fmt.Fprintf(&b, "%s: %s\n  starflow approve %s\n  starflow reject %[3]s\n", tty.OneLine(approval.Path), approval.Message, arguments)
-	}
 	if len(waiting) == 0 {
 		return "To go on: starflow resume " + id
 	}
-	return b.String() + "Then: starflow resume " + id
-}
-
-// shellWord quotes text, if it needs that, for a command that a user may paste.
-func shellWord(text string) string {
-	if plain, _ := regexp.MatchString(`^\w[\w./-]*$`, text); plain {
-		return text
+	questions := make([]starflow.Question, len(waiting))
+	for i, approval := range waiting {
+		questions[i] = starflow.Question{RunID: id, Path: approval.Path, Message: approval.Message}
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return cli.HowToAnswer("starflow", questions, "; starflow runs show "+id+" --all lists them") + "Then: starflow resume " + id
 }
 
 func printJSON(v any) error {

@@ -94,37 +94,53 @@ func (c *Client) Cancel(ctx context.Context, run string) error {
 	return err
 }
 
-// Answer settles the approval that waits at path, or for "" the only one that
-// waits. It returns the path.
-func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Answer) (_ string, err error) {
+// An Approval is a step that waits for an answer.
+type Approval struct {
+	Path, Question string
+
+	at       engine.PackedPath
+	workflow string
+}
+
+// Waiting lists the approvals that a run waits for, in graph order.
+func (c *Client) Waiting(ctx context.Context, run string) (_ []Approval, err error) {
 	defer engine.CatchCodecError(&err)
 	f, err := c.newFollower(run, &engine.Audience{})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	survey, err := f.survey(ctx)
 	if err != nil {
-		return "", fmt.Errorf("no worker says what run %s waits for: %w", run, err)
+		return nil, fmt.Errorf("no worker says what run %s waits for: %w", run, err)
 	}
-	var paths []string
-	for _, q := range survey.questions {
-		if q.Path == path || path == "" && len(survey.questions) == 1 {
-			return q.Path, c.answer(ctx, q, answer)
-		}
-		paths = append(paths, q.Path)
-	}
-	switch {
-	case len(paths) == 0:
-		return "", fmt.Errorf("run %s is not waiting for an approval", run)
-	case path == "":
-		return "", fmt.Errorf("%d approvals are waiting, so name one: %s", len(paths), strings.Join(paths, ", "))
-	}
-	return "", fmt.Errorf("no approval is waiting at %s; these are: %s", path, strings.Join(paths, ", "))
+	return survey.approvals, nil
 }
 
-func (c *Client) answer(ctx context.Context, q question, answer engine.Answer) error {
+// Answer settles the approval that waits at path, or for "" the only one that waits.
+func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Answer) (Approval, error) {
+	waiting, err := c.Waiting(ctx, run)
+	var paths []string
+	for _, a := range waiting {
+		if a.Path == path || path == "" && len(waiting) == 1 {
+			return a, c.answer(ctx, a, answer)
+		}
+		paths = append(paths, a.Path)
+	}
+	switch {
+	case err != nil:
+	case len(paths) == 0:
+		err = fmt.Errorf("run %s is not waiting for an approval", run)
+	case path == "":
+		err = fmt.Errorf("%d approvals are waiting, so name one: %s", len(paths), strings.Join(paths, ", "))
+	default:
+		err = fmt.Errorf("no approval is waiting at %s; these are: %s", path, strings.Join(paths, ", "))
+	}
+	return Approval{}, err
+}
+
+func (c *Client) answer(ctx context.Context, a Approval, answer engine.Answer) error {
 	if answer.At.IsZero() {
 		answer.At = time.Now()
 	}
-	return c.temporal.SignalWorkflow(ctx, q.workflow, "", answerSignal, verdict{q.Path, answer})
+	return c.temporal.SignalWorkflow(ctx, a.workflow, "", answerSignal, verdict{a.Path, answer})
 }

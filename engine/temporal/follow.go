@@ -104,20 +104,20 @@ func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err
 			}
 			continue
 		}
-		if f.audience.Running(s.running); len(s.questions) == 0 || ctx.Err() != nil {
+		if f.audience.Running(s.running); len(s.approvals) == 0 || ctx.Err() != nil {
 			continue
 		}
-		answered, err := f.ask(ctx, open, s.questions[0])
+		answered, err := f.ask(ctx, open, s.approvals[0])
 		if answered {
 			began = time.Now()
 		} else if ctx.Err() == nil && open.Err() == nil && (err != nil || !s.busy) {
-			return f.leave(s.questions, err)
+			return f.leave(s.approvals, err)
 		}
 	}
 	return nil, nil
 }
 
-func (f *follower) ask(ctx, open context.Context, q question) (answered bool, err error) {
+func (f *follower) ask(ctx, open context.Context, q Approval) (answered bool, err error) {
 	if f.audience.Ask == nil {
 		return false, nil
 	}
@@ -133,7 +133,7 @@ func (f *follower) ask(ctx, open context.Context, q question) (answered bool, er
 }
 
 // leave returns the result of a run that goes on waiting without its follower.
-func (f *follower) leave(questions []question, unanswered error) (*engine.Result, error) {
+func (f *follower) leave(approvals []Approval, unanswered error) (*engine.Result, error) {
 	if unanswered != nil {
 		f.audience.Say("warn", "the approval was not answered: "+unanswered.Error())
 	}
@@ -141,9 +141,9 @@ func (f *follower) leave(questions []question, unanswered error) (*engine.Result
 	if length, _, err := f.left.last(); err == nil {
 		_, _ = f.left.append(length, told) // without it, lines are only said twice
 	}
-	waiting := make([]engine.Fault, len(questions))
-	for i, q := range questions {
-		waiting[i] = engine.Fault{Path: q.At.Unpack(f.plan), Failure: &engine.Failure{Kind: engine.Pending, Message: q.Question}}
+	waiting := make([]engine.Path, len(approvals))
+	for i, a := range approvals {
+		waiting[i] = a.at.Unpack(f.plan)
 	}
 	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting), nil
 }
@@ -174,18 +174,13 @@ func (f *follower) conclude(c closing) (*engine.Result, error) {
 type survey struct {
 	busy      bool // something will go on without an answer
 	running   []engine.Attempt
-	questions []question
-}
-
-type question struct {
-	approval
-	workflow string
+	approvals []Approval
 }
 
 func (f *follower) survey(ctx context.Context) (*survey, error) {
 	s := &survey{}
 	err := f.visit(ctx, f.run, s)
-	slices.SortFunc(s.questions, func(a, b question) int { return slices.Compare(a.At, b.At) })
+	slices.SortFunc(s.approvals, func(a, b Approval) int { return slices.Compare(a.at, b.at) })
 	return s, err
 }
 
@@ -208,13 +203,13 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 	} else if err != nil {
 		return stuck{workflow, err}
 	}
-	status, asked := decode[status](f.codec, packed), len(s.questions)
+	status, asked := decode[status](f.codec, packed), len(s.approvals)
 	f.tell(workflow, status.Notes)
 	for _, call := range status.Running {
 		s.running = append(s.running, engine.Attempt{Path: call.Path.Unpack(f.plan), Number: call.Attempt})
 	}
 	for _, a := range status.Approvals {
-		s.questions = append(s.questions, question{a, workflow})
+		s.approvals = append(s.approvals, Approval{a.Path, a.Question, a.At, workflow})
 	}
 	for _, child := range status.Children {
 		if err := f.visit(ctx, child, s); err != nil {
@@ -222,7 +217,7 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 		}
 	}
 	// A workflow that waits for nothing is about to end.
-	s.busy = s.busy || status.Busy || len(s.questions) == asked
+	s.busy = s.busy || status.Busy || len(s.approvals) == asked
 	return nil
 }
 

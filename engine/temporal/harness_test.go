@@ -70,7 +70,7 @@ func (m *memory) Read(name string) ([]byte, error) {
 // A testCluster is one run on the SDK's test environment, behind the interface
 // of a Temporal client. It must be used inside a synctest bubble.
 type testCluster struct {
-	client.Client
+	closedServer
 	cluster  *Client
 	worker   *Worker
 	storage  *memory
@@ -151,7 +151,14 @@ func (c *testCluster) GetWorkflow(context.Context, string, string) client.Workfl
 	return testRun{cluster: c}
 }
 
-func (*testCluster) GetWorkflowHistory(context.Context, string, string, bool, enums.HistoryEventFilterType) client.HistoryEventIterator {
+// A closedServer has no history, and answers no query.
+type closedServer struct{ client.Client }
+
+func (closedServer) QueryWorkflow(context.Context, string, string, string, ...any) (converter.EncodedValue, error) {
+	return nil, errors.New("the workflow has closed")
+}
+
+func (closedServer) GetWorkflowHistory(context.Context, string, string, bool, enums.HistoryEventFilterType) client.HistoryEventIterator {
 	return noHistory{}
 }
 

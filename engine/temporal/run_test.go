@@ -294,3 +294,19 @@ func TestRateLimitHoldsAcrossWorkers(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLowerLimitHolds(t *testing.T) {
+	const source = `main = workflow([loop(lambda ctx: [i for i in range(999)], over = range(9))])`
+	high := starflow.WithLimits(starflow.Limits{Steps: 1 << 40, Tasks: 1 << 30, ValueSize: 1 << 30})
+	for _, limits := range []starflow.Limits{{Steps: 500}, {Tasks: 5}, {ValueSize: 500}} {
+		low := starflow.WithLimits(limits)
+		for _, sides := range [][2]starflow.Option{{low, high}, {high, low}} {
+			synctest.Test(t, func(t *testing.T) {
+				result := run(t.Context(), t, newTestCluster(t, usualSizes, sides[0]).cluster, source, sides[1])
+				if checkAsLocal(t, result, source, low); !errors.Is(result.Err(), starflow.ErrLimit) {
+					t.Errorf("under %+v, got %v", limits, result.Err())
+				}
+			})
+		}
+	}
+}

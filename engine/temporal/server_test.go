@@ -73,7 +73,7 @@ func TestServerKeepsHistoriesShort(t *testing.T) {
 		steps string
 		slow  bool
 	}{
-		"20,000 items":       {steps: `loop(double, over = range(20000), parallel = True, max_workers = 200)`},
+		"20,000 items":       {steps: `loop(double, over = range(20000), parallel = True, max_workers = 24)`},
 		"10 MB output":       {steps: `lambda ctx: "0123456789" * 1000000, parallel(size, size), lambda ctx: ctx.variables["step_1_output"]`},
 		"3,000 branches":     {steps: `parallel([size] * 3000)`, slow: true},
 		"sequential loop":    {steps: `loop(double, over = range(2000))`, slow: true},

@@ -134,13 +134,19 @@ func (w *Worker) load(ctx context.Context, p program) (_ engine.Compiled, err er
 	return compiled, nil
 }
 
+// limits are those of a worker's that the walker applies.
+type limits struct{ Tasks, ValueSize int }
+
 // compile is the first activity of a run.
-func (w *Worker) compile(ctx context.Context, p program) error {
-	return w.serve(ctx, p, func(engine.Compiled) (err error) {
-		// The script may be compiled already, which says nothing of the storage.
-		_, err = w.storage.Read(requestName(p.Run))
-		return err
+func (w *Worker) compile(ctx context.Context, p program) (most limits, err error) {
+	if _, err := w.storage.Read(requestName(p.Run)); err != nil {
+		return most, fmt.Errorf("a worker does not reach the same shared storage as the client: %w", err)
+	}
+	err = w.serve(ctx, p, func(compiled engine.Compiled) error {
+		most.Tasks, most.ValueSize = compiled.Limits()
+		return nil
 	})
+	return most, err
 }
 
 // call is the activity that runs user code.

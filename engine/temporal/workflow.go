@@ -65,8 +65,10 @@ func (w *Worker) run(ctx workflow.Context, r *request) (engine.Packed, error) {
 	var reason string
 	output, err := w.execute(ctx, r, func(h *host) (ending, error) {
 		// A worker that cannot run the script should say so before any step runs.
-		err := h.activity("compile", 3, compileActivity, r.program).Get(ctx, nil)
-		if err != nil && !h.Cancelled() {
+		var most limits
+		if err := h.activity("compile", 3, compileActivity, r.program).Get(ctx, &most); err == nil {
+			r.MaxTasks, r.MaxValueSize = min(r.MaxTasks, most.Tasks), min(r.MaxValueSize, most.ValueSize)
+		} else if !h.Cancelled() {
 			return ending{}, temporal.NewNonRetryableApplicationError(causeOf(err), refusedError, nil)
 		}
 		h.plan = w.plan(h.Codec(), r.Plan)

@@ -1,0 +1,209 @@
+package temporal
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/fstest"
+
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine"
+)
+
+var save = flag.Bool("save", false, "save the history of each scenario that has none")
+
+// A recording is all that a run left on the server and in the shared storage.
+type recording struct {
+	Run       string
+	Result    string
+	Histories map[string][]byte
+	Storage   map[string][]byte
+}
+
+// scenarios take the walker through everything that it asks of Temporal.
+var scenarios = map[string]struct {
+	sizes  sizes
+	source string
+	status starflow.Status
+}{
+	"policies": {usualSizes, prelude + `
+first = task(lambda ctx: ctx.attempt == 3 or fail("again"), name = "first", retry_delay = 0.01)
+main = workflow(history = True, timeout = "1h", hooks = {"on_step_error": repr, "on_workflow_complete": repr}, cleanup = [echo], steps = [
+    first,
+    task(echo, name = "guarded", guardrails = [lambda r: True, lambda r: False], max_retries = 1, on_error = "continue"),
+    route({"True": skipped}, default = echo),
+    when(lambda ctx: True, repeat(add, until = lambda ctx: ctx.variables["n"] == 2, delay = 0.01)),
+    team([task(mark, name = "a"), task(look, context = "a"), task(echo, name = "b")], parallel = True),
+    loop([tolerated, echo], from_csv = "rows.csv", parallel = True, max_workers = 2),
+    lambda ctx: "large " * 2000,
+    approval(),
+    workflow([echo], cleanup = [look]),
+])`, starflow.Failed},
+	"parts": {littleRoom, prelude + `
+main = workflow([
+    loop([mark, echo], over = range(18), parallel = True, max_workers = 3),
+    loop(add, over = range(6)),
+    repeat(echo, max_iterations = 6),
+    parallel([echo] * 5),
+] + [echo] * 5)`, starflow.Completed},
+	"halts": {littleRoom, `
+hang = task(lambda ctx: time.sleep(3600), name = "hang")
+fatal = task(lambda ctx: fail("fatal", is_retryable = False), name = "fatal")
+main = workflow([parallel([hang, loop(hang, over = range(3), parallel = True), [hang], loop(fatal, over = range(5))], on_failure = "fail_fast")],
+    cleanup = [workflow([hang], timeout = 0.2)])`, starflow.Failed},
+	"cancellation": {littleRoom, `
+def hang(ctx):
+    if ctx.variables["item"] == 1:
+        cancel()
+    time.sleep(3600)
+main = workflow([loop(hang, over = range(9), parallel = True, max_workers = 3)], cleanup = [lambda ctx: ctx.variables["status"]])`, starflow.Cancelled},
+	"secrets": {littleRoom, secretScript, starflow.Failed},
+}
+
+var workersSecret = environment(map[string]string{"TOKEN": secretText})
+
+// TestServerReplays runs each scenario, and replays what it left.
+func TestServerReplays(t *testing.T) {
+	for name, scenario := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			storage := newMemory()
+			c := dial(t, storage)
+			c.sizes = scenario.sizes
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			canceller := starflow.Func("cancel", func() { cancel() })
+			files := starflow.AllowReadFS(fstest.MapFS{"rows.csv": {Data: []byte("n\n1\n2\n3\n")}})
+			serve(t, c, newWorker(t, storage, canceller, files, workersSecret).Register)
+			result := run(ctx, t, c, scenario.source, canceller, starflow.MaxParallel(8), starflow.Ask(func(context.Context, starflow.Question) (*starflow.Answer, error) {
+				return &starflow.Answer{Approved: true, By: "test"}, nil
+			}))
+			if result.Status != scenario.status {
+				t.Fatalf("got %s, want it %s", resultText(t, result), scenario.status)
+			}
+			r := &recording{result.RunID, resultText(t, result), map[string][]byte{}, storage.files}
+			for id, h := range histories(t, c, result.RunID) {
+				for _, event := range h.Events {
+					if queue := event.GetWorkflowTaskScheduledEventAttributes().GetTaskQueue(); queue != nil {
+						queue.Name = c.queue // a sticky queue's name holds the machine's
+					}
+				}
+				if r.Histories[id], _ = proto.Marshal(h); showsSecret(r.Histories[id]) {
+					t.Errorf("the history of %s holds the secret", id)
+				}
+			}
+			if err := r.replay(t); err != nil {
+				t.Fatal(err)
+			}
+			if path := filepath.Join("testdata", "histories", name+".json.gz"); *save {
+				r.save(t, path)
+			}
+		})
+	}
+}
+
+// If this fails, the change would break runs that are under way. Make it depend
+// on workflow.GetVersion, and add a scenario for the new way.
+func TestSavedHistoriesReplay(t *testing.T) {
+	for name := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			if err := load(t, name).replay(t); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestReplayNoticesAChange(t *testing.T) {
+	r, h := load(t, "policies"), &history.History{}
+	if err := proto.Unmarshal(r.Histories[r.Run], h); err != nil {
+		t.Fatal(err)
+	}
+	for _, event := range h.Events {
+		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled.GetActivityId() == "/first #2" {
+			scheduled.ActivityId = "/first #9"
+		}
+	}
+	r.Histories[r.Run], _ = proto.Marshal(h)
+	checkError(t, r.replay(t), "/first #9")
+}
+
+// save never replaces a recording: that would hide the change that it is there to show.
+func (r *recording) save(t *testing.T, path string) {
+	if _, err := os.Stat(path); err == nil {
+		return
+	}
+	var data bytes.Buffer
+	zipped := gzip.NewWriter(&data)
+	if err := errors.Join(json.NewEncoder(zipped).Encode(r), zipped.Close(), os.WriteFile(path, data.Bytes(), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func load(t *testing.T, name string) (r *recording) {
+	data, err := os.ReadFile(filepath.Join("testdata", "histories", name+".json.gz"))
+	var unzipped *gzip.Reader
+	if err == nil {
+		unzipped, err = gzip.NewReader(bytes.NewReader(data))
+	}
+	if err == nil {
+		err = json.NewDecoder(unzipped).Decode(&r)
+	}
+	if err != nil {
+		t.Fatalf("%v: run .ci/temporal ./engine/temporal -run TestServerReplays -save", err)
+	}
+	return r
+}
+
+// replay replays every workflow, and checks that the run comes to the same result.
+func (r *recording) replay(t *testing.T) error {
+	storage := &memory{files: r.Storage}
+	w, replayer, ended := newWorker(t, storage, workersSecret), worker.NewWorkflowReplayer(), &replayed{}
+	replayer.RegisterWorkflowWithOptions(w.part, workflow.RegisterOptions{Name: partWorkflow})
+	replayer.RegisterWorkflowWithOptions(func(ctx workflow.Context, r *request) (engine.Packed, error) {
+		ended.output, ended.err = w.run(ctx, r)
+		return ended.output, ended.err
+	}, workflow.RegisterOptions{Name: runWorkflow})
+	for id, data := range r.Histories {
+		h := &history.History{}
+		err := proto.Unmarshal(data, h)
+		if err == nil {
+			err = replayer.ReplayWorkflowHistoryWithOptions(silent, h, worker.ReplayWorkflowHistoryOptions{OriginalExecution: workflow.Execution{ID: id}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	result, _ := starflow.Follow(t.Context(), NewClient(ended, "", storage), r.Run)
+	if got := resultText(t, result); got != r.Result {
+		return errors.New("the replay came to\n" + got + "\nand the run to\n" + r.Result)
+	}
+	return nil
+}
+
+// replayed is a server whose one workflow has closed.
+type replayed struct {
+	closedServer
+	client.WorkflowRun
+	output engine.Packed
+	err    error
+}
+
+func (r *replayed) GetWorkflow(context.Context, string, string) client.WorkflowRun { return r }
+
+func (r *replayed) Get(_ context.Context, output any) error {
+	*output.(*engine.Packed) = r.output
+	return r.err
+}
