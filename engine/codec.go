@@ -38,10 +38,7 @@ const (
 	packedStream                // pieces: see Codec.packStream
 )
 
-const (
-	largestInline = 4 << 10
-	largestCache  = 64 << 20
-)
+const largestInline = 4 << 10
 
 // A Codec packs one run's values for other processes, and unpacks theirs. It is
 // safe for concurrent use.
@@ -58,6 +55,8 @@ type Codec struct {
 	LookupEnv func(name string) (string, bool)
 	// Masked packs and unpacks the mask in place of a secret, for a reader who may not know it.
 	Masked bool
+	// CacheSize, unless it is zero, bounds the bytes of stored values that are kept for reuse.
+	CacheSize int
 	// Spend, unless it is nil, is told the memory that each value takes, packed or
 	// unpacked, and can refuse it. Values that are unpacked must then name no secret.
 	Spend func(bytes int) error
@@ -110,7 +109,7 @@ func addressOf(v starlark.Value) any {
 func (c *Codec) remember(reference Packed, v starlark.Value, size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.values == nil || c.cached > largestCache+size {
+	if c.values == nil || c.CacheSize > 0 && c.cached > c.CacheSize {
 		c.packed, c.values, c.cached = map[any]Packed{}, map[string]starlark.Value{}, 0
 	}
 	c.cached += size

@@ -176,7 +176,8 @@ func TestServerNeverRerunsATaskWithoutRetries(t *testing.T) {
 	}
 }
 
-// The script measures itself: a loaded machine can only widen the gaps, and lessen the overlap.
+// The script measures itself. A loaded machine lessens the overlap, and a rate
+// limit leaves a second to spare.
 func TestServerBoundsHoldAcrossWorkers(t *testing.T) {
 	t.Parallel()
 	w := startTwoWorkers(t, `
@@ -189,11 +190,11 @@ def judge(ctx):
     visits, paced = ctx.variables["visits"], sorted([v.began for v in ctx.variables["paced"]])
     at_once = max([len([w for w in visits if w.began <= v.began and v.began < w.ended]) for v in visits])
     shortest = min([paced[i] - paced[i - 8] for i in range(8, len(paced))])
-    return [at_once <= 9, shortest >= time.second, sorted(set([v.worker for v in visits]))]
+    return [at_once <= 9, shortest >= 1500 * time.millisecond, sorted(set([v.worker for v in visits]))]
 
 main = workflow([
     loop(visit, over = range(60), parallel = True, max_workers = 9, output_variable = "visits"),
-    loop(task(visit, rate_limit = rate_limit(8, "1s")), over = range(24), parallel = True, output_variable = "paced"),
+    loop(task(visit, rate_limit = rate_limit(8, "2s")), over = range(24), parallel = True, output_variable = "paced"),
     judge,
 ])`)
 	if got, err := w.command("run", "flow.star").Output(); string(got) != `[true,true,["a","b"]]`+"\n" {

@@ -24,7 +24,8 @@ type callRequest struct {
 // too, so that Temporal does not retry it.
 type callReply struct {
 	Outcome *engine.PackedOutcome
-	Notes   []note
+	Notes   []note   `json:",omitempty"`
+	Secrets []string `json:",omitempty"` // those that the request did not name
 }
 
 const (
@@ -70,6 +71,7 @@ func (h *host) call(c *engine.Call, id string) engine.Outcome {
 		outcome.Failure = lost(err, tries)
 	} else if ran {
 		reply := decode[callReply](h.Codec(), output)
+		h.learn(reply.Secrets)
 		h.notes, outcome = append(h.notes, reply.Notes...), h.Codec().UnpackOutcome(c, reply.Outcome)
 	}
 	if outcome.Failure != nil && h.Cancelled() {

@@ -72,7 +72,7 @@ func (c *Client) recall(run string) (*request, *engine.Codec, error) {
 	if err == nil {
 		err = json.Unmarshal(stored, r)
 	}
-	return r, &engine.Codec{Storage: c.storage, Folder: folder(run), Masked: true}, err
+	return r, &engine.Codec{Storage: c.storage, Folder: folder(run), Masked: true, CacheSize: 128 << 20}, err
 }
 
 // Sources returns the script of a run, and then the modules that it loaded.

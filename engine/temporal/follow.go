@@ -28,6 +28,7 @@ type follower struct {
 	said  map[string]int // the same, by a follower that left the run waiting
 	left  ledger         // of what such followers had told
 	loops map[string]*engine.LoopCount
+	asked map[string]bool // approvals, by path
 }
 
 func (c *Client) newFollower(run string, audience *engine.Audience) (*follower, error) {
@@ -37,7 +38,8 @@ func (c *Client) newFollower(run string, audience *engine.Audience) (*follower, 
 	}
 	f := &follower{
 		Client: c, run: run, codec: codec, plan: codec.UnpackPlan(r.Plan), audience: audience,
-		told: map[string]int{}, left: ledger{storage: c.storage, name: folder(run) + "/said"}, loops: map[string]*engine.LoopCount{},
+		told: map[string]int{}, left: ledger{storage: c.storage, name: folder(run) + "/said"},
+		loops: map[string]*engine.LoopCount{}, asked: map[string]bool{},
 	}
 	_, said, err := f.left.last()
 	if said != nil && err == nil {
@@ -107,7 +109,7 @@ func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err
 		if f.audience.Running(s.running); len(s.approvals) == 0 || ctx.Err() != nil {
 			continue
 		}
-		answered, err := f.ask(ctx, open, s.approvals[0])
+		answered, err := f.ask(ctx, open, s.approvals)
 		if answered {
 			began = time.Now()
 		} else if ctx.Err() == nil && open.Err() == nil && (err != nil || !s.busy) {
@@ -117,19 +119,25 @@ func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err
 	return nil, nil
 }
 
-func (f *follower) ask(ctx, open context.Context, q Approval) (answered bool, err error) {
-	if f.audience.Ask == nil {
-		return false, nil
-	}
+// ask puts approvals to the audience, each only once, until it answers one.
+func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(open, cancel)()
-	answer, err := f.audience.Ask(ctx, q.Path, q.Question)
-	if answer == nil || err != nil {
-		return false, err
+	for _, a := range approvals {
+		if f.audience.Ask == nil || f.asked[a.Path] {
+			continue
+		}
+		f.asked[a.Path] = true
+		answer, err := f.audience.Ask(ctx, a.Path, a.Question)
+		if answer != nil && err == nil {
+			err = f.answer(ctx, a, *answer)
+		}
+		if answer != nil || err != nil {
+			return err == nil, err
+		}
 	}
-	err = f.answer(ctx, q, *answer)
-	return err == nil, err
+	return false, nil
 }
 
 // leave returns the result of a run that goes on waiting without its follower.

@@ -164,6 +164,7 @@ func (h *host) Delegate(at engine.Path, part *engine.Part, halt func()) (*engine
 		return nil, &engine.Failure{Kind: engine.Exhausted, Message: "the child workflow " + c.id + " gave no result: " + causeOf(err)}
 	}
 	end := decodeBulk[ending](h.Codec(), output)
+	h.learn(end.Secrets)
 	h.notes = append(h.notes, note{Child: c.id, ChildNotes: end.Notes})
 	return end.Report, nil
 }

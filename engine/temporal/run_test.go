@@ -310,3 +310,17 @@ func TestTheLowerLimitHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretThatOneWorkerReadIsHiddenOnAll(t *testing.T) {
+	const source = `main = workflow([loop(lambda ctx: type(secret("TOKEN")), over = [0]), loop(lambda ctx: env.get("TOKEN"), over = [0])])`
+	bubble(t, func(t *testing.T, sizes sizes) {
+		token := environment(map[string]string{"TOKEN": secretText})
+		c := newTestCluster(t, sizes, token)
+		c.worker.programs.size = 0 // each call gets a fresh program, as on another worker
+		sent := &spy{DataConverter: converter.GetDefaultDataConverter()}
+		c.env.SetDataConverter(sent)
+		if result := run(t.Context(), t, c.cluster, source); result.Output != "***" || slices.ContainsFunc(sent.payloads, showsSecret) {
+			t.Errorf("the secret leaked: %s", resultText(t, result))
+		}
+	})
+}

@@ -55,6 +55,9 @@ type program struct {
 	MaxTasks  int
 	MaxTokens int  `json:",omitempty"`
 	Observed  bool `json:",omitempty"` // send every event, and not only the outline
+	// Secrets names those that the run has read so far. A task may show one that
+	// it never asked for, such as a command that prints its environment.
+	Secrets []string `json:",omitempty"`
 }
 
 // A request is the input of a workflow: of a run, or of a part of one.
@@ -72,9 +75,10 @@ type request struct {
 
 // An ending is the output of a workflow.
 type ending struct {
-	Result *engine.PackedResult // a run's
-	Report *engine.Report       // a part's
-	Notes  engine.Packed
+	Result  *engine.PackedResult // a run's
+	Report  *engine.Report       // a part's
+	Notes   engine.Packed
+	Secrets []string
 }
 
 func folder(run string) string { return "runs/" + run }
@@ -89,6 +93,14 @@ func newCodecs(storage engine.Storage, run string, secrets *value.Secrets, looku
 	return codecs{
 		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
 		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
+	}
+}
+
+// hide has the codecs keep these secrets out of all that they pack from now on.
+func (c codecs) hide(names []string) {
+	for _, name := range names {
+		text, _ := c.LookupEnv(name)
+		c.Secrets.Add(name, text)
 	}
 }
 

@@ -153,12 +153,12 @@ func (w *Worker) compile(ctx context.Context, p program) (most limits, err error
 func (w *Worker) call(ctx context.Context, r callRequest) (output engine.Packed, err error) {
 	err = w.serve(ctx, r.program, func(compiled engine.Compiled) error {
 		run, release, _ := w.runs.get(fmt.Sprintf("%s %p", r.Run, compiled.Secrets()), func() (*runState, error) {
-			return &runState{
-				codecs: newCodecs(w.storage, r.Run, compiled.Secrets(), w.compiler.LookupEnv),
-				tokens: ledger{storage: w.storage, name: folder(r.Run) + "/tokens"},
-			}, nil
+			codecs := newCodecs(w.storage, r.Run, compiled.Secrets(), w.compiler.LookupEnv)
+			codecs.CacheSize, codecs.masked.CacheSize = 128<<20, 1<<20
+			return &runState{codecs: codecs, tokens: ledger{storage: w.storage, name: folder(r.Run) + "/tokens"}}, nil
 		})
 		defer release()
+		run.codecs.hide(r.Secrets)
 		said := &transcript{codec: run.codecs.masked}
 		around := &engine.Surroundings{Observe: said.observe, Say: said.say, Spend: run.tokens.add, MaxTokens: r.MaxTokens}
 		var outcome *engine.PackedOutcome
@@ -169,7 +169,7 @@ func (w *Worker) call(ctx context.Context, r callRequest) (output engine.Packed,
 		if cause := context.Cause(ctx); outcome.Failure != nil && cause != nil && !unwanted(cause) {
 			return fmt.Errorf("its worker had to stop it: %v", cause) //nolint:errorlint // it must not pass for a cancellation
 		}
-		output = encode(run.codecs.Codec, callReply{outcome, said.notes()}, largestCall)
+		output = encode(run.codecs.Codec, callReply{outcome, said.notes(), newIn(compiled.Secrets().Names(), r.Secrets)}, largestCall)
 		return nil
 	})
 	return output, err

@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"errors"
+	"slices"
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
@@ -40,13 +41,14 @@ func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (end
 	if x.pending = workflow.NewSemaphore(ctx, mostPending); r.MaxParallel > 0 {
 		x.slots = workflow.NewSemaphore(ctx, int64(r.MaxParallel))
 	}
+	x.codecs.hide(r.Secrets)
 	if err := x.listen(ctx); err != nil {
 		return nil, err
 	}
 	withoutDeadline(ctx, func() {
 		var end ending
 		if end, err = body(&host{execution: x, ctx: ctx, fork: &fork{}}); err == nil {
-			end.Notes = encodeBulk(x.Codec(), x.notes)
+			end.Notes, end.Secrets = encodeBulk(x.Codec(), x.notes), x.Secrets
 			output = encodeBulk(x.Codec(), end)
 		}
 	})
@@ -54,6 +56,16 @@ func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (end
 }
 
 func (x *execution) Codec() *engine.Codec { return x.codecs.Codec }
+
+// learn takes in the names of secrets that a call or a child has read.
+func (x *execution) learn(secrets []string) {
+	x.codecs.hide(secrets)
+	x.Secrets = append(slices.Clip(x.Secrets), newIn(secrets, x.Secrets)...)
+}
+
+func newIn(names, known []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(known, name) })
+}
 
 func (x *execution) options() engine.Options {
 	return engine.Options{RunID: x.Run, Timeout: x.Timeout, MaxTasks: x.MaxTasks, MaxValueSize: x.MaxValueSize, Observed: true, Delegates: true}
