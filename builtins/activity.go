@@ -68,7 +68,7 @@ func (a *Activities) newLane(inner engine.Runner) engine.Runner {
 	return l
 }
 
-func (l *lane) Run(ctx context.Context, c *engine.Call) (outcome engine.Outcome) {
+func (l *lane) Run(ctx context.Context, c *engine.Call) (outcome *engine.Outcome) {
 	if c.Role != engine.RoleBody && c.Role != engine.RoleGuardrail {
 		return l.Runner.Run(ctx, c)
 	}

@@ -250,7 +250,7 @@ type watchedRunner struct {
 	first *atomic.Pointer[engine.Fault]
 }
 
-func (w watchedRunner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
+func (w watchedRunner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	outcome := w.Runner.Run(ctx, c)
 	if outcome.Failure != nil && errors.Is(outcome.Failure, effect.ErrTestFailed) {
 		if errors.Is(outcome.Failure, effect.ErrNotMocked) && c.Role == engine.RoleBody {

@@ -66,14 +66,14 @@ func (r *runner) Close() {
 	r.runtime.runners.Put(r)
 }
 
-func (r *runner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
+func (r *runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	r.thread.Bind(ctx)
 	r.call, r.outcome = c, engine.Outcome{}
 	if err := r.run(c); err != nil {
 		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage}
 	}
 	r.call = nil
-	return r.outcome
+	return &r.outcome
 }
 
 func (r *runner) run(c *engine.Call) (err error) {

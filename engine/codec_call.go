@@ -106,7 +106,7 @@ func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Opti
 	if p.Role != RoleHook {
 		call.OnRead = c.unpackOnRead(call, p, &unreadable)
 	}
-	var outcome Outcome
+	outcome := new(Outcome)
 	if constant, ok := call.Code().(*Expr); ok { // a stream, which a shape cannot hold
 		outcome.Value, _ = constant.eval(call)
 	} else {
@@ -168,9 +168,9 @@ func (c *Codec) unpackOnRead(call *Call, p *PackedCall, unreadable *error) func(
 }
 
 // UnpackOutcome returns what came of call, and counts its code's reads as the strand's.
-func (c *Codec) UnpackOutcome(call *Call, p *PackedOutcome) Outcome {
+func (c *Codec) UnpackOutcome(call *Call, p *PackedOutcome) *Outcome {
 	for _, name := range p.Reads {
 		call.strand.scope.get(c.unpackText(name))
 	}
-	return Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage}
+	return &Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage}
 }

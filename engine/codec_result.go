@@ -101,28 +101,26 @@ type packedEntry struct {
 	Original, FaultOnly bool
 }
 
-func (c *Codec) packLog(l *log) (packed []packedEntry) {
-	for e := range l.all() {
-		if d := e.detail; d == nil {
-			packed = append(packed, packedEntry{Path: e.path.Pack(), Output: c.pack(e.output)})
-		} else {
-			packed = append(packed, packedEntry{
-				d.Path.Pack(), c.pack(d.Output), d.Status, c.packFailure(d.Failure), d.Retries, d.iteration, d.Usage, true, d.original, d.faultOnly,
-			})
-		}
+func (c *Codec) packLog(plan *Plan, l *log) (packed []packedEntry) {
+	for d := range l.all(plan) {
+		detailed := d.Status != Completed || d.Failure != nil || d.Retries > 0 || d.Usage != Usage{}
+		packed = append(packed, packedEntry{
+			d.Path.Pack(), c.pack(d.Output), d.Status, c.packFailure(d.Failure), d.Retries, d.iteration, d.Usage, detailed, d.original, d.faultOnly,
+		})
 	}
 	return packed
 }
 
 func (c *Codec) unpackLog(plan *Plan, packed []packedEntry, into *log) {
 	for _, p := range packed {
-		e := entry{path: p.Path.Unpack(plan), output: c.unpack(p.Output)}
-		if p.Detailed {
-			e.detail = &detail{original: p.Original, faultOnly: p.FaultOnly, Record: Record{
-				Path: e.path, Status: p.Status, Output: e.output, Failure: c.unpackFailure(p.Failure), Retries: p.Retries, Usage: p.Usage, iteration: p.Iteration,
-			}}
+		at, output := p.Path.Unpack(plan), c.unpack(p.Output)
+		if !p.Detailed {
+			into.addUsual(at, output)
+			continue
 		}
-		into.add(e)
+		into.addDetail(&detail{original: p.Original, faultOnly: p.FaultOnly, Record: Record{
+			Path: at, Status: p.Status, Output: output, Failure: c.unpackFailure(p.Failure), Retries: p.Retries, Usage: p.Usage, iteration: p.Iteration,
+		}})
 	}
 }
 
@@ -165,7 +163,7 @@ type PackedResult struct {
 func (c *Codec) PackResult(r *Result) *PackedResult {
 	p := &PackedResult{
 		RunID: r.RunID, Status: r.Status, Output: c.pack(r.Output), Reason: c.packText(r.Reason), Halt: c.packFault(r.Halt), Usage: r.Usage,
-		History: c.packHistory(r.History), Log: c.packLog(&r.log), Variables: c.packScope(r.variables),
+		History: c.packHistory(r.History), Log: c.packLog(r.plan, &r.log), Variables: c.packScope(r.variables),
 	}
 	for i := range r.Errors {
 		p.Errors = append(p.Errors, c.packFault(&r.Errors[i]))
@@ -177,7 +175,7 @@ func (c *Codec) PackResult(r *Result) *PackedResult {
 func (c *Codec) UnpackResult(plan *Plan, p *PackedResult) *Result {
 	r := &Result{
 		RunID: p.RunID, Status: p.Status, Output: c.unpack(p.Output), Reason: c.unpackText(p.Reason), Halt: c.unpackFault(plan, p.Halt), Usage: p.Usage,
-		History: c.unpackHistory(plan, p.History), variables: c.unpackScope(plan.Root, p.Variables),
+		History: c.unpackHistory(plan, p.History), plan: plan, variables: c.unpackScope(plan.Root, p.Variables),
 	}
 	c.unpackLog(plan, p.Log, &r.log)
 	for _, fault := range p.Errors {
@@ -193,9 +191,9 @@ func (c *Codec) UnpackResult(plan *Plan, p *PackedResult) *Result {
 // Unfinished returns the result of a run whose walker has given none, as it is
 // still waiting or was cut off. Its only records are those of the waiting tasks.
 func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Path) *Result {
-	r := &Result{RunID: runID, Status: status, Output: starlark.None, Reason: reason, variables: newFlowScope(p.Root.variables)}
+	r := &Result{RunID: runID, Status: status, Output: starlark.None, Reason: reason, plan: p, variables: newFlowScope(p.Root.variables)}
 	for _, at := range waiting {
-		r.log.add(entry{detail: &detail{Record: Record{Path: at, Status: Waiting, Output: starlark.None}}})
+		r.log.addDetail(&detail{Record: Record{Path: at, Status: Waiting, Output: starlark.None}})
 	}
 	return r
 }

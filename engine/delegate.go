@@ -109,7 +109,7 @@ func (s *strand) packStanding(c *Codec) packedStrand {
 // locals slots are left out.
 func (s *strand) packDeeds(c *Codec, e end, locals int) packedStrand {
 	p := s.packStanding(c)
-	p.End, p.First, p.Halt, p.Counted, p.Usage, p.Log = e, c.packFault(s.first), c.packFault(s.halt), s.counted, s.usage, c.packLog(s.log)
+	p.End, p.First, p.Halt, p.Counted, p.Usage, p.Log = e, c.packFault(s.first), c.packFault(s.halt), s.counted, s.usage, c.packLog(s.run.plan, s.log)
 	s.log.take()
 	for _, at := range s.scope.used {
 		if slot := &s.scope.slots[at]; at >= locals {

@@ -76,7 +76,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 	s, r := &state.strand, &state.result
 	state.run.Options, state.run.plan, state.run.keepsHistory = options, p, flow.Workflow.History
 	s.run, s.host, s.log, s.tasks = &state.run, host, &r.log, &state.tasks
-	r.log.room = len(p.Steps) / 2
+	r.plan, r.log.room = p, len(p.Steps)/2
 
 	r.variables = flow.newScope()
 	for _, entry := range options.Variables {
@@ -93,9 +93,9 @@ func (p *Plan) Run(host Host, options Options) *Result {
 		r.Halt = s.halt
 	}
 	if s.first != nil {
-		for e := range r.log.all() {
-			if e.detail != nil && e.detail.original {
-				r.Errors = append(r.Errors, Fault{e.detail.Path, e.detail.Failure})
+		for d := range r.log.all(p) {
+			if d.original {
+				r.Errors = append(r.Errors, Fault{d.Path, d.Failure})
 			}
 		}
 	}

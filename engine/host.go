@@ -14,8 +14,8 @@ import (
 type Host interface {
 	// Call makes one attempt at user code, within the call's timeout and rate
 	// limit. If the strand is cancelled, the failure is Interrupted. The call is
-	// valid only until Call returns.
-	Call(*Call) Outcome
+	// valid only until Call returns. The outcome is the caller's until its next Call.
+	Call(*Call) *Outcome
 	// Open starts to read the stream that a call gave as the items of a loop.
 	Open(Path, Stream) (Cursor, *Failure)
 	// Sleep waits between attempts or rounds, and ends early on cancellation.

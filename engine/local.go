@@ -10,8 +10,8 @@ import (
 
 // A Runner runs user code in this process, for one strand.
 type Runner interface {
-	// Run runs the call's code until it ends or ctx does.
-	Run(ctx context.Context, c *Call) Outcome
+	// Run runs the call's code until it ends or ctx does. It may reuse its last outcome.
+	Run(ctx context.Context, c *Call) *Outcome
 	// Close is called when the strand has ended.
 	Close()
 }
@@ -70,7 +70,7 @@ func (h *localHost) Open(_ Path, stream Stream) (Cursor, *Failure) {
 	return cursor, nil
 }
 
-func (h *localHost) Call(c *Call) (outcome Outcome) {
+func (h *localHost) Call(c *Call) (outcome *Outcome) {
 	if c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil) || c.Timeout() > 0 {
 		outcome = h.callWithinBounds(c)
 	} else {
@@ -85,19 +85,19 @@ func (h *localHost) Call(c *Call) (outcome Outcome) {
 var errTimedOut = errors.New("timed out")
 
 // callWithinBounds waits for the call's turn, and only then starts its timeout.
-func (h *localHost) callWithinBounds(c *Call) Outcome {
+func (h *localHost) callWithinBounds(c *Call) *Outcome {
 	if c.Role == RoleBody && h.slots != nil && h.Clock.Acquire(h.ctx, h.slots) {
 		defer func() { <-h.slots }()
 	}
 	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
 		done, err := limit.Wait(h.ctx, h.Clock)
 		if err != nil {
-			return Outcome{Failure: AsFailure(err)}
+			return &Outcome{Failure: AsFailure(err)}
 		}
 		defer done()
 	}
 	if h.Cancelled() {
-		return Outcome{Failure: interrupted()}
+		return &Outcome{Failure: interrupted()}
 	}
 	if c.Timeout() == 0 {
 		return h.runner.Run(h.ctx, c)

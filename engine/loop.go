@@ -113,9 +113,9 @@ func (w *worker) iterationEnded() {
 	at, status := Path{w.fork.step, w.fork.outer}, Completed
 	if w.first != nil {
 		status = Failed
-		w.log.add(entry{detail: &detail{Record: Record{
+		w.log.addDetail(&detail{Record: Record{
 			Path: at, Status: Failed, Output: starlark.None, Failure: w.first.Failure, iteration: w.branch.index + 1,
-		}}})
+		}})
 	}
 	if w.fork.seen == nil || w.end == cancelled {
 		return

@@ -32,6 +32,7 @@ type Step struct {
 	hooked  bool   // it is, or lies in, a workflow with hooks
 
 	output    string       // a task's output variable
+	outputAt  int          // its place among the variables of Flow
 	marker    string       // the hidden variable by which dependents see a task, or ""
 	context   []*Step      // a task's dependencies
 	team      *teamOrder   // a team's
@@ -123,6 +124,7 @@ func (f *flowPlanner) addTask(step *Step) {
 	}
 	step.output = cmp.Or(step.Task.OutputVariable, step.Name+"_output")
 	f.names.add(step.output)
+	step.outputAt = f.names.index[step.output]
 }
 
 // sets lists the variables that the engine sets for s.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"iter"
-	"slices"
 	"strconv"
 	"time"
 
@@ -45,6 +44,7 @@ type Result struct {
 	// History lists every attempt, if the workflow asked for that.
 	History []Attempt
 
+	plan      *Plan
 	log       log
 	variables *scope
 }
@@ -89,15 +89,8 @@ func (r *Record) PathText() string {
 // Records yields the run's records in graph order. Each is valid until the next.
 func (r *Result) Records() iter.Seq[*Record] {
 	return func(yield func(*Record) bool) {
-		var plain Record
-		for e := range r.log.all() {
-			record := &plain
-			if e.detail == nil {
-				plain.Path, plain.Output = e.path, e.output
-			} else if record = &e.detail.Record; e.detail.faultOnly {
-				continue
-			}
-			if !yield(record) {
+		for d := range r.log.all(r.plan) {
+			if !d.faultOnly && !yield(&d.Record) {
 				return
 			}
 		}
@@ -116,63 +109,4 @@ func (r *Result) Variables() ([]value.Entry, error) {
 		entries[i] = value.Entry{Key: name, Value: v}
 	}
 	return entries, nil
-}
-
-// An entry is a record, kept small for the usual task: one that completed at
-// its first attempt and spent no tokens.
-type entry struct {
-	path   Path
-	output starlark.Value
-	detail *detail
-}
-
-type detail struct {
-	Record
-	original  bool // the failure belongs in Result.Errors
-	faultOnly bool // a pattern's own error, which is no record
-}
-
-// A log is a list of entries that grows without being copied.
-type log struct {
-	full [][]entry
-	tail []entry
-	room int // the size of the last chunk made
-}
-
-func (l *log) add(e entry) {
-	if len(l.tail) == cap(l.tail) {
-		l.grow()
-	}
-	l.tail = append(l.tail, e)
-}
-
-func (l *log) grow() {
-	const largestChunk = 512
-	if len(l.tail) > 0 {
-		l.full = append(l.full, l.tail)
-	}
-	l.room = min(max(2*l.room, 2), largestChunk)
-	l.tail = make([]entry, 0, l.room)
-}
-
-// take empties the log, and returns what it held.
-func (l *log) take() []entry {
-	entries := l.tail
-	if len(l.full) > 0 {
-		entries = slices.Concat(append(l.full, l.tail)...)
-	}
-	l.full, l.tail = nil, l.tail[len(l.tail):]
-	return entries
-}
-
-func (l *log) all() iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
-		for _, chunk := range append(slices.Clip(l.full), l.tail) {
-			for i := range chunk {
-				if !yield(&chunk[i]) {
-					return
-				}
-			}
-		}
-	}
 }

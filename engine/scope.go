@@ -68,9 +68,19 @@ func newFlowScope(known *sharedNames) *scope {
 }
 
 func (s *scope) find(name string) int {
-	if len(s.names) <= fewNames {
-		return slices.Index(s.names, name)
+	// A workflow's first names are its parameters, and are read the most.
+	for at, first := range s.names[:min(len(s.names), fewNames)] {
+		if first == name {
+			return at
+		}
 	}
+	if len(s.names) <= fewNames {
+		return -1
+	}
+	return s.findAmongMany(name)
+}
+
+func (s *scope) findAmongMany(name string) int {
 	if at, ok := s.shared[name]; ok {
 		return at
 	}
@@ -117,6 +127,15 @@ func (s *scope) grow(name string) int {
 func (s *scope) set(name string, v starlark.Value, automatic bool) {
 	slot := s.use(name)
 	slot.value, slot.automatic = v, automatic
+}
+
+// setKnown is set for a name whose place in its workflow's scope is known.
+func (s *scope) setKnown(name string, at int, v starlark.Value, automatic bool) {
+	if s.shared == nil {
+		s.set(name, v, automatic)
+	} else {
+		s.slots[at].value, s.slots[at].automatic = v, automatic
+	}
 }
 
 // get returns a variable, which may be deferred, or nil if it is unset.

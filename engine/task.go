@@ -13,43 +13,46 @@ const longestBackoff = time.Minute
 
 // task runs a task under its policy, wherever it stands.
 func (s *strand) task(step *Step) end {
-	var outcome Outcome
-	retries, original := 0, true
+	var failure *Failure
 	switch {
 	case step.Task.Gate && !s.unchecked:
 		return goOn
 	case s.cancelled():
-		outcome.Failure = interrupted()
+		failure = interrupted()
 	case step.Task.ShouldRun != nil:
 		var wanted starlark.Value
-		if wanted, outcome.Failure = s.evaluate(step, RoleShouldRun, 1); wanted == starlark.False {
+		if wanted, failure = s.evaluate(step, RoleShouldRun, 1); wanted == starlark.False {
 			return s.skip(step)
 		}
 	}
-	if outcome.Failure == nil {
-		outcome.Failure = s.count()
+	if failure == nil {
+		failure = s.count()
 	}
-	if outcome.Failure == nil && len(step.context) > 0 && !step.Task.Continue {
-		outcome.Failure = s.failedDependency(step)
-		original = outcome.Failure == nil
+	if failure != nil {
+		return s.taskFailed(step, &Outcome{Failure: failure}, 0, true)
 	}
-	if outcome.Failure == nil && s.run.Stepper != nil && !step.Task.Gate {
-		run, after := s.run.Stepper.Before(s.prepare(step, RoleBody, 1), s.cancelled)
-		defer after()
-		if s.cancelled() {
-			outcome.Failure = interrupted()
-		} else if !run {
-			return s.skip(step)
+	if len(step.context) > 0 && !step.Task.Continue {
+		if failure = s.failedDependency(step); failure != nil {
+			return s.taskFailed(step, &Outcome{Failure: failure}, 0, false)
 		}
 	}
-	if outcome.Failure == nil {
-		s.started(step)
-		retries = s.attempts(step, &outcome)
+	if s.run.Stepper != nil && !step.Task.Gate {
+		return s.pauseAt(step)
 	}
-	if outcome.Failure != nil {
-		return s.taskFailed(step, &outcome, retries, original)
+	return s.attempts(step)
+}
+
+// pauseAt lets a person decide whether the task runs.
+func (s *strand) pauseAt(step *Step) end {
+	run, after := s.run.Stepper.Before(s.prepare(step, RoleBody, 1), s.cancelled)
+	defer after()
+	switch {
+	case s.cancelled():
+		return s.taskFailed(step, &Outcome{Failure: interrupted()}, 0, true)
+	case run:
+		return s.attempts(step)
 	}
-	return s.taskCompleted(step, &outcome, retries)
+	return s.skip(step)
 }
 
 func interrupted() *Failure { return &Failure{Kind: Interrupted, Message: "cancelled"} }
@@ -76,44 +79,63 @@ func (s *strand) failedDependency(step *Step) *Failure {
 	return nil
 }
 
-// attempts is the one retry loop. It leaves the last attempt's outcome, with the
-// usage of them all, and returns the number of retries.
-func (s *strand) attempts(step *Step, outcome *Outcome) (retries int) {
-	task := step.Task
-	var feedback []value.Entry
-	var spent Usage
-	for backoff := time.Second; ; retries++ {
-		s.attempt(step, retries+1, feedback, outcome)
-		outcome.Usage.Add(spent)
-		failure := outcome.Failure
-		if failure == nil || retries == task.MaxRetries || !task.retries(failure.Kind) {
-			if failure != nil && failure.Kind == Rejected {
-				outcome.Failure = new(*failure)
-				outcome.Failure.Message = "the output was rejected: " + failure.Message
-			}
-			return retries
+// attempts is the one retry loop.
+func (s *strand) attempts(step *Step) end {
+	if s.reportsRoutine() || step.hooked {
+		s.started(step)
+	}
+	r := retrial{backoff: time.Second}
+	for {
+		outcome := s.attempt(step, r.retries+1, r.feedback)
+		if outcome.Usage.Add(r.spent); outcome.Failure == nil {
+			return s.taskCompleted(step, outcome, r.retries)
 		}
-		spent = outcome.Usage
-		var wait time.Duration
-		switch {
-		case failure.Kind == Rejected:
-			feedback = []value.Entry{{Key: VarFeedback, Value: starlark.String(failure.Message)}}
-		case task.FixedDelay:
-			wait = max(task.RetryDelay, failure.RetryAfter)
-		default:
-			wait, backoff = max(backoff, failure.RetryAfter), min(2*backoff, longestBackoff)
-		}
-		if s.run.followed() {
-			s.emit(Event{Kind: TaskRetrying, Path: s.path(step), Attempt: retries + 1, Wait: wait, Failure: failure})
-		}
-		if wait > 0 {
-			s.host.Sleep(s.path(step), wait)
-		}
-		if s.cancelled() {
-			outcome.Failure = interrupted()
-			return retries
+		if !s.awaitRetry(step, outcome, &r) {
+			return s.taskFailed(step, outcome, r.retries, true)
 		}
 	}
+}
+
+// A retrial is what a task's failed attempts leave to the next.
+type retrial struct {
+	retries  int
+	backoff  time.Duration
+	feedback []value.Entry
+	spent    Usage
+}
+
+// awaitRetry reports whether a failed attempt gets another. If not, it leaves
+// the task's failure in outcome.
+func (s *strand) awaitRetry(step *Step, outcome *Outcome, r *retrial) bool {
+	task, failure := step.Task, outcome.Failure
+	if r.retries == task.MaxRetries || !task.retries(failure.Kind) {
+		if failure.Kind == Rejected {
+			outcome.Failure = new(*failure)
+			outcome.Failure.Message = "the output was rejected: " + failure.Message
+		}
+		return false
+	}
+	var wait time.Duration
+	switch {
+	case failure.Kind == Rejected:
+		r.feedback = []value.Entry{{Key: VarFeedback, Value: starlark.String(failure.Message)}}
+	case task.FixedDelay:
+		wait = max(task.RetryDelay, failure.RetryAfter)
+	default:
+		wait, r.backoff = max(r.backoff, failure.RetryAfter), min(2*r.backoff, longestBackoff)
+	}
+	if s.run.followed() {
+		s.emit(Event{Kind: TaskRetrying, Path: s.path(step), Attempt: r.retries + 1, Wait: wait, Failure: failure})
+	}
+	if wait > 0 {
+		s.host.Sleep(s.path(step), wait)
+	}
+	if s.cancelled() {
+		outcome.Failure = interrupted()
+		return false
+	}
+	r.retries, r.spent = r.retries+1, outcome.Usage
+	return true
 }
 
 func (t *Task) retries(kind FailureKind) bool {
@@ -121,42 +143,52 @@ func (t *Task) retries(kind FailureKind) bool {
 }
 
 // attempt runs the body, then the guardrails, and then writes the output file.
-func (s *strand) attempt(step *Step, number int, feedback []value.Entry, outcome *Outcome) {
+func (s *strand) attempt(step *Step, number int, feedback []value.Entry) *Outcome {
 	var began time.Time
 	if s.run.keepsHistory {
 		began = s.host.Now()
 	}
 	c := s.prepare(step, RoleBody, number)
 	c.overlay = feedback
-	*outcome = s.host.Call(c)
+	outcome := s.host.Call(c)
+	if outcome.Failure == nil && (len(step.Task.Guardrails) > 0 || step.Task.OutputFile != nil) {
+		outcome = s.deliver(step, number, feedback, *outcome)
+	}
+	if s.run.keepsHistory && !step.Task.Gate {
+		s.run.remember(Attempt{s.path(step), number, began, outcome.Value, outcome.Failure})
+	}
+	return outcome
+}
+
+func (r *run) remember(attempt Attempt) {
+	r.historyLock.Lock()
+	defer r.historyLock.Unlock()
+	r.history = append(r.history, attempt)
+}
+
+// deliver takes a body's output through the guardrails, and to the output file.
+func (s *strand) deliver(step *Step, number int, feedback []value.Entry, outcome Outcome) *Outcome {
+	callOnOutput := func(role Role, index int, overlay []value.Entry) {
+		c := s.prepare(step, role, number)
+		c.Index, c.Subject, c.overlay = index, outcome.Value, overlay
+		verdict := s.host.Call(c)
+		outcome.Failure = verdict.Failure
+		outcome.Usage.Add(verdict.Usage)
+	}
 	for i := 0; i < len(step.Task.Guardrails) && outcome.Failure == nil; i++ {
-		c = s.prepare(step, RoleGuardrail, number)
-		c.Index, c.overlay = i, feedback
-		s.callOnOutput(c, outcome)
+		callOnOutput(RoleGuardrail, i, feedback)
 	}
 	if step.Task.OutputFile != nil && outcome.Failure == nil {
-		c = s.prepare(step, RoleOutputFile, number)
-		c.overlay = append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...)
-		if s.callOnOutput(c, outcome); outcome.Failure != nil && step.Task.retries(outcome.Failure.Kind) {
+		callOnOutput(RoleOutputFile, 0, append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...))
+		if outcome.Failure != nil && step.Task.retries(outcome.Failure.Kind) {
 			final := *outcome.Failure
 			final.Kind, outcome.Failure = Permanent, &final
 		}
 	}
-	if s.run.keepsHistory && !step.Task.Gate {
-		s.run.historyLock.Lock()
-		s.run.history = append(s.run.history, Attempt{s.path(step), number, began, outcome.Value, outcome.Failure})
-		s.run.historyLock.Unlock()
-	}
+	return &outcome
 }
 
-func (s *strand) callOnOutput(c *Call, outcome *Outcome) {
-	c.Subject = outcome.Value
-	verdict := s.host.Call(c)
-	outcome.Failure = verdict.Failure
-	outcome.Usage.Add(verdict.Usage)
-}
-
-func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) end {
+func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) (e end) {
 	s.usage.Add(outcome.Usage)
 	if step.Task.Gate {
 		s.unchecked = false
@@ -169,23 +201,22 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) end {
 	if step.marker != "" {
 		s.scope.set(step.marker, starlark.Tuple{outcome.Value}, true)
 	}
-	s.give(outcome.Value)
-	e := entry{path: s.path(step), output: outcome.Value}
+	if s.give(outcome.Value); outcome.Stop {
+		e = finishedEarly
+	}
 	if retries > 0 || outcome.Usage != (Usage{}) {
-		e.detail = &detail{Record: Record{Path: e.path, Output: e.output, Retries: retries, Usage: outcome.Usage}}
+		s.log.addDetail(&detail{Record: Record{Path: s.path(step), Output: outcome.Value, Retries: retries, Usage: outcome.Usage}})
+	} else {
+		s.log.addUsual(s.path(step), outcome.Value)
 	}
-	s.log.add(e)
 	if s.reportsRoutine() || step.hooked {
-		s.ended(&Record{Path: e.path, Output: e.output, Retries: retries, Usage: outcome.Usage})
+		s.ended(&Record{Path: s.path(step), Output: outcome.Value, Retries: retries, Usage: outcome.Usage})
 	}
-	if outcome.Stop {
-		return finishedEarly
-	}
-	return goOn
+	return e
 }
 
 func (s *strand) setOutput(step *Step, output starlark.Value) {
-	s.scope.set(step.output, output, step.Task.OutputVariable == "")
+	s.scope.setKnown(step.output, step.outputAt, output, step.Task.OutputVariable == "")
 }
 
 func (s *strand) taskFailed(step *Step, outcome *Outcome, retries int, original bool) (e end) {
@@ -211,6 +242,6 @@ func (s *strand) taskFailed(step *Step, outcome *Outcome, retries int, original 
 }
 
 func (s *strand) record(d *detail) {
-	s.log.add(entry{detail: d})
+	s.log.addDetail(d)
 	s.ended(&d.Record)
 }

@@ -48,7 +48,7 @@ type strand struct {
 	tally
 
 	call  Call
-	event Event
+	event *Event // made on first use
 }
 
 // A tally is what a branch reports to the strand that forked it.
@@ -167,7 +167,7 @@ func (s *strand) abort(step *Step, failure *Failure) end {
 		return cancelled
 	}
 	at := s.path(step)
-	s.log.add(entry{detail: &detail{Record: Record{Path: at, Failure: failure}, original: true, faultOnly: true}})
+	s.log.addDetail(&detail{Record: Record{Path: at, Failure: failure}, original: true, faultOnly: true})
 	return s.fail(at, failure, false)
 }
 
@@ -189,6 +189,9 @@ func (r *run) tooManyTasks() *Failure {
 
 // emit reports an event. Callers check first that it is wanted, to save building it.
 func (s *strand) emit(e Event) {
-	s.event = e
-	s.host.Emit(&s.event)
+	if s.event == nil {
+		s.event = new(Event)
+	}
+	*s.event = e
+	s.host.Emit(s.event)
 }

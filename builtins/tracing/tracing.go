@@ -171,7 +171,7 @@ type runner struct {
 	run *run
 }
 
-func (r runner) Run(ctx context.Context, c *engine.Call) engine.Outcome {
+func (r runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	var span trace.Span
 	// A gate that passes does not report its end.
 	if (c.Role == engine.RoleBody || c.Role == engine.RoleGuardrail || c.Role == engine.RoleOutputFile) && !c.Step.Task.Gate {

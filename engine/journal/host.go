@@ -57,36 +57,36 @@ func (h *host) add(kind recordKind, r record) { h.past.written = h.log.add(kind,
 // as the store last saw it, so not even cleanup may run.
 func unrecorded(err error) *engine.Failure { return engine.Fail(engine.Exhausted, err) }
 
-func (h *host) Call(c *engine.Call) engine.Outcome {
+func (h *host) Call(c *engine.Call) *engine.Outcome {
 	h.path = c.AppendTo(h.path[:0])
 	var earlier *entry
 	if h.replay != nil {
 		var outcome engine.Outcome
 		if outcome, earlier, h.replayed = h.recall(c); h.replayed {
-			return outcome
+			return new(outcome)
 		}
 	}
 	if h.ending != nil {
 		h.markCleanup(c.Path)
 	}
 	if err := h.log.err(); err != nil {
-		return engine.Outcome{Failure: unrecorded(err)}
+		return &engine.Outcome{Failure: unrecorded(err)}
 	}
 	outcome := h.run(c)
-	if earlier == nil || !h.repeats(earlier, &outcome) {
-		h.finish(c, &outcome)
+	if earlier == nil || !h.repeats(earlier, outcome) {
+		h.finish(c, outcome)
 		if h.replay != nil {
 			h.replay.supersede(&h.call)
 		}
 	}
 	if err := h.log.err(); err != nil {
-		return engine.Outcome{Failure: unrecorded(err), Usage: outcome.Usage}
+		return &engine.Outcome{Failure: unrecorded(err), Usage: outcome.Usage}
 	}
 	return outcome
 }
 
 // run makes the call, and notes what it reads and whether it has an effect.
-func (h *host) run(c *engine.Call) engine.Outcome {
+func (h *host) run(c *engine.Call) *engine.Outcome {
 	if h.onRead == nil {
 		h.onRead, h.onEffect = h.noteRead, h.beginEffect
 	}

@@ -35,7 +35,7 @@ const (
 	forever   = 20 * 365 * 24 * time.Hour
 )
 
-func (h *host) Call(c *engine.Call) engine.Outcome {
+func (h *host) Call(c *engine.Call) *engine.Outcome {
 	outcome := h.call(c, activityID(c))
 	if outcome.Failure == nil || outcome.Failure.Kind != engine.Pending {
 		return outcome
@@ -46,13 +46,13 @@ func (h *host) Call(c *engine.Call) engine.Outcome {
 	return h.call(c, activityID(c)+" answered")
 }
 
-func interrupted() engine.Outcome {
-	return engine.Outcome{Failure: &engine.Failure{Kind: engine.Interrupted, Message: "cancelled"}}
+func interrupted() *engine.Outcome {
+	return &engine.Outcome{Failure: &engine.Failure{Kind: engine.Interrupted, Message: "cancelled"}}
 }
 
-func (h *host) call(c *engine.Call, id string) engine.Outcome {
+func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	if h.events > lastEvent && !h.detached {
-		return engine.Outcome{Failure: engine.AsFailure(fmt.Errorf(
+		return &engine.Outcome{Failure: engine.AsFailure(fmt.Errorf(
 			"history %w: the retries of one task, or the members of one team, have filled a Temporal workflow's history", value.ErrLimit))}
 	}
 	tries := mostTries

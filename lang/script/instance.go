@@ -5,6 +5,7 @@ package script
 
 import (
 	"cmp"
+	"math"
 	"sync"
 
 	"go.starlark.net/starlark"
@@ -21,7 +22,7 @@ type Limits struct {
 	Steps uint64
 	// CallDepth is the most nested Starlark calls. Default 5,000.
 	CallDepth int
-	// Tasks is the most tasks in one run. Default 10,000,000.
+	// Tasks is the most tasks in one run. Default 10,000,000; at most 2³¹ − 1.
 	Tasks int
 	// ValueSize is the most bytes in one output or variable. Default 256 MiB.
 	ValueSize int
@@ -33,7 +34,7 @@ func (l Limits) OrDefaults() Limits {
 		SourceSize: cmp.Or(l.SourceSize, 16<<20),
 		Steps:      cmp.Or(l.Steps, 2_000_000_000),
 		CallDepth:  cmp.Or(l.CallDepth, 5000),
-		Tasks:      cmp.Or(l.Tasks, 10_000_000),
+		Tasks:      min(cmp.Or(l.Tasks, 10_000_000), math.MaxInt32),
 		ValueSize:  cmp.Or(l.ValueSize, 256<<20),
 	}
 }
