@@ -17,6 +17,7 @@ func FuzzSource(f *testing.F) {
 		"def f(a,*b,c=1,**d):\n\t'''Doc.'''\n\twhile a: a-=1  # down\n\treturn [x for x in b if not x],{1:2}\n",
 		"load('m','a',b='c')\r\nx=b'\\xff'+r'\\d'+'é\\n' if a[1:-1:2] else lambda y:(y,)\r\n",
 		"if a:\n  pass\n# why\nelif b not in c:\n  f(\n  1, # one\n  0x1F,1e3)\nelse:\n  for a,b in c: break\n",
+		"'\xbd'",
 	} {
 		f.Add(seed)
 	}

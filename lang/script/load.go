@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -84,7 +85,26 @@ func (s Source) Parse() (*syntax.File, error) {
 	if s.yaml != nil {
 		return s.yaml.Parse(Dialect())
 	}
+	if err := checkUTF8(s.Name, withoutMark(s.Text), 1); err != nil {
+		return nil, err
+	}
 	return Dialect().Parse(s.Name, withoutMark(s.Text), 0)
+}
+
+// checkUTF8 refuses what Starlark would silently read as U+FFFD. text starts at the given line.
+func checkUTF8(name string, text []byte, line int) error {
+	if utf8.Valid(text) {
+		return nil
+	}
+	for pos := (diag.Pos{File: name, Line: line, Col: 1}); ; pos.Col++ {
+		r, size := utf8.DecodeRune(text)
+		if r == utf8.RuneError && size == 1 {
+			return diag.Errorf(pos, "the byte 0x%02X is not UTF-8: save the script as UTF-8", text[0])
+		}
+		if text = text[size:]; r == '\n' {
+			pos.Line, pos.Col = pos.Line+1, 0
+		}
+	}
 }
 
 func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }

@@ -70,6 +70,9 @@ func (n *Namespace) Eval(t *Thread, text string, line int) (starlark.Value, erro
 		return nil, diag.List{diag.Errorf(diag.Pos{}, "source size %w: an entry may hold %d bytes", value.ErrLimit, limit)}
 	}
 	first := in.keepTyped(text, line)
+	if err := checkUTF8(typedFile, []byte(text), first); err != nil {
+		return nil, in.explain(err)
+	}
 	file, err := Dialect().Parse(typedFile, syntax.FilePortion{Content: []byte(text), FirstLine: int32(first), FirstCol: 1}, 0)
 	if err == nil {
 		err = checkSyntaxDepth(file)
