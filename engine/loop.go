@@ -52,7 +52,7 @@ func (s *strand) items(step *Step) (*itemSource, *Failure) {
 	if items.list, err = AsItems(over); err != nil {
 		return nil, AsFailure(fmt.Errorf("loop: over %s: %w", step.Subject.Traits().Label, err))
 	}
-	if items.count = items.list.Len(); items.count > s.run.MaxTasks {
+	if items.count = items.list.Len(); step.leastForItems(items.count) > s.run.MaxTasks {
 		return nil, s.run.tooManyTasks()
 	}
 	return items, nil

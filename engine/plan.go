@@ -31,6 +31,8 @@ type Step struct {
 	segment string // unique among its siblings
 	hooked  bool   // it is, or lies in, a workflow with hooks
 
+	leastTasks int // see [leastTasks]
+
 	output    string       // a task's output variable
 	outputAt  int          // its place among the variables of Flow
 	marker    string       // the hidden variable by which dependents see a task, or ""
@@ -79,6 +81,7 @@ func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanne
 	*step = Step{Node: node, ID: len(p.plan.Steps), Name: node.Name, Parent: parent, Flow: flow.step, Cleanup: cleanup}
 	step.hooked = parent != nil && parent.hooked
 	p.plan.Steps = append(p.plan.Steps, step)
+	defer func() { step.leastTasks = step.countLeastTasks() }()
 	switch node.Kind {
 	case KindTask:
 		flow.addTask(step)

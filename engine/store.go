@@ -26,6 +26,9 @@ type SharedStore interface {
 	Store
 	// Address is all that the other process needs to open it.
 	Address() []byte
+	// Supervise keeps a run from showing as interrupted until release is called,
+	// so that it does not between the death of its process and Abandon.
+	Supervise(runID string) (release func())
 	// Abandon records how a run ended whose process could not.
 	Abandon(*Result) error
 	// PackError returns what of err is the store's own, or nil, and UnpackError

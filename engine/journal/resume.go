@@ -354,7 +354,7 @@ func (r *resumption) checkWorkIsLeft(changed bool) error {
 	case len(r.forgotten) > 0 || changed && r.Force:
 	case r.run.Status == Completed:
 		return errors.New("it has completed, so nothing is left to do")
-	case r.run.Status == Failed:
+	case r.run.Status == Failed && r.sessions[len(r.sessions)-1].Status == Failed: // and was not abandoned
 		return errors.New("it reached its end, past the tasks that failed: --retry-failed runs those again")
 	}
 	return nil

@@ -91,8 +91,10 @@ func (s *Store) notFound(id string) error {
 // settle finds out whether a run that is stored as Running still is.
 func (s *Store) settle(run *Run) error {
 	for run.Status == Running {
-		if held, err := s.isHeld(run.ID); held || err != nil {
-			return err
+		for _, lock := range []string{run.ID, supervisor(run.ID)} {
+			if held, err := s.isHeld(lock); held || err != nil {
+				return err
+			}
 		}
 		// It may have ended, or even been resumed, since its row was read.
 		var latest Run

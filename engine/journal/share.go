@@ -34,6 +34,17 @@ func Reopen(encoded []byte) (engine.SharedStore, error) {
 	return s, nil
 }
 
+// supervisor names the lock of the process that answers for an isolated run's.
+func supervisor(runID string) string { return runID + ".host" }
+
+// Supervise implements [engine.SharedStore].
+func (s *Store) Supervise(runID string) (release func()) {
+	if release, err := s.hold(supervisor(runID)); err == nil {
+		return release
+	}
+	return func() {} // the run's own lock is enough while it lives
+}
+
 // Abandon implements [engine.SharedStore].
 func (s *Store) Abandon(result *engine.Result) error {
 	release, err := s.hold(result.RunID)

@@ -1,6 +1,7 @@
 package isolate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -75,7 +76,7 @@ type follower struct {
 	following *Follower // nil until the run has begun, and once it has ended
 	loops     map[int]*engine.LoopCount
 	timeout   time.Duration
-	overdue   *time.Timer
+	atEnd     []func()
 	usage     engine.Usage // guarded by job.mu
 }
 
@@ -84,6 +85,10 @@ func (j *job) serveRuns() {
 	beginRun.serveInOrder(s, j.admit)
 	noteRecord.serveInOrder(s, func(*request, none) (none, error) {
 		j.begin()
+		return none{}, nil
+	})
+	noteCancel.serveInOrder(s, func(*request, none) (none, error) {
+		j.killAfter(j.limits.Grace, errSlowToStop{context.Canceled})
 		return none{}, nil
 	})
 	reportEvent.serveInOrder(s, j.hearEvent)
@@ -119,21 +124,35 @@ func (j *job) admit(_ *request, b beginning) (_ none, err error) {
 }
 
 func (j *job) begin() {
+	if store := j.audience.shared(); store != nil {
+		j.atEnd = append(j.atEnd, store.Supervise(j.runID))
+	}
 	following := j.audience.Begin(j.runID)
 	j.mu.Lock()
 	j.following, j.usage = following, engine.Usage{}
 	j.mu.Unlock()
 	// A timeout cancels the run in the child, which cannot interrupt a builtin.
-	if c, limit := j.child, j.timeout+j.limits.Grace; j.timeout > 0 && limit > 0 {
-		j.overdue = time.AfterFunc(limit, func() { c.kill(killedAfter(limit)) })
+	if limit := j.timeout + j.limits.Grace; j.timeout > 0 && limit > 0 {
+		j.killAfter(limit, killedAfter(limit))
 	}
 }
 
-func (j *job) stopTimeout() {
-	if j.overdue != nil && !j.overdue.Stop() && j.child != nil {
-		j.child.kill(killedAfter(j.timeout + j.limits.Grace)) // now, and not in its next job
+// killAfter kills the child unless the current run ends first.
+func (j *job) killAfter(wait time.Duration, reason error) {
+	c := j.child
+	timer := time.AfterFunc(wait, func() { c.kill(reason) })
+	j.atEnd = append(j.atEnd, func() {
+		if !timer.Stop() {
+			c.kill(reason) // now, and not in its next job
+		}
+	})
+}
+
+func (j *job) leaveRun() {
+	for _, f := range j.atEnd {
+		f()
 	}
-	j.overdue = nil
+	j.atEnd = nil
 }
 
 func (j *job) codec(r *request) *engine.Codec {
@@ -230,7 +249,7 @@ func (j *job) cutOff(why error) {
 }
 
 func (j *job) finish(result *engine.Result) {
-	j.stopTimeout()
+	j.leaveRun()
 	j.following.Running(nil)
 	j.mu.Lock()
 	j.following, j.ended = nil, true

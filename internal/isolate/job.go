@@ -140,11 +140,11 @@ func ask[In, Out any](ctx context.Context, j *job, m method[In, Out], in In) (ou
 // end lets go of the child.
 func (j *job) end() {
 	c := j.child
-	if c == nil {
+	if j.leaveRun(); c == nil {
 		return
 	}
 	j.unwatch()
-	if j.stopTimeout(); !j.reusable || c.verdict.Load() != nil || !j.keep(c) {
+	if !j.reusable || c.verdict.Load() != nil || !j.keep(c) {
 		c.bury()
 		c.abandon(j.limits.Grace)
 	}

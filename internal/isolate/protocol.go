@@ -41,7 +41,9 @@ const (
 	askApproval method[question, answer] = 18
 	endRun      method[ending, none]     = 19
 
-	methodCount = 20
+	noteCancel method[none, none] = 20
+
+	methodCount = 21
 )
 
 // A Script is what a child loads.

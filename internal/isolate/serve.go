@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -154,8 +155,34 @@ func (s *server) newRun(wanted *running) (run *Run, err error) {
 			break
 		}
 	}
-	s.errors.store = run.Store
+	if err == nil {
+		s.errors.store, run.Store = run.Store, watchedStore{run.Store, s.conn}
+	}
 	return run, err
+}
+
+// A watchedStore also tells the parent when another process cancels a run, in
+// case the run does not stop.
+type watchedStore struct {
+	engine.SharedStore
+	conn *conn
+}
+
+func (s watchedStore) watch(setup engine.Setup) *engine.Setup {
+	cancel := setup.Cancel
+	setup.Cancel = sync.OnceFunc(func() {
+		cancel()
+		noteCancel.notify(s.conn, none{})
+	})
+	return &setup
+}
+
+func (s watchedStore) Begin(setup *engine.Setup) (engine.Recording, error) {
+	return s.SharedStore.Begin(s.watch(*setup))
+}
+
+func (s watchedStore) Resume(setup *engine.Setup, how engine.Resumption) (engine.Recording, error) {
+	return s.SharedStore.Resume(s.watch(*setup), how)
 }
 
 func (r *Run) close() {

@@ -60,7 +60,10 @@ func causes(result *starflow.Result) (all []*cause) {
 
 func (v *View) verdict(result *starflow.Result) string {
 	tally := result.Tally()
-	facts := []string{counted(tally[starflow.Completed], "task") + " done"}
+	var facts []string
+	if len(tally) > 0 || result.Status == starflow.Completed { // a run that was killed has no records
+		facts = append(facts, counted(tally[starflow.Completed], "task")+" done")
+	}
 	for _, status := range []starflow.Status{starflow.Failed, starflow.Cancelled, starflow.Waiting, starflow.Skipped} {
 		if tally[status] > 0 {
 			facts = append(facts, fmt.Sprint(number(tally[status]), " ", status))
