@@ -43,7 +43,7 @@ func (p *Program) Submit(ctx context.Context, options ...RunOption) (runID strin
 	c := p.configure(options)
 	launch, err := p.newLaunch(c)
 	if err == nil && p.cluster == nil {
-		err = errors.New("Submit needs a program that was compiled with OnCluster") //nolint:staticcheck // a name
+		err = errors.New("Submit needs a program that was compiled with OnCluster")
 	}
 	if err == nil {
 		err = p.submit(ctx, c, launch)

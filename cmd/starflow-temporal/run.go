@@ -86,6 +86,12 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 		}
 		return err
 	}
+	if !r.console.Quiet { // the run outlives this process, and its id is how to find it again
+		chosen = append(chosen, starflow.OnStart(func(run starflow.RunInfo) error {
+			r.console.Say("run " + run.RunID)
+			return nil
+		}))
+	}
 	result, err := prog.Run(ctx, chosen...)
 	return finish(ctx, cluster, &r.console, result, err)
 }

@@ -124,7 +124,7 @@ func lost(err error, tries int) *engine.Failure {
 
 // activityID is the call's path, and what tells it from the other calls there.
 func activityID(c *engine.Call) string {
-	id := c.Path.String()
+	id := c.String()
 	if c.Role != engine.RoleBody {
 		id += " " + c.Role.String()
 	}

@@ -235,11 +235,17 @@ type stuck struct {
 	error
 }
 
+func (s stuck) Unwrap() error { return s.error }
+
 // whyStuck explains a survey's error, or returns "".
 func (f *follower) whyStuck(ctx context.Context, err error) string {
+	const failing = "a worker cannot go on with the run, and will keep trying: "
 	workflow := f.run
 	if s, ok := errors.AsType[stuck](err); ok {
 		workflow = s.workflow
+	}
+	if failed, ok := errors.AsType[*serviceerror.QueryFailed](err); ok {
+		return failing + failed.Message
 	}
 	var why string
 	events := f.temporal.GetWorkflowHistory(ctx, workflow, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
@@ -251,7 +257,7 @@ func (f *follower) whyStuck(ctx context.Context, err error) string {
 		case err != nil:
 			return ""
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_FAILED:
-			why = "a worker cannot go on with the run, and will keep trying: " + event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetMessage()
+			why = failing + event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetMessage()
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED && why == "":
 			why = fmt.Sprintf("waiting for a worker on the task queue %q", f.queue)
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:

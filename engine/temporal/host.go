@@ -81,12 +81,15 @@ func (h *host) Fork(_ engine.Path, limit int, newWorker func() engine.Worker) {
 }
 
 func (f *fork) grow() {
-	for index, more := 0, true; more && len(f.workers) < f.limit; {
+	for len(f.workers) < f.limit {
 		w := f.newWorker()
-		if index, more = w.Take(); index < 0 {
+		index, more := w.Take()
+		if index >= 0 {
+			f.start(w)
+		}
+		if !more {
 			return
 		}
-		f.start(w)
 	}
 }
 

@@ -196,3 +196,14 @@ func TestTaskLimitCountsEveryWorkflow(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullHistoryHaltsTheRunAndLeavesRoomForCleanup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const source = `main = workflow([task(lambda ctx: fail("again"), max_retries = 99999, retry_delay = 0.001)], cleanup = [repr])`
+		result := run(t.Context(), t, newTestCluster(t, usualSizes).cluster, source)
+		checkError(t, result.Err(), "history limit exceeded")
+		if steps := result.Steps(); steps[0].Retries < 4000 || steps[1].Status != starflow.Completed {
+			t.Errorf("the steps are %+v", steps)
+		}
+	})
+}

@@ -217,7 +217,7 @@ main = workflow([
 func TestTokenBudgetCountsEveryWorkflow(t *testing.T) {
 	bubble(t, func(t *testing.T, sizes sizes) {
 		model := starflow.WithModel(starflow.ModelFunc(func(context.Context, *starflow.ModelRequest) (reply starflow.ModelReply, err error) {
-			reply.Message.Content, reply.Usage.TotalTokens = "ok", 10
+			reply.Content, reply.Usage.TotalTokens = "ok", 10
 			return reply, nil
 		}))
 		const source = `main = workflow([loop(agent("a", model = "m"), over = range(20))], input = "hi")`
