@@ -28,7 +28,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [README.md, CHANGELOG.md, docs/*, scripts/**/*]
+    files: [README.md, CHANGELOG.md, docs, scripts]
   - <<: *archive
     id: starflow-temporal
     ids: [starflow-temporal]
