@@ -144,11 +144,12 @@ func (r *recording) finish(result *engine.Result) error {
 		return err
 	}
 	h := &host{recording: r}
+	blocking := findBlocking(result)
 	for fault, halts := range result.Failures() {
 		if fault.Path.Step.Kind != engine.KindTask {
 			h.ended(fault.Path, Failed, fault.Failure)
 		}
-		if halts {
+		if halts || blocking.has(fault.Path) {
 			r.log.add(recordHalting, record(nil).text(fault.Path.String()))
 		}
 	}

@@ -167,11 +167,10 @@ func (s *storedSetup) restore(setup *engine.Setup) error {
 	options.Variables = append(entries, options.Variables...) // the later one wins
 	options.Constants = map[*engine.Step]starlark.Value{}
 	for _, step := range setup.Plan.Steps {
-		if step.Constant() != nil {
-			options.Constants[step], _, _ = constants.Get(starlark.String(step.Place()))
+		if recorded, found, _ := constants.Get(starlark.String(step.Place())); found && step.Constant() != nil {
+			options.Constants[step] = recorded
 		}
 	}
-	maps.DeleteFunc(options.Constants, func(_ *engine.Step, v starlark.Value) bool { return v == nil })
 	return nil
 }
 
