@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/builtins/tracing"
@@ -29,6 +30,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib"
 	"github.com/starflow-lang/starflow/stdlib/agent"
 	"github.com/starflow-lang/starflow/stdlib/effect"
+	"github.com/starflow-lang/starflow/stdlib/env"
 )
 
 // A Program is a script whose top level has run, and whose globals are frozen.
@@ -110,10 +112,13 @@ func (c *config) newProgram(name string) *Program {
 	}
 	p := &Program{name: name, defaults: c.run}
 	p.runtime = &builtins.Runtime{
-		Instance: script.NewInstance(script.Config{Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: readModule, Tolerance: c.tolerance}),
-		World:    &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
-		Start:    p.startedByScript,
-		Budget:   agent.NewBudget(c.run.maxTokens),
+		Instance: script.NewInstance(script.Config{
+			Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: readModule, Tolerance: c.tolerance,
+			Preview: func(file *syntax.File) { env.HideSecrets(file, p.runtime.World) },
+		}),
+		World:  &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
+		Start:  p.startedByScript,
+		Budget: agent.NewBudget(c.run.maxTokens),
 	}
 	p.tracer = c.newTracer(p.runtime.World)
 	if c.connect(p.runtime.World); c.furnish != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -51,6 +52,8 @@ type Config struct {
 	ReadFile func(name string, limit int) ([]byte, error)
 	// Tolerance is nil unless the script is only being checked.
 	Tolerance *Tolerance
+	// Preview, unless it is nil, sees each file before any of it runs.
+	Preview func(*syntax.File)
 }
 
 // An Instance is a script and the modules that it loaded, with their globals.
@@ -80,6 +83,12 @@ func NewInstance(config Config) *Instance {
 
 // Limits returns the limits in force, with no field zero.
 func (in *Instance) Limits() *Limits { return &in.config.Limits }
+
+func (in *Instance) preview(file *syntax.File) {
+	if in.config.Preview != nil {
+		in.config.Preview(file)
+	}
+}
 
 // Frozen reports whether Freeze has been called.
 func (in *Instance) Frozen() bool { return in.frozen }

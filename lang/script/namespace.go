@@ -104,6 +104,7 @@ func (n *Namespace) Load(t *Thread, name string) error {
 // run refuses a file that uses a name which it does not define, unless known allows it.
 func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bool) (starlark.Value, error) {
 	in := n.instance
+	in.preview(file)
 	file.Options.LoadBindsGlobally = true
 	if err := resolve.File(guardFormatting(file), known, starlark.Universe.Has); err != nil {
 		return nil, in.explain(err)

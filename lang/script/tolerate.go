@@ -45,6 +45,7 @@ func FollowsOn(fault *diag.Error) bool { return strings.Contains(fault.Message, 
 
 // compile resolves a file, and returns it with the names that it may use.
 func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.StringDict, error) {
+	in.preview(file)
 	predeclared := withPrintGuards(in.config.Predeclared)
 	program, err := starlark.FileProgram(guardFormatting(file), predeclared.Has)
 	unresolved, _ := errors.AsType[resolve.ErrorList](err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -35,6 +36,47 @@ func get(t *script.Thread, args *script.Args) (starlark.Value, error) {
 func Secret() *script.Builtin {
 	return script.Func("secret", "Returns an environment variable as an opaque value, for a command's `env`, a header or a key. From then on its text is shown and stored as `***`.", secret,
 		script.Required("name", "The variable, which must be set."))
+}
+
+// HideSecrets masks each variable that file names in a call of secret. Its text
+// may well arrive before that call does: in an input, or from a command.
+func HideSecrets(file *syntax.File, world *effect.World) {
+	if world.LookupEnv == nil {
+		return
+	}
+	constants := map[string]syntax.Expr{}
+	for _, statement := range file.Stmts {
+		if assign, ok := statement.(*syntax.AssignStmt); ok && assign.Op == syntax.EQ {
+			constants[nameOf(assign.LHS)] = assign.RHS
+		}
+	}
+	syntax.Walk(file, func(n syntax.Node) bool {
+		call, ok := n.(*syntax.CallExpr)
+		if !ok || nameOf(call.Fn) != "secret" || len(call.Args) != 1 {
+			return true
+		}
+		argument := call.Args[0]
+		if keyword, ok := argument.(*syntax.BinaryExpr); ok && keyword.Op == syntax.EQ {
+			argument = keyword.Y
+		}
+		if name := nameOf(argument); name != "" {
+			argument = constants[name]
+		}
+		if literal, ok := argument.(*syntax.Literal); ok && literal.Token == syntax.STRING {
+			name := literal.Value.(string)
+			text, _ := world.LookupEnv(name)
+			world.Secrets.Add(name, text)
+		}
+		return true
+	})
+}
+
+// nameOf returns "" for anything but an identifier.
+func nameOf(e syntax.Expr) string {
+	if id, ok := e.(*syntax.Ident); ok {
+		return id.Name
+	}
+	return ""
 }
 
 func secret(t *script.Thread, args *script.Args) (starlark.Value, error) {
