@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -56,6 +57,71 @@ func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err err
 			return nil, err
 		}
 	}
+	return r.take(clock), nil
+}
+
+// WaitWith blocks until a call may begin under both r and other. It takes the
+// two places at one moment, since a place that is held during a second wait no
+// longer spaces the calls. Before admittedUntil, the call has other's leave already.
+func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit, admittedUntil time.Time) (done func(), err error) {
+	if r.Shared != nil || other.Shared != nil {
+		return r.waitInTurn(ctx, clock, other, admittedUntil)
+	}
+	for {
+		for r.mu.Lock(); !other.mu.TryLock(); r.mu.Lock() { // another call may hold them the other way round
+			r.mu.Unlock()
+			runtime.Gosched()
+		}
+		now := clock.Now()
+		wait, needsOther := r.untilFree(now), !now.Before(admittedUntil)
+		if needsOther {
+			wait = max(wait, other.untilFree(now))
+		}
+		if wait <= 0 {
+			if done = r.take(clock); needsOther {
+				done = both(done, other.take(clock))
+			}
+		}
+		other.mu.Unlock()
+		if r.mu.Unlock(); done != nil {
+			return done, nil
+		}
+		if err := clock.Sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// waitInTurn is the most that can be done for limits which another process keeps.
+func (r *RateLimit) waitInTurn(ctx context.Context, clock Clock, other *RateLimit, admittedUntil time.Time) (func(), error) {
+	first, err := r.Wait(ctx, clock)
+	if err != nil || clock.Now().Before(admittedUntil) {
+		return first, err
+	}
+	second, err := other.Wait(ctx, clock)
+	if err != nil {
+		first()
+		return nil, err
+	}
+	return both(first, second), nil
+}
+
+func both(first, second func()) func() { return func() { first(); second() } }
+
+// untilFree must be called with mu held, like take. It allows for a call that may yet end early.
+func (r *RateLimit) untilFree(now time.Time) time.Duration {
+	if len(r.places) < r.Count {
+		return 0
+	}
+	held := r.places[r.granted%r.Count]
+	if wait := held.begun.Add(r.Per).Sub(now); wait > 0 {
+		return wait
+	}
+	return held.seen.Add(r.Per).Sub(now)
+}
+
+// take gives the next place to a call that begins now.
+func (r *RateLimit) take(clock Clock) (done func()) {
 	ticket, now := r.granted, clock.Now()
 	if r.granted++; len(r.places) < r.Count {
 		r.places = append(r.places, place{})
@@ -67,5 +133,5 @@ func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err err
 		if now, held := clock.Now(), &r.places[ticket%r.Count]; r.granted <= ticket+r.Count && now.Before(held.seen) {
 			held.seen = now
 		}
-	}, nil
+	}
 }

@@ -5,8 +5,8 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -120,20 +120,14 @@ func (a Agent) opening(env *effect.Env, prompt string, schema *model.Schema) (re
 func (a Agent) complete(t *script.Thread, request *model.Request) (reply model.Reply, err error) {
 	env := effect.Of(t)
 	t.Blocking(func() {
-		for _, limit := range slices.Compact([]*engine.RateLimit{a.RateLimit, a.TaskLimit}) {
-			// An admission goes stale, as while a tool's server starts.
-			if limit == nil || limit == a.TaskLimit && env.Clock.Now().Sub(a.Admitted) < limit.Margin()/2 {
-				continue
-			}
-			var done func()
-			if err = a.Budget.admit(); err == nil {
-				done, err = limit.Wait(t.Context(), env.Clock)
-			}
-			if err != nil {
-				return
-			}
-			defer done()
+		var done func()
+		if err = a.Budget.admit(); err == nil {
+			done, err = a.awaitTurn(t.Context(), env.Clock)
 		}
+		if err != nil {
+			return
+		}
+		defer done()
 		if err = a.Budget.admit(); err == nil {
 			reply, err = env.Model.Complete(t.Context(), request)
 		}
@@ -145,4 +139,21 @@ func (a Agent) complete(t *script.Thread, request *model.Request) (reply model.R
 		env.Attempt.Spend(reply.Usage)
 	}
 	return reply, cmp.Or(a.Budget.spend(reply.Usage.TotalTokens), err)
+}
+
+// awaitTurn blocks until the rate limits allow a request.
+func (a Agent) awaitTurn(ctx context.Context, clock engine.Clock) (done func(), err error) {
+	var admittedUntil time.Time // an admission goes stale, as while a tool's server starts
+	if a.TaskLimit != nil {
+		admittedUntil = a.Admitted.Add(a.TaskLimit.Margin() / 2)
+	}
+	switch hasOwn := a.RateLimit != nil && a.RateLimit != a.TaskLimit; {
+	case hasOwn && a.TaskLimit != nil:
+		return a.RateLimit.WaitWith(ctx, clock, a.TaskLimit, admittedUntil)
+	case hasOwn:
+		return a.RateLimit.Wait(ctx, clock)
+	case a.TaskLimit != nil && !clock.Now().Before(admittedUntil):
+		return a.TaskLimit.Wait(ctx, clock)
+	}
+	return func() {}, nil
 }
