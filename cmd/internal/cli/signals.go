@@ -10,6 +10,7 @@ import (
 
 // Interrupts turns Ctrl-C and SIGTERM into a context. The first cancels it. The
 // second closes hurry, so that slow commands are killed, and then ends the process.
+// A hangup cancels it too, since commands would outlive the process, but never hurries.
 func Interrupts() (ctx context.Context, hurry <-chan struct{}) {
 	const (
 		echo      = 100 * time.Millisecond // a parent such as timeout signals both the process and its group
@@ -19,8 +20,15 @@ func Interrupts() (ctx context.Context, hurry <-chan struct{}) {
 	second := make(chan struct{})
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	hangups := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
 	go func() {
-		<-signals
+		select {
+		case <-signals:
+		case <-hangups:
+		}
 		cancel()
 		for first := time.Now(); time.Since(first) < echo; {
 			<-signals
