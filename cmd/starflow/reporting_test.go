@@ -243,3 +243,48 @@ func TestWebhookOfADetachedRunAndItsResume(t *testing.T) {
 	expectRun(t, starflowIn(detached.Dir, "resume", "last"), 0, `completed`)
 	expect("completed")
 }
+
+func TestWaitingIncludesTheWebhook(t *testing.T) {
+	t.Parallel()
+	server, got := receiver(t, http.StatusServiceUnavailable)
+	detached := runScript(t, `main = workflow([lambda ctx: "done"])`, "--detach", "--webhook", server.URL, "--allow-host", server.Listener.Addr().String())
+	expectRun(t, detached, 0, `\A\w+\n\z`)
+	if expectRun(t, starflowIn(detached.Dir, "runs", "wait", "last"), 0, `\Adone\n\z`); len(got()) != 2 {
+		t.Errorf("got %d requests, want one that failed and its retry", len(got()))
+	}
+}
+
+func TestAWebhookFromTheEnvironmentIsStoredByName(t *testing.T) {
+	t.Parallel()
+	server, got := receiver(t)
+	address := server.URL + "/made-up-credential"
+	run := runScript(t, `main = workflow([approval("Go on?")])`, "--webhook", address, "--allow-host", server.Listener.Addr().String())
+	expectRun(t, run, 3, `waiting`, "HOOK="+address)
+	if stored, err := os.ReadFile(filepath.Join(run.Dir, ".state", "runs.db")); err != nil || bytes.Contains(stored, []byte("made-up-credential")) {
+		t.Errorf("the store holds the URL (%v)", err)
+	}
+	expectRun(t, starflowIn(run.Dir, "resume", "last"), 2, `variable HOOK, which is not set: set it, or give --webhook\n`)
+	expectRun(t, starflowIn(run.Dir, "resume", "last"), 3, `waiting`, "HOOK="+address)
+	expectRun(t, starflowIn(run.Dir, "resume", "last", "--webhook", server.URL+"/other"), 3, `waiting`)
+	if posts := got(); len(posts) != 3 || posts[1].URL.Path != "/made-up-credential" || posts[2].URL.Path != "/other" {
+		t.Errorf("got the requests %v", posts)
+	}
+}
+
+func TestRejectedSpansAreReported(t *testing.T) {
+	t.Parallel()
+	const warning = `\Awarn: traces: 1 of 2 spans did not reach .*: it rejected them: "too old"\n\z`
+	for _, c := range []struct{ protocol, answer, want string }{
+		{"http/protobuf", "\x0a\x0b\x08\x01\x12\x07too old", warning},
+		{"http/protobuf", "\x0a\x08\x12\x06advice", `\A\z`},
+		{"http/protobuf", "OK", `\A\z`},
+		{"http/json", `{"partialSuccess": {"rejectedSpans": "1", "errorMessage": "too old"}}`, warning},
+		{"http/json", `{"partialSuccess": {"rejectedSpans": 1, "errorMessage": "too old"}}`, warning},
+		{"http/json", `{"partialSuccess": {}}`, `\A\z`},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, c.answer) }))
+		expectRun(t, runScript(t, `main = workflow([lambda ctx: None])`, "-q"), 0, c.want,
+			"OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_EXPORTER_OTLP_PROTOCOL="+c.protocol)
+		server.Close()
+	}
+}

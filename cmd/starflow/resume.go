@@ -134,6 +134,12 @@ func restoreCommand(store *journal.Store, id string, flags *pflag.FlagSet) (file
 	sandboxed := false
 	for _, flag := range began {
 		name, text, _ := strings.Cut(flag, "=")
+		name, byVariable := strings.CutPrefix(name, "$")
+		if variable := text; byVariable && !givenAnew[name] {
+			if text = os.Getenv(variable); text == "" {
+				return "", fmt.Errorf("its --%s came from the environment variable %s, which is not set: set it, or give --%[1]s", name, variable)
+			}
+		}
 		if name == "sandbox" {
 			sandboxed, _ = strconv.ParseBool(text)
 		}

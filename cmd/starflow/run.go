@@ -68,11 +68,14 @@ func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starf
 	if err != nil {
 		return ctx, nil, nil, err
 	}
+	if !r.record.off {
+		r.report.Linger = r.record.store.Linger
+	}
 	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
-	options = slices.Concat(detached, recorded, r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx)})
+	options = slices.Concat(recorded, r.console.Options(), reporting, detached, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx)})
 	return ctx, options, func() {
-		r.record.close()
 		r.report.Close(ctx)
+		r.record.close()
 	}, err
 }
 

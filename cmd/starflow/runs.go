@@ -117,7 +117,7 @@ func between(began, ended time.Time) string {
 
 func waitCommand() *cobra.Command {
 	return storeCommand("wait RUN", "Wait for a run to end, print its output, and exit as it did", cobra.ExactArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
-		run, err := store.Wait(context.Background(), args[0])
+		run, err := store.WaitIdle(context.Background(), args[0])
 		if err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func (r *recording) close() {
 const (
 	noteFolder = "folder"
 	noteScript = "script"
-	noteFlags  = "flags" // a JSON list of name=value
+	noteFlags  = "flags" // a JSON list of what noteFlag returns
 )
 
 // noteCommand returns the notes for a run of file, with those of its flags that last over a resume.
@@ -151,12 +151,25 @@ func noteCommand(file string, all *pflag.FlagSet) ([]starflow.Option, error) {
 	var given []string
 	err = all.ParseAll(os.Args[1:], func(flag *pflag.Flag, text string) error { // a flag need not be able to print its value
 		if lasting.Lookup(flag.Name) != nil {
-			given = append(given, flag.Name+"="+text)
+			given = append(given, noteFlag(flag.Name, text))
 		}
 		return nil
 	})
 	encoded, _ := json.Marshal(given)
 	return []starflow.Option{starflow.Note(noteFolder, folder), starflow.Note(noteScript, file), starflow.Note(noteFlags, string(encoded))}, err
+}
+
+// noteFlag returns name=text. But a webhook's URL is often a credential, so if
+// an environment variable holds it, it returns $name=VARIABLE.
+func noteFlag(name, text string) string {
+	if name == "webhook" && text != "" {
+		for _, entry := range os.Environ() {
+			if variable, held, _ := strings.Cut(entry, "="); held == text && variable != "_" { // that one is the shell's
+				return "$" + name + "=" + variable
+			}
+		}
+	}
+	return name + "=" + text
 }
 
 // sayNextStep prints the command that takes a run further, if there is one.

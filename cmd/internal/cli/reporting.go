@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -15,10 +16,14 @@ import (
 // Reporting is who else hears of runs: a webhook, and a collector of traces.
 // Neither can change how a run ends.
 type Reporting struct {
-	address *string // of the webhook; an empty one is a mistake, such as an unset variable
-	console *Console
-	traces  *otlp.Provider
-	posted  chan struct{} // closed once the last result has been posted
+	// Linger, unless it is nil, tells other processes that a run's result is yet to be posted.
+	Linger func(runID string) (done func(), err error)
+
+	lingering sync.Map // each done, by its run's id
+	address   *string  // of the webhook; an empty one is a mistake, such as an unset variable
+	console   *Console
+	traces    *otlp.Provider
+	posted    chan struct{} // closed once the last result has been posted
 }
 
 // AddFlags defines --webhook.
@@ -38,7 +43,7 @@ func (r *Reporting) Open(ctx context.Context, access *Access, console *Console) 
 		if err != nil {
 			return ctx, nil, fmt.Errorf("--webhook: %w", err)
 		}
-		options = append(options, starflow.OnResult(func(result *starflow.Result) { r.post(ctx, hook, result) }))
+		options = append(options, starflow.OnRecorded(r.linger), starflow.OnResult(func(result *starflow.Result) { r.post(ctx, hook, result) }))
 	}
 	// These variables are often set for every program on a machine, so they must not stop a run.
 	if r.traces, err = otlp.FromEnvironment(); err != nil {
@@ -65,6 +70,15 @@ func (r *Reporting) Close(ctx context.Context) {
 	}
 }
 
+func (r *Reporting) linger(runID string) {
+	if r.Linger == nil {
+		return
+	}
+	if done, err := r.Linger(runID); err == nil { // the post does not depend on it
+		r.lingering.Store(runID, done)
+	}
+}
+
 // post sends a result in the background, after those before it.
 func (r *Reporting) post(ctx context.Context, hook *starflow.Webhook, result *starflow.Result) {
 	earlier, posted := r.posted, make(chan struct{})
@@ -72,6 +86,9 @@ func (r *Reporting) post(ctx context.Context, hook *starflow.Webhook, result *st
 	body, err := result.MarshalJSON()
 	go func() {
 		defer close(posted)
+		if done, lingers := r.lingering.LoadAndDelete(result.RunID); lingers {
+			defer done.(func())()
+		}
 		if earlier != nil {
 			<-earlier
 		}

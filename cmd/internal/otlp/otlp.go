@@ -124,7 +124,10 @@ func (e *exporter) ExportSpans(_ context.Context, spans []sdk.ReadOnlySpan) erro
 	if e.gaveUp {
 		return nil
 	}
-	if err := e.send(encode(spans, e.json)); err != nil {
+	err := e.send(encode(spans, e.json))
+	if partly, ok := errors.AsType[*rejection](err); ok {
+		e.failure, e.sent = err, e.sent+max(int64(len(spans))-partly.spans, 0)
+	} else if err != nil {
 		e.failure, e.gaveUp = err, e.closing.Load()
 	} else {
 		e.sent += int64(len(spans))
@@ -168,9 +171,9 @@ func (e *exporter) post(ctx context.Context, body []byte, backoff time.Duration)
 		return backoff, wrapped.Err // without the URL
 	}
 	defer reply.Body.Close()
-	_, _ = io.CopyN(io.Discard, reply.Body, 64<<10)
+	answer, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // the status holds without it
 	if reply.StatusCode/100 == 2 {
-		return 0, nil
+		return 0, rejectionIn(answer, e.json) // the protocol forbids another try
 	}
 	switch reply.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
