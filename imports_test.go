@@ -12,7 +12,7 @@ import (
 )
 
 // layers lists the top-level folders, each above those that it may import. The root package is ".".
-var layers = []string{"cmd", "repl", ".", "builtins", "stdlib", "engine", "lang"}
+var layers = []string{"scripts", "cmd", "repl", ".", "builtins", "stdlib", "engine", "lang"}
 
 // plugins are what a host imports, beside the root package, only if it wants them.
 var plugins = []string{"engine/journal", "engine/temporal"}
