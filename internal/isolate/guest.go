@@ -36,6 +36,7 @@ type Guest struct {
 	granted  grants
 	transfer int
 	tape     *effect.Tape
+	taped    int // about the bytes of its readings
 	unique   string
 	runtime  *builtins.Runtime
 }
@@ -43,6 +44,7 @@ type Guest struct {
 func newGuest(c *conn, l *loading) (g *Guest, err error) {
 	defer engine.CatchCodecError(&err)
 	g = &Guest{Script: l.Script, Functions: starlark.StringDict{}, conn: c, granted: l.Grants, transfer: l.Transfer, tape: &effect.Tape{}}
+	g.tape.Fits = g.fits
 	for _, name := range g.granted.Functions {
 		g.Functions[name] = &function{g, name}
 	}
@@ -114,6 +116,25 @@ func (g *Guest) becomeUnique(why string) {
 	g.unique, g.runtime.World.Tape, g.tape.Readings = why, nil, nil
 }
 
+const (
+	// expansion allows for a bundle's being kept as text, and for the message that brings it.
+	expansion   = 3
+	readTooMuch = "the top level read more than its host may hold"
+)
+
+// fits gives up on the tape once it is too long to hand over, so that a top
+// level can stream any amount.
+func (g *Guest) fits(reading starlark.Value) bool {
+	const readingSize = 512
+	if g.taped += readingSize; g.unique == "" && reading != nil {
+		g.taped += len(value.Text(reading))
+	}
+	if g.taped > g.transfer/expansion {
+		g.unique, g.tape.Readings = readTooMuch, nil
+	}
+	return g.unique == ""
+}
+
 // loaded ends the top level.
 func (g *Guest) loaded() loaded {
 	l := loaded{Usable: true}
@@ -129,7 +150,7 @@ func (g *Guest) loaded() loaded {
 	if g.unique == "" && !g.tape.Replay {
 		var err error
 		if l.Bundle, err = g.packBundle(); err != nil {
-			g.unique = "the top level read more than its host may hold"
+			g.unique = readTooMuch
 		}
 	}
 	l.Unique, g.runtime.World.Tape, g.tape = g.unique, nil, nil
@@ -137,10 +158,9 @@ func (g *Guest) loaded() loaded {
 }
 
 func (g *Guest) packBundle() (_ engine.Packed, err error) {
-	const expansion, readingSize = 3, 64 // it is kept as text, and its reply must fit too
 	defer engine.CatchCodecError(&err)
 	codec := &engine.Codec{Spend: (&budget{most: g.transfer / expansion}).lease().spend}
-	bundle, cost := &engine.Bundle{Readings: g.tape.Readings}, readingSize*len(g.tape.Readings)
+	bundle, cost := &engine.Bundle{Readings: g.tape.Readings}, 0
 	for _, source := range g.runtime.Instance.Sources() {
 		bundle.Sources, cost = append(bundle.Sources, engine.Source{Name: source.Name, Text: source.Text}), cost+len(source.Text)
 	}

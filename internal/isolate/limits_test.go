@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +64,18 @@ def churn(ctx):
     return len(kept) >> 20
 main = workflow([churn])`)
 	if got := output(t, prog); got != "24" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestATopLevelCanStreamMoreThanItsMemory(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "rows.csv"), []byte(strings.Repeat("a,b\n", 200_000)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	prog := isolated(t, "n = 0\nfor row in csv.rows('rows.csv'):\n    n += 1\nmain = workflow([lambda ctx: n])", starflow.AllowReadFiles(folder))
+	if got := output(t, prog) + " " + output(t, prog); got != "199999 199999" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -136,11 +150,11 @@ func TestCancellationCleansUpAndThenKills(t *testing.T) {
 
 func TestNoStepFollowsACancellationByAFunction(t *testing.T) {
 	t.Parallel()
-	var cancel context.CancelFunc
-	prog := isolated(t, `main = workflow([lambda ctx: stop(), lambda ctx: "too far"])`, starflow.Func("stop", func() { cancel() }))
+	cancels := make(chan context.CancelFunc, 1)
+	prog := isolated(t, `main = workflow([lambda ctx: stop(), lambda ctx: "too far"])`, starflow.Func("stop", func() { (<-cancels)() }))
 	for range 50 {
-		var ctx context.Context
-		ctx, cancel = context.WithCancel(t.Context())
+		ctx, cancel := context.WithCancel(t.Context())
+		cancels <- cancel
 		if result, _ := prog.Run(ctx); result.Status != starflow.Cancelled || result.Tally()[starflow.Cancelled] != 1 {
 			t.Fatalf("got %s: %v", result.Status, result.Steps())
 		}

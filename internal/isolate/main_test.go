@@ -3,6 +3,7 @@ package isolate_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -13,7 +14,14 @@ import (
 	"github.com/starflow-lang/starflow/engine/journal"
 )
 
+// errUnserved is what isolation comes to in an executable that has not called ServeIsolated.
+var errUnserved error
+
 func TestMain(m *testing.M) {
+	if len(os.Args) == 1 { // as in every child
+		fmt.Print("A host's initialisation may write to stdout,\nand need not end its line")
+	}
+	_, errUnserved = starflow.Compile("flow.star", "", starflow.Isolated(small))
 	starflow.ServeIsolated(journal.Reopen)
 	goleak.VerifyTestMain(m)
 }

@@ -190,6 +190,7 @@ func TestWhatCannotCrossIsRefused(t *testing.T) {
 		{compiled("", starflow.Isolated(starflow.Isolation{Memory: 512})), "needs at least 32 MiB"},
 		{compiled("f(len)", starflow.Func("f", func(any) {})), "can pass only data"},
 		{compiled("rate_limit(1 << 30)", on), "rate limit exceeded"},
+		{errUnserved, "needs a call of starflow.ServeIsolated()"},
 		{session, "leave out Isolated"},
 		{tests, "leave out Isolated"},
 		{worker, "leave out Isolated"},

@@ -20,6 +20,8 @@ type Tape struct {
 	Readings []engine.Reading
 	// Replay gives the top level the readings, in place of looking at the world.
 	Replay bool
+	// Fits, unless it is nil, says whether there is room for a reading. One that has none is not kept.
+	Fits func(starlark.Value) bool
 }
 
 // Take returns what read gives, which is data that holds nothing mutable, and
@@ -27,6 +29,9 @@ type Tape struct {
 func (t *Tape) Take(builtin string, read func() (starlark.Value, error)) (starlark.Value, error) {
 	if !t.Replay {
 		v, err := read()
+		if t.Fits != nil && !t.Fits(v) {
+			return v, err
+		}
 		reading := engine.Reading{Builtin: builtin}
 		if err != nil {
 			reading.Failure = engine.AsFailure(err)
