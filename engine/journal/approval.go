@@ -38,6 +38,9 @@ func (h *History) approvalAt(v *visit, e *entry, c *call) *Approval {
 
 // Waiting lists the approvals that have no answer, in graph order.
 func (h *History) Waiting() (waiting []Approval) {
+	if h.Status == Completed { // another branch stopped it early
+		return nil
+	}
 	asks := func(v *visit) bool {
 		_, last := v.lastCall()
 		return last.failedAs(engine.Pending)

@@ -212,29 +212,6 @@ func hasChecks(task *engine.Step) bool {
 	return len(task.Task.Guardrails) > 0 || task.Task.OutputFile != nil
 }
 
-// Open records the digest of a loop's file.
-func (h *host) Open(at engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
-	sum, err := stream.Digest()
-	if err != nil {
-		return h.Host.Open(at, stream) // it says what is wrong, in the loop's words
-	}
-	path, revises := at.String(), false
-	if h.replay != nil {
-		earlier, opened := h.replay.sources[path]
-		if opened && earlier.digest == sum && sum != "" {
-			if earlier.revises {
-				h.past.join(past{revised: earlier.position})
-			}
-			return h.Host.Open(at, stream)
-		}
-		if revises = opened; revises {
-			h.past.revised = math.MaxInt
-		}
-	}
-	h.add(recordSource, record(nil).text(path).truth(revises).text(sum).datum(h.values.datum(new([]byte), starlark.String(stream.Source()))))
-	return h.Host.Open(at, stream)
-}
-
 // Sleep does not wait again after what is only replayed.
 func (h *host) Sleep(at engine.Path, d time.Duration) {
 	if !h.replayed && h.log.err() == nil {

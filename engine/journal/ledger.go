@@ -66,13 +66,6 @@ type entry struct {
 
 type halter struct{ branch, begun int }
 
-type source struct {
-	position int
-	revises  bool
-	digest   string
-	name     datum
-}
-
 func newLedger() *ledger {
 	return &ledger{
 		visits: map[string]*visit{}, places: map[string]bool{}, calls: map[visitKey]*entry{}, values: map[int][]byte{}, digests: map[digest]int{},
@@ -161,7 +154,14 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		l.halters[path] = halter{r.count(), r.count()}
 	case recordSource:
 		path := string(r.bytes())
-		l.sources[path] = source{l.count, r.truth(), string(r.bytes()), r.datum()}
+		l.sources[path] = source{position: l.count, revises: r.truth(), digest: string(r.bytes()), name: r.datum()}
+	case recordItems, recordOutworn:
+		path := string(r.bytes())
+		file := l.sources[path]
+		if file.outworn = kind == recordOutworn; !file.outworn {
+			file.items, file.keptAt = r.bytes(), l.count
+		}
+		l.sources[path] = file
 	case recordCleanup:
 		l.cleanup(r.bytes()).begin(r.truth())
 	case recordSecret:

@@ -82,7 +82,7 @@ func (s *Store) remove(runs []Run) (removed []Run, err error) {
 			return removed, err
 		}
 		for _, run := range gone {
-			for _, file := range []string{s.ConsoleFile(run.ID), s.lockFile(run.ID), s.lockFile(supervisor(run.ID)), s.cancelFile(run.ID)} {
+			for _, file := range []string{s.ConsoleFile(run.ID), s.lockFile(run.ID), s.lockFile(supervisor(run.ID)), s.lockFile(run.ID + lingerSuffix), s.cancelFile(run.ID)} {
 				_ = os.Remove(file) // few runs have these
 			}
 		}

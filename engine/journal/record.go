@@ -30,6 +30,8 @@ const (
 	recordForgetCall                          // path: its last call, hooks apart, is void
 	recordForgetHalters                       //
 	recordForgetCleanup                       // path: the workflow's cleanup is due again
+	recordItems                               // path, then as one text each encoded item after its length: all that a loop's file gave
+	recordOutworn                             // path: the loop's file changed during the run, after its recordItems
 )
 
 type callFlags int

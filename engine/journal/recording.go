@@ -23,6 +23,8 @@ type recording struct {
 	replay  *replay // nil in a new run
 	initial map[flowVariable]uint64
 
+	filesRead filesRead
+
 	pruneDue      bool
 	release       func()
 	stop, stopped chan struct{}
@@ -152,6 +154,9 @@ func (r *recording) finish(result *engine.Result) error {
 		if halts || blocking.has(fault.Path) {
 			r.log.add(recordHalting, record(nil).text(fault.Path.String()))
 		}
+	}
+	if result.Status != engine.Completed {
+		r.filesRead.review(r.log)
 	}
 	var output starlark.Value
 	if result.Status == engine.Completed || result.Status == engine.Failed {

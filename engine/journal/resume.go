@@ -270,6 +270,9 @@ func (r *resumption) findChangedFile() string {
 	digests := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(r.sources)) {
 		source := r.sources[path]
+		if source.outworn {
+			continue
+		}
 		decoded, err := r.decode(source.name)
 		name := value.Text(decoded)
 		sum, known := digests[name]
