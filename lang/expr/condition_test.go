@@ -30,7 +30,7 @@ var conditionCases = map[string][]string{
 	},
 	`error: "N/A" is not a number`:    {"{{na}} > 80", "80 < {{na}}"},
 	"error: is not a number":          {"{{nothing}} > 1", "{{yes}} > 0", "{{empty}} < 1", "nan < 1", "inf > 1", "0x10 > 1", "1_0 > 1"},
-	`error: (did you mean "name"?)`:   {"{{nmae}} == x", "'{{nmae}}' == x"},
+	`error: (did you mean "name"?)`:   {"{{namme}} == x", "'{{namme}}' == x"},
 	"error: cannot look inside 90":    {"9 in {{n}}"},
 	"error: cannot look for a list":   {"{{ns}} in {{log}}"},
 	"error: it is empty":              {" "},

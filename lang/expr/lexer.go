@@ -148,9 +148,10 @@ func nameSize(text string) int {
 // quotedSize returns the length of the quoted text that text starts with, or 0.
 func quotedSize(text string) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == text[0] {
+		switch text[i] {
+		case text[0]:
 			return i + 1
-		} else if text[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

@@ -25,7 +25,7 @@ var templateCases = [][2]string{
 	{`{{unset.a[0] | upper | default("x") | upper}} {{ns[5] | default(none) | json}} {{a | default(b) | default(0)}}`, "X null 0"},
 	{`{{unset | default([]) | length}} {{nothing | length | default(-1)}}`, "0 -1"},
 	{`{{padded | trim | lower}} {{name | upper}} {{name | length}} {{name | json}} {{ns | join("\n")}}`, "go ZOË 3 \"Zoë\" 1\n2"},
-	{"{{nmae}}", `error: {{nmae}}: unknown name "nmae" (did you mean "name"?)`},
+	{"{{namme}}", `error: {{namme}}: unknown name "namme" (did you mean "name"?)`},
 	{"{{row.citty}}", `error: the dict has no "citty" (did you mean "city"?)`},
 	{"{{ns[2]}}", "error: index 2 is out of range: the list has 2 elements"},
 	{"{{ns.append}}", "error: a list takes a whole number"},
