@@ -115,6 +115,7 @@ func (in *Instance) Annotate(fault *diag.Error) *diag.Error {
 			source.yaml.Annotate(fault)
 			break
 		}
+		source.narrow(fault)
 		if lines := source.lines(); fault.Pos.Known() && fault.Pos.Line <= len(lines) {
 			fault.Source = strings.TrimRight(lines[fault.Pos.Line-1], "\r")
 		}

@@ -3,6 +3,7 @@ package script
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // pythonSyntax pairs what Python allows on a line with Starlark's way to say it.
@@ -20,8 +21,14 @@ var pythonSyntax = []struct{ pattern, hint string }{
 	{`\b(async|await)\b`, `there is no async or await: use parallel([...]) or loop(..., parallel = True)`},
 	{`\byield\b`, `there is no yield: build a list and return it`},
 	{`\bis\b`, `there is no is: write == or !=, as in x == None`},
+	{`\{\s*\*\*|,\s*\*\*[\w.]+\s*\}`, `there is no ** in a dict: write a | b, or dict(a, key = value)`},
 	{`[\w)\]]\s*\*\*`, `there is no ** operator: write math.pow(x, y)`},
 	{`^\s*def\s+\w+\s*\(([^)]*,)?\s*\**\w+\s*:|\)\s*->|^\s*\w+\s*:\s*[\w.]+(\[.*\])?\s*=`, `there are no type annotations: remove them, as in def f(ctx):`},
+	{`^\s*@`, `there are no decorators: call the function, as in step = task(f, max_retries = 1)`},
+	{`\[\s*\*\w|^[\w\s,]*,\s*\*\w+[\w\s,]*=`, `there is no * in a list or an assignment: join lists with +, and split them with slices`},
+	{`\b\d+_\d`, `a number has no underscores`},
+	{`""\s*""\s*[,)]*\s*$`, `strings side by side are not joined: put + or a comma between them`},
+	{`\{[^{}:]+\}`, `a dict needs a value for each key; for a set, write set([a, b])`},
 }
 
 var stringContents = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`)
@@ -31,6 +38,9 @@ func syntaxHint(line, message string) string {
 	code := stringContents.ReplaceAllString(line, `""`)
 	if strings.HasPrefix(message, "got for,") {
 		return `there are no generator expressions: write a list comprehension, as in sum([x for x in xs])`
+	}
+	if strings.HasPrefix(message, "invalid escape sequence") {
+		return `double the backslash, or write a raw string, as in r"\d+"`
 	}
 	if strings.HasPrefix(message, "got indent,") {
 		return `this line is indented, but no block is open: a block starts after a line that ends in ":"`
@@ -42,6 +52,13 @@ func syntaxHint(line, message string) string {
 	}
 	return ""
 }
+
+var pythonCallPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
+	for _, habit := range pythonCalls {
+		patterns = append(patterns, regexp.MustCompile("^(?:"+habit.pattern+")"))
+	}
+	return patterns
+})
 
 // nameHint replaces a name that Python, or JSON, has and Starlark lacks.
 func nameHint(name string) string {
@@ -68,7 +85,27 @@ func nameHint(name string) string {
 	return ""
 }
 
+// pythonCalls pairs the start of the error that a Python habit gives with what to write.
+var pythonCalls = []struct{ pattern, hint string }{
+	{`unknown conversion %[-+.\d]|format spec features`, `a format has no width or precision: write "%s" % round(x, 2)`},
+	{`module has no \.(dumps?|loads?|safe_load|b64encode|b64decode) `, `write encode(value) or decode(text)`},
+	{`module has no \.(I|IGNORECASE|M|MULTILINE|S|DOTALL) `, `start the pattern with its flags, as in "(?i)text" or "(?ms)text"`},
+	{`time\.time: missing argument for year`, `for the present time, write time.now(), or time.now().unix`},
+	{`(int: invalid literal with base \d+|invalid float literal): (\s|(?s:.*)\s$)`, `remove the blanks first, with text.strip()`},
+	{`string value is not iterable`, `loop over text.split(), text.splitlines() or text.codepoints()`},
+	{`list has no \.sort `, `write x = sorted(x)`},
+	{`list has no \.reverse `, `write x = reversed(x)`},
+	{`(list|dict|set) has no \.copy `, `write list(x), dict(x) or set(x)`},
+	{`(dict|variables) has no \.\w+ field or method$`, `an entry is read with brackets, as in x["name"]`},
+	{`unhandled index operation (ctx|struct)\[`, `a field is read with a dot, as in x.name`},
+}
+
 func runtimeHint(message string, frozenGlobals bool) string {
+	for i, pattern := range pythonCallPatterns() {
+		if pattern.MatchString(message) {
+			return pythonCalls[i].hint
+		}
+	}
 	if !strings.Contains(message, "frozen list") && !strings.Contains(message, "frozen hash table") {
 		return ""
 	}

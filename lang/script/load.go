@@ -34,6 +34,7 @@ type Source struct {
 
 	yaml  *yamlflow.Translation // nil for Starlark
 	lines func() []string
+	calls func() map[diag.Pos]*syntax.CallExpr
 }
 
 // Sources lists the user's files that have been parsed, in order.
@@ -59,6 +60,7 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 	}
 	source := Source{Name: name, Text: text}
 	source.lines = sync.OnceValue(func() []string { return strings.Split(string(withoutMark(text)), "\n") })
+	source.calls = sync.OnceValue(func() map[diag.Pos]*syntax.CallExpr { return callsOf(source) })
 	if yamlflow.IsYAML(name) {
 		var err error
 		if source.yaml, err = yamlflow.Translate(name, text, in.config.Predeclared); err != nil {
