@@ -1,6 +1,7 @@
 package starflow
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -94,11 +95,11 @@ func (w *Workflow) ParseVar(name, text string) (any, error) {
 }
 
 // ParseVars reads a JSON object of variables, for [Vars], with the checks of [Workflow.ParseVar].
-func (w *Workflow) ParseVars(json string) (map[string]any, error) {
+func (w *Workflow) ParseVars(text string) (map[string]any, error) {
 	if w.plan == nil {
-		return w.isolatedVars(json)
+		return w.isolatedVars(text)
 	}
-	parsed, err := value.ParseJSON(json)
+	parsed, err := value.ParseJSON(text)
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +118,29 @@ func (w *Workflow) ParseVars(json string) (map[string]any, error) {
 		if f, ok := v.(starlark.Float); ok && param.Type == "int" && float64(f) == math.Trunc(float64(f)) && math.Abs(float64(f)) < 1<<53 {
 			v = starlark.MakeInt64(int64(f))
 		}
+		if (v.Type() == "int" || v.Type() == "float") && isNumberAsText(param.Default) {
+			v = spellingIn(text, name)
+		}
 		if variables[name], err = param.Admit(v); err != nil {
 			return nil, fmt.Errorf("variable %s: %w", name, err)
 		}
 	}
 	return variables, nil
+}
+
+// isNumberAsText reports whether v is text such as "0.80" or "01234", which is
+// how a YAML default keeps a spelling that the number would lose.
+func isNumberAsText(v starlark.Value) bool {
+	text, _ := v.(starlark.String)
+	number, err := strconv.ParseFloat(string(text), 64)
+	return err == nil && value.Text(starlark.Float(number)) != string(text) && strconv.FormatFloat(number, 'f', 0, 64) != string(text)
+}
+
+// spellingIn returns a member of a valid JSON object as it was written.
+func spellingIn(object, name string) starlark.String {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(strings.TrimPrefix(object, "\uFEFF")), &members)
+	return starlark.String(members[name])
 }
 
 func (w *Workflow) param(name string) (*engine.Param, error) {
