@@ -61,13 +61,16 @@ func ParseCondition(source string) (*Expr, error) {
 	}}, nil
 }
 
-// ParseTemplate returns an Expr that gives text.
+// ParseTemplate returns an Expr that gives text, and fails if source is only the name of a variable.
 func ParseTemplate(source string) (*Expr, error) {
 	template, err := expr.ParseTemplate(source)
 	if err != nil {
 		return nil, err
 	}
 	return &Expr{Traits{Kind: CodeTemplate, Label: source, Refs: template.Refs()}, func(vars expr.Vars) (starlark.Value, error) {
+		if err := expr.CheckBraces(source, vars); err != nil {
+			return nil, err
+		}
 		text, err := template.Render(vars)
 		return starlark.String(text), err
 	}}, nil

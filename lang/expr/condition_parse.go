@@ -84,7 +84,12 @@ func (s *scanner) scanConditionToken() error {
 		return s.emit(wordsToken, wordsSize(rest))
 	}
 	instead := map[byte]string{'=': "write ==", '&': "write and", '|': "write or", '!': "write not", '{': "a placeholder has two braces on each side"}[rest[0]]
-	if instead == "" {
+	switch {
+	case rest[0] == '[':
+		instead = "put text in quotes, and a list in a variable"
+	case strings.ContainsRune("+-*/%", rune(rest[0])):
+		instead = "put text in quotes, and arithmetic in a function of ctx"
+	case instead == "":
 		instead = "put text in quotes"
 	}
 	return fmt.Errorf("unexpected %q; %s", firstRune(rest), instead)
@@ -117,7 +122,12 @@ func isKeyword(w string) bool {
 	return slices.Contains([]string{"or", "and", "not", "in", "contains"}, strings.ToLower(w))
 }
 
-func (s *orSyntax) compile() (node, error) { return compileChain(s.Terms, true) }
+func (s *orSyntax) compile() (node, error) {
+	if err := s.checkStrayText(); err != nil {
+		return nil, err
+	}
+	return compileChain(s.Terms, true)
+}
 
 func (s *andSyntax) compile() (node, error) { return compileChain(s.Terms, false) }
 
@@ -145,7 +155,7 @@ func (s *comparisonSyntax) compile() (node, error) {
 		}
 		n = newComparison(n, s.Operator, right)
 	}
-	if len(s.Nots) > 0 {
+	if n = guardWords(n, s.Left, s.Right); len(s.Nots) > 0 {
 		n = negation{n}
 	}
 	if len(s.Nots) > 0 && len(s.Nots)%2 == 0 {
