@@ -1,6 +1,10 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+
+	"go.starlark.net/starlark"
+)
 
 // A merger holds what a fork's branches have set until the fork ends.
 type merger struct {
@@ -35,7 +39,12 @@ func (f *fork) merge(w *worker) {
 				continue
 			}
 		}
-		if ours := f.merged.use(name); ours.value == nil || int(ours.rank) < w.branch.rank {
+		ours := f.merged.use(name)
+		wins := ours.value == nil || int(ours.rank) < w.branch.rank
+		if isHidden(name) && (ours.value == starlark.False) != (theirs.value == starlark.False) {
+			wins = theirs.value == starlark.False // a dependency that failed in any branch has failed
+		}
+		if wins {
 			ours.value, ours.automatic, ours.rank = theirs.value, theirs.automatic, int32(w.branch.rank)
 		}
 	}
