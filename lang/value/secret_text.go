@@ -1,7 +1,11 @@
 package value
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -14,6 +18,17 @@ type SecretText struct {
 	Secret Secret
 	After  string
 }
+
+// CheckUnformatted refuses text into which %, format or str has put a secret's
+// name, where the secret was meant.
+func CheckUnformatted(text string) error {
+	if strings.Contains(text, `secret("`) && secretSpelling().MatchString(text) {
+		return errors.New(`a secret cannot be formatted into text: give it as a header, a key or an env value, alone or as in "Bearer " + secret("TOKEN")`)
+	}
+	return nil
+}
+
+var secretSpelling = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`secret\("\w+"\)`) })
 
 // Binary joins s to a string.
 func (s Secret) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {

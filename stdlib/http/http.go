@@ -3,7 +3,6 @@ package http
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -138,8 +137,8 @@ func (b *builder) text(param string, v starlark.Value) string {
 		return ""
 	}
 	text := value.Text(v)
-	if param == "headers" && strings.Contains(text, `secret("`) {
-		b.args.Reject(param, errors.New(`a secret cannot be formatted into text: join it with +, as in "Bearer " + secret("TOKEN")`))
+	if param == "headers" || param == "url" {
+		b.args.Reject(param, value.CheckUnformatted(text))
 	}
 	return text
 }

@@ -92,7 +92,7 @@ func TestSameAsBash(t *testing.T) {
 	for _, script := range []string{
 		`printf '%.2f|%5s|%q\n' 1.5 é 'a b'`, `echo -e 'a\cb'`, `x=a\ b; echo "$x"`, `echo $((1/0)); echo on`, `x=$(false; echo a); echo $x`,
 		`umask 077; echo a > f`, `sleep 5 & kill $!; wait $! || echo $?`, `exec 3> f; echo a >&3`, `trap 'echo bye' EXIT TERM; false`,
-		`echo a | read x; echo "[$x]"`, `echo a | cd sub; pwd`, `if true; then false && true; fi; echo on`, `! false | false; echo on`,
+		`echo a | read x; echo "[$x]"`, `true | cd sub; pwd`, `if true; then false && true; fi; echo on`, `! false | false; echo on`,
 		`for x in a b; do if true; then break; echo no; fi; done`, `f() { false; return; }; f || echo $?`, `x='*a'; echo "${x#"*"}"`,
 		`IFS=, read a b c <<< 1,,3; echo "[$b]"`, `echo a > f; echo "$(cat f)" > f`, `echo a > /dev/stderr`, `touch a B; echo *`, "echo 'a\r\nb'",
 		"cat <<E\na\\\nb\nE", "cat <<'E'\na\\\nb\nE", `echo ` + strings.Repeat("a", 2*longestArgument) + ` $((1))`,

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,9 +20,9 @@ type reader struct {
 
 // command reads a script or a list. readsInput says that it runs its input as code.
 func (r reader) command(v starlark.Value) (readsInput bool, err error) {
-	switch v.(type) {
+	switch v := v.(type) {
 	case starlark.String:
-		if err = r.add(v); err == nil {
+		if err = cmp.Or(value.CheckUnformatted(string(v)), r.add(v)); err == nil {
 			r.script, readsInput, err = compile(r.marked[0], r.slots)
 		}
 	case *starlark.List, starlark.Tuple:
@@ -111,6 +112,9 @@ func (r reader) environment(v starlark.Value) error {
 			return fmt.Errorf("%s is not a name for an environment variable", item[0])
 		}
 		s, err := r.setting("env "+string(name), item[1])
+		if text, ok := item[1].(starlark.String); ok && err == nil {
+			err = value.CheckUnformatted(string(text))
+		}
 		if err != nil {
 			return fmt.Errorf("at %s: %w", name, err)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"mvdan.cc/sh/v3/expand"
@@ -74,7 +75,12 @@ func (j *job) failure() error {
 	if ending := j.stderr.ending(); ending != "" {
 		message += ": " + ending
 	}
-	return engine.Fail(engine.Mistake, errors.New(message))
+	failure := engine.Fail(engine.Mistake, errors.New(message))
+	if j.code == 128+int(syscall.SIGPIPE) {
+		failure.Hint = "a program was still writing to a pipe whose reader had ended, which pipefail counts as a failure: " +
+			"in place of head -n 5, write sed -n 1,5p, or start the script with set +o pipefail"
+	}
+	return failure
 }
 
 func workingDir(dir string) (string, error) {

@@ -108,6 +108,10 @@ func TestFailureQuotesTheEndOfStderr(t *testing.T) {
 	if failure := engine.AsFailure(err); failure.Kind != engine.Mistake || !strings.HasSuffix(failure.Message, "\n10000") {
 		t.Errorf("got %+v", failure)
 	}
+	_, err = newRig(t).run("yes | head -n 1", nil, nil)
+	if failure := engine.AsFailure(err); !strings.Contains(failure.Hint, "pipefail") {
+		t.Errorf("got %+v, want a hint about the pipe", failure)
+	}
 	if runtime.GOOS == "linux" {
 		_, err = newRig(t).run("echo a > {{full}}", nil, named{"full": "/dev/full"})
 		wantError(t, err, "no space left")
