@@ -84,6 +84,17 @@ func TestWriteKeepsPermissionsAndLinks(t *testing.T) {
 	}
 }
 
+func TestTildeMakesNoFolder(t *testing.T) {
+	dir := t.TempDir()
+	files := DirFiles(dir, true)
+	for _, err := range []error{files.Write("~/a", nil), files.WriteWithin("~", "a", nil), files.Append("~/a", nil), files.Mkdir("~/a")} {
+		if err == nil {
+			t.Error("a path that starts with ~/ was accepted")
+		}
+	}
+	must(t, files.Write("~a", nil))
+}
+
 func TestReadOnlyGrants(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "a"), []byte("12345"), 0o666))

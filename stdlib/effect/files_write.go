@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -24,10 +25,18 @@ func (f *Files) CheckWritable(what string) error {
 
 // change is [Files.at] for an operation that needs the right to write.
 func (f *Files) change(verb, name string, use func(dir folder, name string) error) error {
-	if err := f.CheckWritable("changing " + name); err != nil {
+	if err := cmp.Or(f.CheckWritable("changing "+name), checkTilde(verb, name)); err != nil {
 		return err
 	}
 	return FileError(verb, name, f.at(name, use))
+}
+
+// checkTilde keeps ~/x from making a folder named "~".
+func checkTilde(verb, name string) error {
+	if strings.HasPrefix(filepath.ToSlash(name), "~/") {
+		return FileError(verb, name, errors.New(`only a shell expands ~; start the path with env.get("HOME")`))
+	}
+	return nil
 }
 
 // Write replaces a file atomically: a reader sees all of the old contents or
@@ -46,7 +55,7 @@ func (f *Files) WriteWithin(base, rest string, data []byte) error {
 	if base != "" {
 		name = filepath.Clean(base) + string(filepath.Separator) + rest
 	}
-	if err := f.CheckWritable("writing " + name); err != nil {
+	if err := cmp.Or(f.CheckWritable("writing "+name), checkTilde("write", name)); err != nil {
 		return err
 	}
 	base = cmp.Or(base, ".")
