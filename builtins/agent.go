@@ -10,6 +10,8 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/agent"
@@ -22,12 +24,13 @@ import (
 type agentValue struct {
 	immutable
 	agent.Agent
+	instructions *expr.Template // nil if they name no variable
 }
 
 func agentFunc() *script.Builtin {
 	return script.Func("agent", "Returns a model with instructions. It is a step by itself, or the body of a task that gives it an `action`.", newAgent,
 		optional("name", "Names the agent, and the tasks that it does."),
-		optional("instructions", "What the model is told before each prompt. It is not a template."),
+		optional("instructions", "What the model is told before each prompt. In a task, a placeholder that names a variable is filled in."),
 		script.KeywordOnly(),
 		optional("role", "Who the agent is."),
 		optional("goal", "What the agent works towards."),
@@ -55,6 +58,9 @@ func newAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		MaxTurns:     args.Int("max_turns", 1),
 		RateLimit:    rateLimitArg(args, "rate_limit"),
 	}}
+	if template := expr.ParseProse(a.Instructions); template.Refs() != nil {
+		a.instructions = template
+	}
 	if param := oneOf(args, false, "model", "llm"); param != "" {
 		a.Model = args.String(param)
 	}
@@ -75,6 +81,14 @@ func toolsArg(t *script.Thread, args *script.Args) (tools agent.Tools) {
 	return tools
 }
 
+// instructionsFor returns a's instructions as the task of c sends them.
+func (a *agentValue) instructionsFor(c *engine.Call) (string, error) {
+	if a.instructions == nil {
+		return a.Instructions, nil
+	}
+	return a.instructions.RenderKnown(c)
+}
+
 func instructionsArg(args *script.Args) string {
 	var text paragraphs
 	text.add("Your role: ", args.String("role"))
@@ -90,6 +104,7 @@ func keyArg(t *script.Thread, args *script.Args) starlark.Value {
 	case value.Secret:
 		return key
 	case starlark.String:
+		args.Reject("api_key", value.CheckUnformatted(string(key)))
 		model.HideKey(&effect.Of(t).Secrets, "api_key", strings.TrimSpace(string(key)))
 		return key
 	default:

@@ -79,7 +79,13 @@ func (a *agentCall) Traits() engine.Traits {
 	if a.action != nil {
 		label = a.action.Source()
 	}
-	return engine.Traits{Kind: engine.CodeAgent, Label: label, Refs: a.refs}
+	refs := slices.Clip(a.refs)
+	if a.agent != nil && a.agent.instructions != nil {
+		for _, ref := range a.agent.instructions.Refs() {
+			refs = append(refs, expr.Ref{Name: ref.Name, Optional: true})
+		}
+	}
+	return engine.Traits{Kind: engine.CodeAgent, Label: label, Refs: refs}
 }
 
 func (a *agentCall) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
@@ -88,6 +94,9 @@ func (a *agentCall) run(r *runner, c *engine.Call, outcome *engine.Outcome) erro
 		return err
 	}
 	asked := r.ready(agentOf(c.Step))
+	if asked.Instructions, err = agentOf(c.Step).instructionsFor(c); err != nil {
+		return err
+	}
 	if asked.Admitted = r.env.Clock.Now(); a.tools != nil {
 		asked.Tools = *a.tools
 	}
@@ -130,8 +139,10 @@ func (a *agentCall) Preview(c *engine.Call) (string, error) {
 			prompt.add("Input:\n", read(engine.VarInput))
 		}
 	}
-	if asked := agentOf(c.Step); len(prompt) == 0 && a.action == nil {
-		prompt.add("", asked.Instructions) // they are all that there is to act on
+	if len(prompt) == 0 && a.action == nil {
+		instructions, failed := agentOf(c.Step).instructionsFor(c)
+		err = cmp.Or(err, failed)
+		prompt.add("", instructions) // they are all that there is to act on
 	}
 	if len(prompt) == 0 {
 		return "", cmp.Or(err, errNothingToAsk)

@@ -102,18 +102,30 @@ func variableName(key starlark.Value) (string, error) {
 func failFunc() *script.Builtin {
 	return script.Func("fail", "Raises an error, which ends the attempt unless `catch` catches it.",
 		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-			message, isText := starlark.AsString(args.Value("msg"))
+			msg, retryable := args.Value("msg"), args.Bool("is_retryable")
+			if caught, ok := msg.(*value.Struct); ok && isCaught(caught) {
+				if msg = caught.Fields()[0].Value; !args.Has("is_retryable") {
+					retryable = bool(caught.Fields()[1].Value.Truth())
+				}
+			}
+			message, isText := starlark.AsString(msg)
 			if !isText {
-				message = value.Repr(args.Value("msg"))
+				message = value.Repr(msg)
 			}
 			kind := engine.Permanent
-			if args.Bool("is_retryable") {
+			if retryable {
 				kind = engine.Transient
 			}
 			return nil, engine.Fail(kind, errors.New(message))
 		},
-		script.Required("msg", "What went wrong."),
+		script.Required("msg", "What went wrong, or an `err` from `catch`, to raise it again."),
 		script.Optional("is_retryable", starlark.True, "False if trying again cannot help."))
+}
+
+// isCaught reports whether s has the shape of the err that catch returns.
+func isCaught(s *value.Struct) bool {
+	fields := s.Fields()
+	return len(fields) == 2 && fields[0].Key == "message" && fields[1].Key == "is_retryable"
 }
 
 func catchFunc() *script.Builtin {

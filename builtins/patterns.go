@@ -27,7 +27,9 @@ func parallelFunc() *script.Builtin {
 
 func newParallel(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	members := elements(args.Value("steps"))
-	if len(args.Rest) > 0 {
+	if len(args.Rest) > 0 && (args.Rest[0].Type() == "int" || args.Rest[0] == starlark.None) && isList(args.Value("steps")) {
+		args.BindRest("max_workers", "on_failure")
+	} else if len(args.Rest) > 0 {
 		members = append([]starlark.Value{args.Value("steps")}, args.Rest...)
 	}
 	branches := make([][]*engine.Node, len(members))
@@ -38,6 +40,8 @@ func newParallel(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		Concurrent: true, MaxWorkers: args.Int("max_workers", 1), OnFailure: onFailureArg(args),
 	}})
 }
+
+func isList(v starlark.Value) bool { return v.Type() == "list" || v.Type() == "tuple" }
 
 func onFailureArg(args *script.Args) engine.OnFailure {
 	return [...]engine.OnFailure{engine.PartialOK, engine.FailAll, engine.FailFast}[args.Choice("on_failure", "partial_ok", "fail_all", "fail_fast")]

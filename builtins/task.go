@@ -66,6 +66,9 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 
 // taskBody returns a task's one body, never nil, and the name that it suggests.
 func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
+	if _, isAgent := args.Value("handler").(*agentValue); isAgent {
+		args.Move("handler", "agent")
+	}
 	if !args.Has("run") {
 		rejectCommandOptions(args)
 	}

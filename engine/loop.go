@@ -66,10 +66,14 @@ func AsItems(v starlark.Value) (starlark.Indexable, error) {
 	case starlark.Tuple:
 		return v, nil
 	case starlark.String:
-		if !strings.HasPrefix(strings.TrimSpace(string(v)), "[") {
+		text := string(v)
+		if !strings.HasPrefix(strings.TrimSpace(text), "[") {
+			text = value.Unfenced(text)
+		}
+		if !strings.HasPrefix(strings.TrimSpace(text), "[") {
 			return nil, fmt.Errorf("got text that is not a JSON array, want a list")
 		}
-		list, err := value.ParseJSON(string(v))
+		list, err := value.ParseJSON(text)
 		if err != nil {
 			return nil, fmt.Errorf("got text that is not a JSON array: %w", err)
 		}

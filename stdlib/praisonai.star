@@ -106,7 +106,11 @@ def include(recipe = None, workflow = None, input = None):
         fail("include: only include(workflow = …) is supported: load the other file's workflow, and pass that", False)
     return workflow
 
+_loop = loop
 _repeat = repeat
+
+def loop(step = None, over = None, **options):
+    return _loop(step, over = over, **options)
 
 def repeat(step = None, until = None, max_iterations = None, **options):
     return _repeat(step, until = until, max_iterations = max_iterations, **options)
@@ -115,7 +119,6 @@ def if_(condition, then_steps, else_steps = None):
     log.warn("if_ is deprecated: when replaces it")
     return when(condition, then_steps, else_steps)
 
-loop = loop
 parallel = parallel
 route = route
 when = when

@@ -137,3 +137,49 @@ main = workflow([
 main = workflow([
     repeat(lambda ctx: 1, until = "{{previous_output}} == 2", max_iterations = 3),  ### did not hold in 3 iterations
 ])
+---
+x = task(
+    lambda ctx: 1,
+    max_retry = 1,  ### unexpected keyword argument "max_retry"
+)
+---
+x = loop(
+    step = task(lambda ctx: 1, name = "fine"),
+    over = [1],
+    name = 3,  ### loop: for parameter name
+)
+---
+main = task(
+    name = "greet",
+    run = "echo {{ nobody }}",  ### unknown variable "nobody"
+)
+---
+x = "%.2f" % 1.5  ### hint: .*round
+---
+x = json.dumps(1)  ### hint: .*encode
+---
+x = int("3\n")  ### hint: .*strip
+---
+x = [2, 1].sort()  ### hint: .*sorted
+---
+x = {"a": 1}.size  ### hint: .*brackets
+---
+x = {**{}}  ### hint: .*a \| b
+---
+x = {1, 2}  ### hint: .*set\(
+---
+x = "\d"  ### hint: .*raw string
+---
+@task  ### hint: .*decorators
+---
+x = parallel([print], 2, max_workers = 3)  ### got multiple values for parameter max_workers
+---
+x = when("{{state}} == done or skipped", print)  ### skipped is compared with nothing
+---
+main = workflow([when("state == 'done'", print)], variables = {"state": "done"})  ### write \{\{state\}\}
+---
+main = workflow([task(print, should_run = "not dry")], variables = {"dry": False})  ### write \{\{dry\}\}
+---
+main = workflow([route({"bug": print}, on = "row.kind")], variables = {"row": {"kind": "bug"}})  ### write \{\{row.kind\}\}
+---
+x = task(run = "deploy", env = {"AUTH": 'Bearer secret("TOKEN")'})  ### a secret cannot be formatted into text

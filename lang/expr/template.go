@@ -26,7 +26,16 @@ type Part struct {
 
 // ParseTemplate parses src. Braces that cannot be meant as a placeholder, as in
 // JSON or in {{.Names}}, are literal text.
-func ParseTemplate(src string) (*Template, error) {
+func ParseTemplate(src string) (*Template, error) { return parseTemplate(src, false) }
+
+// ParseProse parses text that may hold braces for other ends, for
+// [Template.RenderKnown]. A malformed placeholder is literal text.
+func ParseProse(src string) *Template {
+	t, _ := parseTemplate(src, true)
+	return t
+}
+
+func parseTemplate(src string, lenient bool) (*Template, error) {
 	t := &Template{source: src}
 	var literal []string
 	endLiteral := func() {
@@ -38,7 +47,10 @@ func ParseTemplate(src string) (*Template, error) {
 	rest := src
 	for at := nextPlaceholder(rest); at >= 0; at = nextPlaceholder(rest) {
 		p, err := parsePlaceholder(rest[at:])
-		if err != nil {
+		if err != nil && lenient {
+			literal, rest = append(literal, rest[:at+len("{{")]), rest[at+len("{{"):]
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		literal, rest = append(literal, rest[:at]), rest[at+len(p.source):]
@@ -95,6 +107,18 @@ func (t *Template) appendRefs(refs []Ref, optional bool) []Ref {
 
 // Render fills in t as a prompt: None is nothing, and a secret is masked.
 func (t *Template) Render(vars Vars) (string, error) { return t.render(vars, (*Placeholder).Eval) }
+
+// RenderKnown is Render, except that a placeholder whose name is no variable stays as it was written.
+func (t *Template) RenderKnown(vars Vars) (string, error) {
+	return t.render(vars, func(p *Placeholder, vars Vars) (starlark.Value, error) {
+		for _, ref := range p.Refs() {
+			if v, err := vars.Lookup(ref.Name); err != nil || v == nil && !ref.Optional {
+				return starlark.String(p.source), err
+			}
+		}
+		return p.Eval(vars)
+	})
+}
 
 // RenderStrict fills in t as a command or a path: None and secrets are errors.
 func (t *Template) RenderStrict(vars Vars) (string, error) {

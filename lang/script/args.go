@@ -75,6 +75,29 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (compl
 	return complete
 }
 
+// BindRest gives the arguments in Rest to the named parameters, in order.
+func (a *Args) BindRest(names ...string) {
+	for i, v := range a.Rest {
+		switch {
+		case i >= len(names):
+			a.Errorf("got too many positional arguments")
+		case a.Has(names[i]):
+			a.Errorf("got multiple values for parameter %s", names[i])
+		case v != starlark.None:
+			a.values[a.index(names[i])] = v
+		}
+	}
+	a.Rest = nil
+}
+
+// Move makes the argument for one parameter that of another.
+func (a *Args) Move(from, to string) {
+	if a.Has(to) {
+		a.Errorf("got multiple values for parameter %s", to)
+	}
+	a.values[a.index(to)], a.values[a.index(from)] = a.values[a.index(from)], nil
+}
+
 func (a *Args) index(name string) int {
 	params := a.builtin.params
 	for i := range params { // slices.IndexFunc would copy each one

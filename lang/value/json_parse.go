@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"go.starlark.net/starlark"
@@ -44,6 +46,19 @@ func ParseJSON(text string) (starlark.Value, error) {
 	}
 	return v, nil
 }
+
+// Unfenced returns what the Markdown code fence in text holds, or text itself
+// unless it has exactly one. Models put their JSON in one.
+func Unfenced(text string) string {
+	if blocks := codeFence().FindAllStringSubmatch(text, 2); len(blocks) == 1 {
+		return blocks[0][1]
+	}
+	return text
+}
+
+var codeFence = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("(?ms)```(?i:json)?\\s*(.*?)```[ \t\r]*$")
+})
 
 type jsonParser struct {
 	text    string

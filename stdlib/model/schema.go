@@ -7,11 +7,9 @@ import (
 	"maps"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"go.starlark.net/starlark"
@@ -210,8 +208,8 @@ func stringsIn(list any) (texts []string) {
 func (s *Schema) Parse(reply string) (starlark.Value, error) {
 	text := reply
 	data, err := value.ParseJSON(text)
-	if blocks := codeFence().FindAllStringSubmatch(reply, 2); err != nil && len(blocks) == 1 {
-		text = blocks[0][1]
+	if err != nil {
+		text = value.Unfenced(reply)
 		data, err = value.ParseJSON(text)
 	}
 	if err != nil {
@@ -222,10 +220,6 @@ func (s *Schema) Parse(reply string) (starlark.Value, error) {
 	}
 	return s.withIntegers(data, s.root), nil
 }
-
-var codeFence = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("(?ms)```(?i:json)?\\s*(.*?)```[ \t\r]*$")
-})
 
 func (s *Schema) validate(text []byte) error {
 	var instance any

@@ -1,4 +1,5 @@
 load("helpers.star", "failing", "gives", "output", "previous", "reads", "run", "sets", "statuses")
+load("praisonai", "Loop")
 
 def test_loop_sources():
     team = {"members": ["a", "b"]}
@@ -100,3 +101,26 @@ def test_a_parallel_team_starts_each_task_when_it_is_ready():
     began = time.now()
     team([waits("a", 1), waits("b", 5), waits("c", 4, context = "a")], parallel = True).start()
     assert.eq(time.now() - began, 5 * time.second)
+
+def test_parallel_takes_its_options_by_position():
+    branches = [failing(name = "bad", on_error = "continue"), gives("b")]
+    assert.eq(output(parallel(branches, 1)), "b")
+    assert.contains(run(parallel(branches, None, "fail_all"))["failure_reason"], "broken")
+
+def test_bare_words_that_name_no_variable_are_text():
+    assert.eq(output(when("error in Fatal ERROR", gives("yes"))), "yes")
+    assert.eq(output(when("{{state}} == done", gives("yes")), state = "done", done = 1), "yes")
+    assert.eq(output(route({"bug": gives("yes")}, on = "bug")), "yes")
+
+def test_a_dependency_that_failed_in_any_iteration_has_failed():
+    check = task(lambda ctx: ctx.variables["item"] or fail("empty", False), name = "check", on_error = "continue")
+    for items in [[0, 1], [1, 0], [1, 0, 1]]:
+        for at_once in [False, True]:
+            result = run(loop(check, over = items, parallel = at_once), gives("sent", name = "send", context = [check]))
+            assert.eq(statuses(result)[-1], ("send", "failed"))
+
+def test_loop_reads_an_array_in_a_code_fence():
+    assert.eq(output(gives('Here they are:\n```json\n["a", "b"]\n```\n'), loop(reads("item"), over = "previous_output")), "a\nb")
+
+def test_praisonai_loop_takes_its_items_by_position():
+    assert.eq(output(Loop(reads("item"), "names"), names = ["a", "b"]), "a\nb")

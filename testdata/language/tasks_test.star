@@ -75,3 +75,13 @@ def test_a_rate_limit_is_shared():
     stamp = lambda ctx: (time.now() - began) // (10 * time.second)
     steps = [task(stamp, rate_limit = limit) for _ in range(5)]
     assert.eq(sorted(output(parallel(steps), reads("parallel_outputs"))), [0, 0, 1, 1, 2])
+
+def test_a_caught_error_is_raised_again_as_it_was():
+    for retryable in [True, False]:
+        _, err = catch(fail, "broken", retryable)
+        assert.eq(catch(fail, err)[1], err)
+        assert.eq(catch(fail, err, not retryable)[1].is_retryable, not retryable)
+
+def test_an_agent_may_stand_first_in_a_task():
+    assert.eq(task(agent("writer"), action = "Write").name, "writer")
+    assert.fails(lambda: task(agent("a"), agent = agent("b")), "multiple values for parameter agent")
