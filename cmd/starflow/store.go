@@ -92,7 +92,7 @@ func adviseOnStore(err error, canDoWithout bool) error {
 	advice := "set STARFLOW_HOME to another folder"
 	switch {
 	case errors.Is(err, journal.ErrFull):
-		advice = "free some space, or " + advice
+		advice = "free some space, as with starflow runs prune --keep N, or " + advice
 	case errors.Is(err, journal.ErrNewer):
 		advice = "use the newer starflow, or " + advice
 	case errors.Is(err, journal.ErrDamaged):

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"database/sql"
 	"fmt"
 	"os"
 	"slices"
@@ -38,17 +37,16 @@ func (s *Store) Expired(r Retention) ([]Run, error) {
 
 // Prune removes the runs that r does not keep, and returns them.
 func (s *Store) Prune(r Retention) ([]Run, error) {
-	runs, err := s.Expired(r)
-	if err != nil {
-		return nil, err
-	}
-	return s.remove(runs)
+	return s.removeChosen(func() ([]Run, error) { return s.Expired(r) })
 }
 
 // Remove removes runs, also Waiting ones, and returns them. If one is unknown
 // or Running, it removes none.
 func (s *Store) Remove(ids ...string) ([]Run, error) {
-	var runs []Run
+	return s.removeChosen(func() ([]Run, error) { return s.removable(ids) })
+}
+
+func (s *Store) removable(ids []string) (runs []Run, err error) {
 	for _, id := range ids {
 		run, err := s.Get(id)
 		if err != nil {
@@ -59,12 +57,16 @@ func (s *Store) Remove(ids ...string) ([]Run, error) {
 		}
 		runs = append(runs, run)
 	}
-	return s.remove(runs)
+	return runs, nil
 }
 
-// remove spares a run that has been resumed since it was read.
-func (s *Store) remove(runs []Run) (removed []Run, err error) {
-	const atOnce = 200 // so that other writers get their turn
+// remove spares a run that has been resumed since it was read. With littleRoom,
+// it is slow, and needs no more than the reserve.
+func (s *Store) remove(runs []Run, littleRoom bool) (removed []Run, err error) {
+	atOnce := 200 // so that other writers get their turn
+	if littleRoom {
+		atOnce = 1
+	}
 	for some := range slices.Chunk(runs, atOnce) {
 		var gone []Run
 		err := s.write(func(t *session) {
@@ -72,11 +74,14 @@ func (s *Store) remove(runs []Run) (removed []Run, err error) {
 				if t.exec("DELETE FROM runs WHERE number = ? AND sessions = ?", run.number, run.sessions) > 0 {
 					t.exec("DELETE FROM setups WHERE run = ?", run.number)
 					t.exec("DELETE FROM answers WHERE run = ?", run.number)
-					t.exec("DELETE FROM log WHERE id >= ? AND id < ?", batchID(run.number, 0), batchID(run.number+1, 0))
-					gone = append(gone, run)
+					if gone = append(gone, run); !littleRoom {
+						t.exec("DELETE FROM log WHERE id >= ? AND id < ?", batchID(run.number, 0), batchID(run.number+1, 0))
+					}
 				}
 			}
-			t.each(func(*sql.Rows) error { return nil }, "PRAGMA incremental_vacuum")
+			if !littleRoom {
+				t.each(ignoreRow, "PRAGMA incremental_vacuum")
+			}
 		})
 		if err != nil {
 			return removed, err
@@ -86,7 +91,11 @@ func (s *Store) remove(runs []Run) (removed []Run, err error) {
 				_ = os.Remove(file) // few runs have these
 			}
 		}
-		removed = append(removed, gone...)
+		if removed = append(removed, gone...); littleRoom && gone != nil {
+			if err := s.shrink(gone[0].number); err != nil {
+				return removed, err
+			}
+		}
 	}
 	return removed, nil
 }

@@ -105,13 +105,16 @@ func (r *recording) attend(cancel func()) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	store, updated := r.log.store, time.Now()
-	for {
+	for first := true; ; first = false {
 		select {
 		case <-r.stop:
 			return
 		case <-ticker.C:
 		}
 		_ = r.log.commitAll() // the log keeps its error
+		if first {
+			store.keepReserve(fullReserve)
+		}
 		if _, err := os.Stat(store.cancelFile(r.id)); err == nil {
 			cancel()
 		}

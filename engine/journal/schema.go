@@ -109,6 +109,7 @@ func (s *Store) create() error {
 		_ = os.Remove(draft) // it holds nothing
 		return err
 	}
+	s.keepReserve(leastReserve)
 	return os.Rename(draft, s.file())
 }
 

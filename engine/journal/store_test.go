@@ -26,7 +26,7 @@ func (s *Store) mustExec(t testing.TB, query string, args ...any) {
 // contents returns all the bytes in a store's folder.
 func contents(t testing.TB, folder string) (all []byte) {
 	check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "-shm") {
+		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "-shm") && entry.Name() != "reserve" {
 			var data []byte
 			data, err = os.ReadFile(path)
 			all = append(all, data...)
@@ -279,5 +279,33 @@ func TestHistory(t *testing.T) {
 	}
 	if !slices.Equal(got[9:], want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestRemovingWithLittleRoom(t *testing.T) {
+	b := newBench(t, `main = workflow([loop(lambda ctx: "%d" % ctx.variables["item"] * 20000, over = range(50)), lambda ctx: "done"])`)
+	for range 2 {
+		_, err := b.run()
+		check(t, err)
+	}
+	runs, err := b.store.List(0)
+	check(t, err)
+	pages := func() (n int) {
+		check(t, b.store.read(func(t *session) { t.each(into(&n), "PRAGMA page_count") }))
+		return n
+	}
+	before, full := pages(), true
+	removed, err := b.store.removeChosen(func() ([]Run, error) {
+		if _, err := os.Stat(b.store.reserveFile()); err == nil {
+			return nil, ErrFull
+		}
+		full = false
+		return runs[1:], nil
+	})
+	if check(t, err); full || len(removed) != 1 || pages() > before*6/10 {
+		t.Errorf("removed %d runs, and %d of %d pages are left", len(removed), pages(), before)
+	}
+	if _, err := os.Stat(b.store.reserveFile()); err != nil || b.history().Output().Text() != "done" {
+		t.Errorf("the reserve: %v; the other run's output: %q", err, b.history().Output().Text())
 	}
 }
