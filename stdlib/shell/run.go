@@ -108,10 +108,14 @@ func (j *job) run(ctx context.Context, world *effect.World, limit int) error {
 	defer j.group.Release()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	stopped := make(chan struct{})
+	stopped, drained := make(chan struct{}), make(chan struct{})
 	keepRunning := context.AfterFunc(ctx, func() {
 		defer close(stopped)
 		j.group.Stop(world.Hurry)
+		select {
+		case <-drained:
+		case <-time.After(lastWords):
+		}
 		ours.close() // frees the readers from a process that got away, and blocked builtins from them
 	})
 
@@ -137,6 +141,7 @@ func (j *job) run(ctx context.Context, world *effect.World, limit int) error {
 		abort(err)
 	}
 	j.await(&readers)
+	close(drained)
 
 	if !keepRunning() {
 		<-stopped
@@ -145,6 +150,9 @@ func (j *job) run(ctx context.Context, world *effect.World, limit int) error {
 	pumps.Wait()
 	return context.Cause(ctx)
 }
+
+// lastWords is how long the readers get for what a stopped command left in its pipes.
+const lastWords = 100 * time.Millisecond
 
 // await waits for the end of the outputs, and says so if a background job holds it up.
 func (j *job) await(readers *sync.WaitGroup) {
