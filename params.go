@@ -89,7 +89,7 @@ func (w *Workflow) ParseVar(name, text string) (any, error) {
 		v, err = param.Admit(v)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("variable %s: %w", name, err)
+		return nil, w.misfit(name, err)
 	}
 	return v, nil
 }
@@ -122,7 +122,7 @@ func (w *Workflow) ParseVars(text string) (map[string]any, error) {
 			v = spellingIn(text, name)
 		}
 		if variables[name], err = param.Admit(v); err != nil {
-			return nil, fmt.Errorf("variable %s: %w", name, err)
+			return nil, w.misfit(name, err)
 		}
 	}
 	return variables, nil
@@ -141,6 +141,11 @@ func spellingIn(object, name string) starlark.String {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(strings.TrimPrefix(object, "\uFEFF")), &members)
 	return starlark.String(members[name])
+}
+
+// misfit returns the error for a value, which it may quote, that does not suit its variable.
+func (w *Workflow) misfit(name string, err error) error {
+	return masked(fmt.Errorf("variable %s: %w", name, err), &w.program.runtime.World.Secrets)
 }
 
 func (w *Workflow) param(name string) (*engine.Param, error) {
