@@ -44,8 +44,8 @@ type Recording interface {
 	Host(inner Host) Host
 	// Spent returns the tokens that the run spent before this hold.
 	Spent() Usage
-	// End records the result and lets go of the run. Its error says that some of
-	// the run could not be recorded.
+	// End adds to the result the tokens of attempts that a resume made void, records
+	// it, and lets go of the run. Its error says that some of it could not be recorded.
 	End(*Result) error
 }
 

@@ -164,6 +164,9 @@ func (h *host) beginEffect() error {
 func (h *host) finish(c *engine.Call, outcome *engine.Outcome) {
 	made, result := &h.call, outcome.Value
 	made.took, made.usage, h.encoded = max(now()-made.began, 0), outcome.Usage, h.encoded[:0]
+	if h.replay != nil && made.usage != (engine.Usage{}) {
+		h.spend(made.usage)
+	}
 	h.values.noteSecrets()
 	for i := range made.reads {
 		made.reads[i].fingerprint = h.fingerprint(c, made.reads[i].name, lookUp(c, made.reads[i].name))

@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -24,6 +25,9 @@ type recording struct {
 	initial map[flowVariable]uint64
 
 	filesRead filesRead
+
+	spending   sync.Mutex
+	spentSince engine.Usage // in a resumed run, by this process
 
 	pruneDue      bool
 	release       func()
@@ -134,7 +138,17 @@ func (r *recording) Spent() engine.Usage {
 	return r.replay.spent
 }
 
+func (r *recording) spend(usage engine.Usage) {
+	r.spending.Lock()
+	defer r.spending.Unlock()
+	r.spentSince.Add(usage)
+}
+
 func (r *recording) End(result *engine.Result) error {
+	if r.replay != nil { // the walker has not seen the attempts that were made void
+		result.Usage = r.replay.spent
+		result.Usage.Add(r.spentSince)
+	}
 	close(r.stop)
 	<-r.stopped
 	err := r.finish(result)

@@ -420,6 +420,10 @@ func TestTheTokenBudgetSpansResumes(t *testing.T) {
 	if result, err := b.run(resume); err != nil || result.Usage.TotalTokens != 2*first.Usage.TotalTokens {
 		t.Errorf("got %+v (%v), want twice %+v", result.Usage, err, first.Usage)
 	}
+	again, err := b.run(resume, starflow.Rerun(first.Steps()[0].Path))
+	if check(t, err); again.Usage.TotalTokens != 3*first.Usage.TotalTokens || b.history().Usage != again.Usage {
+		t.Errorf("got %+v, want three times %+v", again.Usage, first.Usage)
+	}
 }
 
 func TestATaskThatWasPassedOverKeepsItsResult(t *testing.T) {
