@@ -70,6 +70,7 @@ func (s *Store) remove(runs []Run, littleRoom bool) (removed []Run, err error) {
 	for some := range slices.Chunk(runs, atOnce) {
 		var gone []Run
 		err := s.write(func(t *session) {
+			t.each(ignoreRow, "PRAGMA secure_delete = FAST") // or its data stays in the pages that it shared
 			for _, run := range some {
 				if t.exec("DELETE FROM runs WHERE number = ? AND sessions = ?", run.number, run.sessions) > 0 {
 					t.exec("DELETE FROM setups WHERE run = ?", run.number)

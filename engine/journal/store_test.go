@@ -309,3 +309,17 @@ func TestRemovingWithLittleRoom(t *testing.T) {
 		t.Errorf("the reserve: %v; the other run's output: %q", err, b.history().Output().Text())
 	}
 }
+
+func TestARemovedRunIsOverwritten(t *testing.T) {
+	b := newBench(t, `main = workflow([lambda ctx: ctx.input])`)
+	var ids []string
+	for _, input := range []string{"before", "made-up private text", "after"} {
+		result, err := b.run(starflow.Input(input))
+		check(t, err)
+		ids = append(ids, result.RunID)
+	}
+	_, err := b.store.Remove(ids[1])
+	if check(t, errors.Join(err, b.store.Close())); bytes.Contains(contents(t, b.store.Folder()), []byte("made-up private text")) {
+		t.Error("the store still holds the text")
+	}
+}
