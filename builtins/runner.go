@@ -145,6 +145,11 @@ func (r *runner) BeginEffect() error {
 
 func (r *runner) Spend(usage engine.Usage) { r.outcome.Usage.Add(usage) }
 
+func (r *runner) HasVariable(name string) bool {
+	v, _ := r.call.Lookup(name)
+	return v != nil
+}
+
 func (r *runner) Output(line string) {
 	r.launch.observe(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
 }

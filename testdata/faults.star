@@ -183,3 +183,5 @@ main = workflow([task(print, should_run = "not dry")], variables = {"dry": False
 main = workflow([route({"bug": print}, on = "row.kind")], variables = {"row": {"kind": "bug"}})  ### write \{\{row.kind\}\}
 ---
 x = task(run = "deploy", env = {"AUTH": 'Bearer secret("TOKEN")'})  ### a secret cannot be formatted into text
+---
+main = loop(lambda ctx: sh.run("echo {{item}}"), over = ["a"])  ### nothing fills in \{\{item\}\}

@@ -137,6 +137,9 @@ func identity(key *Node) any {
 
 func scalar(source *yaml.Node) (starlark.Value, error) {
 	text := source.Value
+	if source.Tag == "!" { // YAML would drop it, and so reverse a command
+		return nil, errorAt(source, "a ! by itself is a tag; put text that starts with ! in quotes")
+	}
 	if source.Style == 0 {
 		return plain(source)
 	}

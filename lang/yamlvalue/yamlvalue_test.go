@@ -50,6 +50,7 @@ func TestErrors(t *testing.T) {
 		{"a: 1\nb: *c", "line 2", "anchor"},
 		{"a: &a [*a]", "line 1", "inside what it names"},
 		{"a: !env HOME", "line 1", "unknown tag !env"},
+		{"a: ! grep -q x file", "line 1", "in quotes"},
 		{"a: !!int x", "line 1", "!!int"},
 		{"<<: 1", "line 1", "takes a map"},
 		{bomb, "line 18", "aliases may repeat"},

@@ -120,6 +120,8 @@ type Attempt interface {
 	Spend(engine.Usage)
 	// Output reports a whole line that a command wrote, for live display.
 	Output(line string)
+	// HasVariable reports whether the task can read a variable of that name.
+	HasVariable(name string) bool
 }
 
 // Env is one thread's access to the world.

@@ -38,6 +38,8 @@ func newRig(t testing.TB, limits ...script.Limits) *rig {
 func (r *rig) BeginEffect() error { return nil }
 func (r *rig) Spend(engine.Usage) {}
 
+func (r *rig) HasVariable(string) bool { return false }
+
 func (r *rig) Output(line string) {
 	if r.lines = append(r.lines, line); r.onRow != nil {
 		r.onRow(line)

@@ -1,12 +1,16 @@
 package shell
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 
+	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // Module returns the module sh.
@@ -18,7 +22,7 @@ func Module() *script.Module {
 			slices.Concat([]script.Param{
 				script.Required("command", "A bash script, or a list of a program and its arguments."),
 				script.KeywordOnly(),
-				script.Optional("vars", starlark.None, "The values of the command's placeholders, such as `ctx.variables`. Without it, `{{…}}` is plain text."),
+				script.Optional("vars", starlark.None, "The values of the command's placeholders, such as `ctx.variables`. Without it, `{{…}}` is plain text, and a script that names one of the task's variables is refused."),
 			}, Params(), []script.Param{
 				script.Optional("ok_codes", starlark.None, "The exit codes that are not an error. By default, all."),
 				script.Optional("timeout", starlark.None, "How long the command may take."),
@@ -28,6 +32,9 @@ func Module() *script.Module {
 func run(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	vars := mapping{script.As[starlark.IterableMapping](args, "vars", "dict")}
 	command := read(args, "command", args.Has("vars"))
+	if text, ok := args.Value("command").(starlark.String); ok && !args.Has("vars") {
+		args.Reject("command", checkUnfilled(effect.Of(t).Attempt, string(text)))
+	}
 	j := &job{timeout: args.Duration("timeout")}
 	if args.Err() != nil {
 		return nil, args.Err()
@@ -41,6 +48,20 @@ func run(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		value.Entry{Key: "stderr", Value: starlark.String(j.stderr.text.String())},
 		value.Entry{Key: "code", Value: starlark.MakeInt(j.code)},
 	), nil
+}
+
+// checkUnfilled refuses a script that has no vars, but a placeholder for one of
+// the task's variables: it would run with the braces in place of the value.
+func checkUnfilled(attempt effect.Attempt, text string) error {
+	if attempt == nil || !strings.Contains(text, "{{") {
+		return nil
+	}
+	for _, ref := range expr.ParseProse(text).Refs() {
+		if attempt.HasVariable(ref.Name) {
+			return fmt.Errorf(`nothing fills in {{%s}}: add vars = ctx.variables, and write {{"{{"}} where the braces are meant`, ref.Name)
+		}
+	}
+	return nil
 }
 
 // A mapping gives placeholders the values of a dict.
