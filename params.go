@@ -118,6 +118,9 @@ func (w *Workflow) ParseVars(text string) (map[string]any, error) {
 		if f, ok := v.(starlark.Float); ok && param.Type == "int" && float64(f) == math.Trunc(float64(f)) && math.Abs(float64(f)) < 1<<53 {
 			v = starlark.MakeInt64(int64(f))
 		}
+		if _, isBool := v.(starlark.Bool); isBool && isSwitchAsText(param.Default) {
+			param = w.plan.Param(name) // as declared, without the type of its default
+		}
 		if (v.Type() == "int" || v.Type() == "float") && isNumberAsText(param.Default) {
 			v = spellingIn(text, name)
 		}
@@ -134,6 +137,12 @@ func isNumberAsText(v starlark.Value) bool {
 	text, _ := v.(starlark.String)
 	number, err := strconv.ParseFloat(string(text), 64)
 	return err == nil && value.Text(starlark.Float(number)) != string(text) && strconv.FormatFloat(number, 'f', 0, 64) != string(text)
+}
+
+// isSwitchAsText reports whether v is a word that older YAML reads as a bool.
+func isSwitchAsText(v starlark.Value) bool {
+	text, _ := v.(starlark.String)
+	return slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(string(text)))
 }
 
 // spellingIn returns a member of a valid JSON object as it was written.
