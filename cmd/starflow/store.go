@@ -174,6 +174,12 @@ func noteFlag(name, text string) string {
 
 // sayNextStep prints the command that takes a run further, if there is one.
 func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, declared bool) {
+	sayResume := func(purpose, options string) {
+		if result.NeedsForce() {
+			purpose, options = purpose+", though cleanup has run", options+" --force"
+		}
+		console.Say(purpose + ": starflow resume " + result.RunID + options)
+	}
 	switch {
 	case result == nil || result.Status == starflow.Completed:
 	case result.Status == starflow.Waiting && !declared:
@@ -186,9 +192,9 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 			console.Say(howToAnswer(result.RunID, waiting))
 		}
 	case result.Status == starflow.Failed && result.Halt() == nil:
-		console.Say("To retry what failed: starflow resume " + result.RunID + " --retry-failed")
+		sayResume("To retry what failed", " --retry-failed")
 	default:
-		console.Say("To go on: starflow resume " + result.RunID)
+		sayResume("To go on", "")
 	}
 }
 
