@@ -118,6 +118,11 @@ func (w *Workflow) ParseVars(text string) (map[string]any, error) {
 		if f, ok := v.(starlark.Float); ok && param.Type == "int" && float64(f) == math.Trunc(float64(f)) && math.Abs(float64(f)) < 1<<53 {
 			v = starlark.MakeInt64(int64(f))
 		}
+		if spelling, ok := v.(starlark.String); ok && param.Type == "time.duration" { // JSON has no durations
+			if v, err = parseAs(param, string(spelling)); err != nil {
+				return nil, fmt.Errorf("variable %s: %w", name, err)
+			}
+		}
 		if _, isBool := v.(starlark.Bool); isBool && isSwitchAsText(param.Default) {
 			param = w.plan.Param(name) // as declared, without the type of its default
 		}

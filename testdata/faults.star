@@ -185,3 +185,9 @@ main = workflow([route({"bug": print}, on = "row.kind")], variables = {"row": {"
 x = task(run = "deploy", env = {"AUTH": 'Bearer secret("TOKEN")'})  ### a secret cannot be formatted into text
 ---
 main = loop(lambda ctx: sh.run("echo {{item}}"), over = ["a"])  ### nothing fills in \{\{item\}\}
+---
+x = when("error or warning in {{log}}", print)  ### error is compared with nothing
+---
+x = when("{{code}} == 1 or 2", print)  ### 2 is compared with nothing
+---
+x = when("{{state}} == not approved", print)  ### operator's word in quotes

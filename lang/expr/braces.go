@@ -59,17 +59,22 @@ func (s *operandSyntax) isText() bool {
 	return !isNumber && named(strings.ToLower(s.Words)).constant == nil
 }
 
-// checkStrayText refuses `{{a}} == x or y`, in which y stands alone and always holds.
-func (s *orSyntax) checkStrayText() error {
-	compared := false
+// checkStrayLiteral refuses `{{a}} == x or y` and `x or y in {{a}}`, in which one
+// literal stands alone and so decides the result whatever a is.
+func (s *orSyntax) checkStrayLiteral() error {
+	compared, stray := false, ""
 	for _, and := range s.Terms {
 		for _, term := range and.Terms {
-			if text := term.Left.Words + term.Left.Quoted; compared && term.Right == nil &&
-				(term.Left.isText() || term.Left.Quoted != "" && nextPlaceholder(text) < 0) {
-				return fmt.Errorf("%s is compared with nothing; write each comparison in full, and put text that holds \"and\" or \"or\" in quotes", text)
+			text := term.Left.Words + term.Left.Quoted
+			if term.Right != nil {
+				compared = true
+			} else if stray == "" && nextPlaceholder(text) < 0 && named(strings.ToLower(text)).constant == nil {
+				stray = text
 			}
-			compared = compared || term.Right != nil
 		}
+	}
+	if compared && stray != "" {
+		return fmt.Errorf(`%s is compared with nothing; write each comparison in full, and put text that holds "and" or "or" in quotes`, stray)
 	}
 	return nil
 }

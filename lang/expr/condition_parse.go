@@ -54,7 +54,9 @@ func compileCondition(src string) (node, error) {
 		}
 	}
 	tree, err := parseConditionSyntax(&s)
-	if err != nil {
+	if err != nil && slices.ContainsFunc(strings.Fields(strings.ReplaceAll(err.Error(), `"`, " ")), isKeyword) {
+		return nil, fmt.Errorf("%w; put text that holds an operator's word in quotes", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return tree.compile()
@@ -123,7 +125,7 @@ func isKeyword(w string) bool {
 }
 
 func (s *orSyntax) compile() (node, error) {
-	if err := s.checkStrayText(); err != nil {
+	if err := s.checkStrayLiteral(); err != nil {
 		return nil, err
 	}
 	return compileChain(s.Terms, true)
