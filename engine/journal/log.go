@@ -123,6 +123,7 @@ func (w *logWriter) commitOrWait() {
 func (s *Store) saveBatch(id int64, batch []byte) (err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.reserveFor(len(batch))
 	if s.beforeCommit != nil {
 		err = s.beforeCommit()
 	}

@@ -109,16 +109,13 @@ func (r *recording) attend(cancel func()) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	store, updated := r.log.store, time.Now()
-	for first := true; ; first = false {
+	for {
 		select {
 		case <-r.stop:
 			return
 		case <-ticker.C:
 		}
 		_ = r.log.commitAll() // the log keeps its error
-		if first {
-			store.keepReserve(fullReserve)
-		}
 		if _, err := os.Stat(store.cancelFile(r.id)); err == nil {
 			cancel()
 		}

@@ -15,7 +15,7 @@ import (
 const (
 	leastReserve = 256 << 10
 	// fullReserve also has room to move a whole write-ahead log into the database,
-	// which only a run that lasts a while can leave undone.
+	// which only a process that writes much can leave undone.
 	fullReserve = 5 << 20
 )
 
@@ -35,6 +35,15 @@ func (s *Store) keepReserve(size int64) {
 		_ = file.Truncate(leastReserve) // a run needs the room more
 	}
 	_ = file.Close()
+}
+
+// reserveFor must be called with writing held, before a batch is written.
+func (s *Store) reserveFor(size int) {
+	const page, little = 4 << 10, leastReserve / 2
+	before := s.written
+	if s.written += int64(size) + page; before <= little && s.written > little {
+		s.keepReserve(fullReserve)
+	}
 }
 
 // removeChosen removes the runs that choose returns, with the reserve's room if it must.

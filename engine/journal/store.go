@@ -48,9 +48,10 @@ type Store struct {
 	db      *sql.DB // nil until the store is used
 	closed  bool
 
-	writing     sync.Mutex // guards writer and its statement
+	writing     sync.Mutex // guards the rest
 	writer      *sql.Conn
 	insertBatch *sql.Stmt
+	written     int64 // roughly, in bytes
 }
 
 var _ engine.Store = (*Store)(nil)
