@@ -56,7 +56,7 @@ fails(down.json, "/down (status 502) is not JSON")
 
 fails(lambda: http.get("example.test/a"), "starts with http://")
 fails(lambda: http.get(url, headers = {"A": "b\r\nC: d"}), "line break")
-fails(lambda: http.get(url, headers = {"A": "Bearer %s" % token}), "join it with +")
+fails(lambda: http.get(url, headers = {"A": "Bearer %s" % token}), "cannot be formatted into text")
 fails(lambda: http.get(url, params = {"a": {"b": 1}}), "got dict, want text")
 fails(lambda: http.post(url, body = "a", json = 1), "both body and json")
 fails(lambda: http.post(url + "/away", json = [token]), "holds a secret")
