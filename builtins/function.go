@@ -134,7 +134,7 @@ func (f *function) faultf(format string, args ...any) *diag.Error {
 
 // guard returns nil if f accepts output. An error of f's own is not retried.
 func (f *function) guard(r *runner, output starlark.Value) error {
-	verdict, err := r.callWith(f.fn, value.NewStruct(value.Entry{Key: "output", Value: output}))
+	verdict, err := r.thread.Call(f.fn, starlark.Tuple{value.NewStruct(value.Entry{Key: "output", Value: output})}, nil)
 	if err != nil {
 		failure := engine.AsFailure(err)
 		if failure.Kind != engine.Exhausted {

@@ -108,9 +108,10 @@ func (r *runner) failure(err error) *engine.Failure {
 	return failure
 }
 
+// callWith leaves what [script.Raise] throws to run.
 func (r *runner) callWith(fn starlark.Callable, argument starlark.Value) (starlark.Value, error) {
 	r.argument[0] = argument
-	return r.thread.Call(fn, r.argument[:], nil)
+	return starlark.Call(&r.thread.Starlark, fn, r.argument[:], nil)
 }
 
 // contextFor returns the ctx for the current call. Only with mutable globals can

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"go.starlark.net/starlark"
@@ -32,7 +33,8 @@ type fork struct {
 	parent *strand
 	step   *Step
 	source source
-	outer  Indexes
+	outer  *Indexes // the parent's; records keep it
+	solo   *worker  // the one worker of a fork that is not concurrent
 	limit  int
 	board  *teamBoard // concurrent teams only
 	seen   *LoopCount // loops only, if the host follows the run
@@ -56,7 +58,15 @@ type fork struct {
 }
 
 func (s *strand) newFork(step *Step, source source, size int) *fork {
-	f := &fork{parent: s, step: step, source: source, outer: s.indexes, limit: step.Fork.MaxWorkers}
+	f := s.spare
+	if f == nil || f.step != step {
+		f = new(fork)
+	}
+	f.merged.clear()
+	*f = fork{parent: s, step: step, source: source, limit: step.Fork.MaxWorkers, solo: f.solo, merger: merger{merged: f.merged}}
+	if s.spare = f; step.Kind == KindLoop {
+		f.outer = new(s.indexes)
+	}
 	if f.outputs = make([]starlark.Value, 0, max(size, 0)); f.limit == 0 {
 		f.limit = size
 	}
@@ -91,7 +101,11 @@ func (f *fork) spread() {
 		s.host.Fork(s.path(f.step), f.limit, func() Worker { return f.newWorker() })
 		return
 	}
-	w := f.newWorker()
+	if f.solo == nil {
+		f.solo = f.newWorker()
+	}
+	w := f.solo
+	w.join()
 	for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
 		w.Run(s.host)
 	}
@@ -155,21 +169,27 @@ type worker struct {
 }
 
 func (f *fork) newWorker() *worker {
-	s, policy := f.parent, f.step.Fork
-	w := &worker{fork: f, ownScope: scope{parent: s.scope, isolated: policy.Concurrent}}
-	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
-	w.scope, w.log = &w.ownScope, &w.ownLog
+	w := &worker{fork: f}
+	w.ownScope.isolated = f.step.Fork.Concurrent
 	if f.step.Kind == KindLoop {
-		w.scope.grow(policy.ItemVariable)
-		w.scope.grow(varLoopIndex)
-		if !policy.Concurrent {
-			w.log = s.log // iterations end in order
-		}
+		w.ownScope.grow(f.step.Fork.ItemVariable)
+		w.ownScope.grow(varLoopIndex)
 	}
-	if policy.OnFailure == FailFast {
+	w.join()
+	return w
+}
+
+// join puts w where its fork's parent stands.
+func (w *worker) join() {
+	f, s := w.fork, w.fork.parent
+	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
+	w.scope, w.log, w.ownScope.parent, w.forkHost = &w.ownScope, &w.ownLog, s.scope, nil
+	if f.step.Kind == KindLoop && !f.step.Fork.Concurrent {
+		w.log = s.log // iterations end in order
+	}
+	if f.step.Fork.OnFailure == FailFast {
 		w.failFast = w
 	}
-	return w
 }
 
 // loopLocals is how many slots of an iteration's scope exist inside it only.
@@ -188,7 +208,9 @@ func (w *worker) Take() (index int, more bool) {
 		return -1, false
 	}
 	w.branch.previous = f.parent.previous
-	if w.busy, more, f.failure = f.source.next(&w.branch); !w.busy {
+	var failure *Failure
+	if w.busy, more, failure = f.source.next(&w.branch); !w.busy {
+		f.failure = failure
 		return -1, false
 	}
 	f.started++
@@ -197,12 +219,19 @@ func (w *worker) Take() (index int, more bool) {
 
 func (w *worker) Run(host Host) {
 	f, b := w.fork, &w.branch
-	w.host, w.forkHost, w.previous, w.lastFailed, w.tally = host, host, b.previous, false, tally{}
+	if w.forkHost != host {
+		w.host, w.forkHost = host, host
+	}
+	if w.first != nil || w.halt != nil {
+		w.first, w.halt = nil, nil
+	}
+	w.previous, w.lastFailed, w.exhausted, w.counted, w.usage = b.previous, false, false, 0, Usage{}
 	if f.board != nil {
 		w.scope.member = &teamMember{f.board, b.index}
 	}
 	if f.step.Kind == KindLoop {
-		w.indexes = Indexes{&f.outer, b.index}
+		put(&w.indexes.Outer, f.outer)
+		w.indexes.Index = b.index
 		w.scope.useAt(0).value, w.scope.useAt(1).value = b.item, starlark.MakeInt(b.index)
 	}
 	w.produced, w.tooLate = false, f.parent.tooLate || f.halter.Load() != 0
@@ -212,7 +241,7 @@ func (w *worker) Run(host Host) {
 	if w.end == finishedEarly || w.exhausted {
 		w.haltOthers()
 	}
-	if f.step.Kind == KindLoop {
+	if f.step.Kind == KindLoop && (w.first != nil || f.seen != nil) {
 		w.iterationEnded()
 	}
 }
@@ -223,7 +252,7 @@ func (w *worker) idle() end {
 		return cancelled
 	}
 	if failure := w.count(); failure != nil {
-		w.indexes = w.fork.outer
+		w.indexes = w.fork.parent.indexes
 		return w.abort(w.fork.step, failure)
 	}
 	return goOn
@@ -247,9 +276,10 @@ func (w *worker) output() starlark.Value {
 // handIn gathers the branch that w has run.
 func (f *fork) handIn(w *worker) {
 	index, policy := w.branch.index, f.step.Fork
-	for len(f.outputs) <= index {
-		f.outputs = append(f.outputs, nil)
+	if index >= cap(f.outputs) {
+		f.outputs = slices.Grow(f.outputs, index+1-len(f.outputs))
 	}
+	f.outputs = f.outputs[:max(len(f.outputs), index+1)]
 	f.outputs[index] = w.output()
 	f.source.ended(w)
 	f.merge(w)

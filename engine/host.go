@@ -31,7 +31,8 @@ type Host interface {
 	Fork(at Path, limit int, newWorker func() Worker)
 	// HaltOthers, on a host that Fork made, cancels the fork's other workers,
 	// present and future. It reports whether this was the first worker to ask.
-	// Any strand below the worker may call it.
+	// Any strand below the worker may call it. Unless the fork is FailFast, the
+	// worker's branch has ended, and the host may cancel that worker too.
 	HaltOthers() (first bool)
 
 	// Now stamps an attempt for the history.

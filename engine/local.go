@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 )
 
@@ -45,8 +44,8 @@ type localHost struct {
 	ctx    context.Context
 	runner Runner
 
-	fork   *localFork // nil unless the host is a worker's
-	cancel context.CancelFunc
+	fork   *localFork         // nil unless the host is a worker's
+	cancel context.CancelFunc // nil unless the worker has a context of its own
 }
 
 func (h *localHost) Cancelled() bool { return h.ctx.Err() != nil }
@@ -126,98 +125,4 @@ func (h *localHost) Within(limit time.Duration, detached bool, body func(Host)) 
 	}
 	body(&inner)
 	return inner.Cancelled() && (detached || !h.Cancelled())
-}
-
-// A localFork starts workers one at a time, each when the last has begun and
-// there is still work. Quick branches thus use about a goroutine for each core,
-// and slow ones as many as the limit allows.
-type localFork struct {
-	parent    *localHost
-	newWorker func() Worker
-	limit     int
-	ended     sync.WaitGroup
-
-	mu       sync.Mutex // held during Take
-	active   int
-	starting bool // a worker has been started and has not yet asked for a branch
-
-	haltLock sync.Mutex // apart from mu, which a slow stream can hold
-	halted   bool
-	workers  []*localHost
-}
-
-func (h *localHost) Fork(_ Path, limit int, newWorker func() Worker) {
-	f := &localFork{parent: h, newWorker: newWorker, limit: limit, active: 1, starting: true}
-	f.ended.Add(1)
-	f.work(h.runner)
-	f.ended.Wait()
-}
-
-// work is one worker. The first runs on the forking goroutine, with its runner.
-func (f *localFork) work(runner Runner) {
-	defer f.ended.Done()
-	h := f.newHost(runner)
-	defer h.cancel()
-	if runner == nil {
-		defer func() {
-			if h.runner != nil {
-				h.runner.Close()
-			}
-		}()
-	}
-	f.mu.Lock()
-	f.starting = false
-	for w := f.newWorker(); f.take(w); f.mu.Lock() {
-		if h.runner == nil {
-			h.runner = h.NewRunner()
-		}
-		w.Run(h)
-	}
-}
-
-// take claims a branch for w, starts another worker if one is needed, and unlocks mu.
-func (f *localFork) take(w Worker) bool {
-	defer f.mu.Unlock()
-	index, more := w.Take()
-	if index < 0 {
-		// The last worker's place on the clock passes to the forking strand.
-		if f.active--; f.active > 0 {
-			f.parent.Clock.Strands(-1)
-		}
-		return false
-	}
-	if more && !f.starting && f.active < f.limit {
-		f.active, f.starting = f.active+1, true
-		f.parent.Clock.Strands(1)
-		f.ended.Add(1)
-		go f.work(nil)
-	}
-	return true
-}
-
-func (f *localFork) newHost(runner Runner) *localHost {
-	h := &localHost{Local: f.parent.Local, runner: runner, fork: f}
-	h.ctx, h.cancel = context.WithCancel(f.parent.ctx)
-	f.haltLock.Lock()
-	defer f.haltLock.Unlock()
-	if f.workers = append(f.workers, h); f.halted {
-		h.cancel()
-	}
-	return h
-}
-
-func (h *localHost) HaltOthers() (first bool) {
-	f := h.fork
-	f.haltLock.Lock()
-	defer f.haltLock.Unlock()
-	if f.halted {
-		return false
-	}
-	f.halted = true
-	for _, other := range f.workers {
-		if other != h {
-			other.cancel()
-		}
-	}
-	return true
 }

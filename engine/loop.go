@@ -114,7 +114,7 @@ func (i *itemSource) close() {
 
 // iterationEnded records an iteration in which something failed.
 func (w *worker) iterationEnded() {
-	at, status := Path{w.fork.step, w.fork.outer}, Completed
+	at, status := Path{w.fork.step, *w.fork.outer}, Completed
 	if w.first != nil {
 		status = Failed
 		w.log.addDetail(&detail{Record: Record{

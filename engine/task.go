@@ -149,7 +149,9 @@ func (s *strand) attempt(step *Step, number int, feedback []value.Entry) *Outcom
 		began = s.host.Now()
 	}
 	c := s.prepare(step, RoleBody, number)
-	c.overlay = feedback
+	if feedback != nil {
+		c.overlay = feedback
+	}
 	outcome := s.host.Call(c)
 	if outcome.Failure == nil && (len(step.Task.Guardrails) > 0 || step.Task.OutputFile != nil) {
 		outcome = s.deliver(step, number, feedback, *outcome)

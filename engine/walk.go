@@ -48,6 +48,7 @@ type strand struct {
 	tally
 
 	call  Call
+	spare *fork  // the last that it ran, for reuse
 	event *Event // made on first use
 }
 
@@ -108,12 +109,21 @@ func (s *strand) give(v starlark.Value) {
 // prepare readies the strand's one Call.
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
 	c := &s.call
-	c.Path, c.Role, c.Index, c.Attempt = s.path(step), role, 0, attempt
-	c.Subject, c.overlay, c.OnRead, c.OnEffect, c.Answer = nil, nil, nil, nil, nil
-	if c.strand != s {
-		c.strand, c.RunID = s, s.run.RunID
+	// Writing a pointer is slow while the collector runs, and most stay as they are.
+	if c.strand != s || c.Subject != nil || c.overlay != nil || c.OnRead != nil || c.OnEffect != nil || c.Answer != nil {
+		*c = Call{strand: s, RunID: s.run.RunID}
 	}
+	put(&c.Step, step)
+	put(&c.Outer, s.indexes.Outer)
+	c.Path.Index, c.Role, c.Index, c.Attempt = s.indexes.Index, role, 0, attempt
 	return c
+}
+
+// put stores a pointer unless it is there already.
+func put[T any](at **T, pointer *T) {
+	if *at != pointer {
+		*at = pointer
+	}
 }
 
 // evaluate gets the value of a condition or of another subject.
