@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -46,14 +47,17 @@ func force(v starlark.Value) (starlark.Value, error) {
 }
 
 func (d *deferred) list() (starlark.Value, error) {
-	elements := make([]starlark.Value, len(d.outputs))
-	for i, output := range d.outputs {
-		var err error
-		if elements[i], err = force(output); err != nil {
-			return nil, err
+	elements := d.outputs // a frozen list can share them
+	if slices.ContainsFunc(elements, func(v starlark.Value) bool { _, ok := v.(*deferred); return ok }) {
+		elements = make([]starlark.Value, len(d.outputs))
+		for i, output := range d.outputs {
+			var err error
+			if elements[i], err = force(output); err != nil {
+				return nil, err
+			}
 		}
 	}
-	list := starlark.NewList(elements)
+	list := starlark.NewList(slices.Clip(elements))
 	value.Freeze(list)
 	return list, nil
 }

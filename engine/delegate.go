@@ -110,7 +110,7 @@ func (s *strand) packStanding(c *Codec) packedStrand {
 func (s *strand) packDeeds(c *Codec, e end, locals int) packedStrand {
 	p := s.packStanding(c)
 	p.End, p.First, p.Halt, p.Counted, p.Usage, p.Log = e, c.packFault(s.first), c.packFault(s.halt), s.counted, s.usage, c.packLog(s.run.plan, s.log)
-	s.log.take()
+	*s.log = log{}
 	for _, at := range s.scope.used {
 		if slot := &s.scope.slots[at]; at >= locals {
 			p.Slots = append(p.Slots, packedSlot{c.packText(s.scope.names[at]), c.pack(slot.value), slot.automatic, slot.read})

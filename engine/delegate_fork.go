@@ -212,7 +212,7 @@ func (l *lane) handIn() {
 // branches: their variables, records and verdict are for the real one to gather.
 func (s *strand) runBranches(step *Step, part *Part) []packedBranch {
 	f := s.newFork(step, nil, 0)
-	f.limit, f.started, f.failures, f.logged = part.Width, part.Started, part.Failures, part.Branches[0].Index
+	f.limit, f.started, f.failures, f.records.next = part.Width, part.Started, part.Failures, part.Branches[0].Index
 	if step.Kind == KindLoop && s.run.followed() {
 		f.seen = new(LoopCount)
 	}

@@ -46,8 +46,7 @@ type fork struct {
 	failures int      // branches in which something failed
 
 	outputs []starlark.Value // by index; nil for a branch that has not ended
-	early   [][]entry        // the records of branches that ended before an earlier one, from index logged on
-	logged  int
+	records sorter
 	merger
 
 	end             end
@@ -81,9 +80,7 @@ func (f *fork) run() end {
 	} else {
 		f.spread()
 	}
-	for _, entries := range f.early {
-		f.addToLog(entries)
-	}
+	f.records.flush(s.log)
 	f.applyTo(s.scope)
 	s.usage.Add(f.usage)
 	s.counted += f.counted
@@ -166,6 +163,7 @@ type worker struct {
 	forkHost Host // strand.host changes inside a workflow with a timeout
 	ownScope scope
 	ownLog   log
+	stretch  *stretch
 }
 
 func (f *fork) newWorker() *worker {
@@ -284,7 +282,7 @@ func (f *fork) handIn(w *worker) {
 	f.source.ended(w)
 	f.merge(w)
 	if w.log == &w.ownLog {
-		f.logInOrder(index, w.log.take())
+		w.stretch = f.records.pass(index, w.log, f.parent.log, w.stretch)
 	}
 	f.usage.Add(w.usage)
 	f.counted += w.counted
@@ -314,34 +312,5 @@ func (f *fork) handIn(w *worker) {
 		policy.MaxFailures > 0 && f.failures >= policy.MaxFailures
 	if policy.MaxFailures > 0 && f.failures >= policy.MaxFailures {
 		f.limit = 0 // nothing more is owed
-	}
-}
-
-// logInOrder gives the parent the records of each branch once all earlier
-// branches have ended.
-func (f *fork) logInOrder(index int, entries []entry) {
-	if index > f.logged {
-		for len(f.early) <= index-f.logged {
-			f.early = append(f.early, nil)
-		}
-		f.early[index-f.logged] = entries
-		return
-	}
-	for {
-		f.addToLog(entries)
-		if f.logged++; len(f.early) == 0 {
-			return
-		}
-		f.early[0], f.early = nil, f.early[1:]
-		if len(f.early) == 0 || f.outputs[f.logged] == nil {
-			return
-		}
-		entries = f.early[0]
-	}
-}
-
-func (f *fork) addToLog(entries []entry) {
-	for _, e := range entries {
-		f.parent.log.add(e)
 	}
 }

@@ -34,12 +34,12 @@ type localFork struct {
 type patientMutex struct{ sync.Mutex }
 
 func (m *patientMutex) Lock() {
-	const tries, pause = 4, 10_000
+	const tries, pause = 4, 40_000
 	for range tries {
 		if m.TryLock() {
 			return
 		}
-		for range pause { // a few microseconds, in which the lock's memory is left alone
+		for range pause { // some ten microseconds, in which the lock's memory is left alone
 		}
 	}
 	m.Mutex.Lock()

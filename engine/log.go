@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -52,14 +53,16 @@ func (l *log) grow() {
 	l.tail = make([]entry, 0, l.room)
 }
 
-// take empties the log, and returns what it held.
-func (l *log) take() []entry {
-	entries := l.tail
-	if len(l.full) > 0 {
-		entries = slices.Concat(append(l.full, l.tail)...)
+// absorb moves the entries of from, which can then be used again, to the end of l.
+func (l *log) absorb(from *log) {
+	if len(from.full) > 0 {
+		l.full = append(append(l.full, l.tail), from.full...)
+		l.tail, from.full = l.tail[len(l.tail):], nil
 	}
-	l.full, l.tail = nil, l.tail[len(l.tail):]
-	return entries
+	for _, e := range from.tail {
+		l.add(e)
+	}
+	from.tail = from.tail[:0]
 }
 
 // all yields the records of a run of plan. Each is valid until the next.
@@ -76,6 +79,51 @@ func (l *log) all(plan *Plan) iter.Seq[*detail] {
 					return
 				}
 			}
+		}
+	}
+}
+
+// A sorter puts the records of a fork's branches in index order, whichever ends first.
+type sorter struct {
+	next  int              // the branch whose records are due
+	early map[int]*stretch // by their first branch
+}
+
+// A stretch is the records of consecutive branches that ended before an earlier one.
+type stretch struct {
+	log
+	next int // the branch after them, or -1 once they have been passed on
+}
+
+// pass moves a branch's records from its worker's log to sorted, now or when they
+// are due. open is the stretch that it last returned for that worker.
+func (s *sorter) pass(index int, from, sorted *log, open *stretch) *stretch {
+	if index != s.next {
+		if open == nil || open.next != index {
+			if open = new(stretch); s.early == nil {
+				s.early = map[int]*stretch{}
+			}
+			s.early[index] = open
+		}
+		open.absorb(from)
+		open.next = index + 1
+		return open
+	}
+	sorted.absorb(from)
+	for s.next++; len(s.early) > 0 && s.early[s.next] != nil; {
+		due := s.early[s.next]
+		delete(s.early, s.next)
+		sorted.absorb(&due.log)
+		s.next, due.next = due.next, -1
+	}
+	return nil
+}
+
+// flush passes on the records that follow a branch which never ran.
+func (s *sorter) flush(sorted *log) {
+	if len(s.early) > 0 {
+		for _, first := range slices.Sorted(maps.Keys(s.early)) {
+			sorted.absorb(&s.early[first].log)
 		}
 	}
 }
