@@ -16,11 +16,12 @@ import (
 type Thread struct {
 	Starlark starlark.Thread
 
-	instance *Instance
-	ctx      context.Context
-	unwatch  func()
-	lastStep uint64 // the step count at which the current call is stopped
-	limit    error  // the limit that stopped the current call
+	instance  *Instance
+	ctx       context.Context
+	unwatch   func()
+	holdsLock bool
+	lastStep  uint64 // the step count at which the current call is stopped
+	limit     error  // the limit that stopped the current call
 }
 
 const (
@@ -76,9 +77,7 @@ func (t *Thread) Bind(ctx context.Context) {
 // Enter gives t the right to touch the instance's values, and a fresh budget of
 // steps. Every call into Starlark lies between an Enter and a Leave.
 func (t *Thread) Enter() {
-	if !t.instance.frozen {
-		t.instance.lock.Lock()
-	}
+	t.takeLock()
 	if t.limit != nil {
 		t.limit = nil
 		t.Starlark.Uncancel()
@@ -89,28 +88,27 @@ func (t *Thread) Enter() {
 
 // Leave undoes Enter.
 func (t *Thread) Leave() {
-	if !t.instance.frozen {
+	if t.holdsLock {
+		t.holdsLock = false
 		t.instance.lock.Unlock()
+	}
+}
+
+func (t *Thread) takeLock() {
+	if !t.instance.frozen {
+		t.instance.lock.Lock()
+		t.holdsLock = true
 	}
 }
 
 // Blocking runs wait while other threads may run Starlark. A builtin does all
-// its waiting inside it; wait must touch no mutable Starlark value.
+// its waiting inside it; wait must touch no mutable Starlark value. Calls may nest.
 func (t *Thread) Blocking(wait func()) {
-	if !t.instance.frozen {
-		t.instance.lock.Unlock()
-		defer t.instance.lock.Lock()
+	if t.holdsLock {
+		t.Leave()
+		defer t.takeLock()
 	}
 	wait()
-}
-
-// Unblocked is for use inside Blocking: it runs work, which may call Starlark again.
-func (t *Thread) Unblocked(work func()) {
-	if !t.instance.frozen {
-		t.instance.lock.Lock()
-		defer t.instance.lock.Unlock()
-	}
-	work()
 }
 
 // Call calls fn. Its error, if any, is for [Thread.Explain].
