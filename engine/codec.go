@@ -270,6 +270,9 @@ func (c *Codec) unpackText(p Packed) string {
 
 // PackEntries packs variables.
 func (c *Codec) PackEntries(entries []value.Entry) Packed {
+	if len(entries) == 0 {
+		return nil
+	}
 	var data []byte
 	for _, entry := range entries {
 		data = appendPiece(appendPiece(data, c.packText(entry.Key)), c.pack(entry.Value))
@@ -284,6 +287,9 @@ func (c *Codec) UnpackEntries(p Packed) (entries []value.Entry) {
 }
 
 func (c *Codec) eachEntry(p Packed, f func(name string, v Packed)) {
+	if len(p) == 0 {
+		return
+	}
 	for parts := pieces(c.UnpackBytes(p)); len(parts) > 0; parts = parts[2:] {
 		f(c.unpackText(parts[0]), parts[1])
 	}

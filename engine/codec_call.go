@@ -60,22 +60,22 @@ func (c *Codec) packReads(s *scope) (names []Packed) {
 
 // A PackedCall is a [Call] with all that its code may read.
 type PackedCall struct {
-	Path                       PackedPath
-	Role                       Role
-	Index, Attempt             int
-	Subject, Previous, Overlay Packed
-	Variables                  []Packed
-	Answer                     *Answer // without its question
-	Question                   Packed
+	Path                       PackedPath `json:",omitzero"`
+	Role                       Role       `json:",omitzero"`
+	Index, Attempt             int        `json:",omitzero"`
+	Subject, Previous, Overlay Packed     `json:",omitzero"`
+	Variables                  []Packed   `json:",omitzero"`
+	Answer                     *Answer    `json:",omitzero"` // without its question
+	Question                   Packed     `json:",omitzero"`
 }
 
 // A PackedOutcome is an [Outcome], and the variables that the code read.
 type PackedOutcome struct {
-	Value, Writes Packed
-	Stop          bool
-	Failure       *PackedFailure
-	Usage         Usage
-	Reads         []Packed
+	Value, Writes Packed         `json:",omitzero"`
+	Stop          bool           `json:",omitzero"`
+	Failure       *PackedFailure `json:",omitzero"`
+	Usage         Usage          `json:",omitzero"`
+	Reads         []Packed       `json:",omitzero"`
 }
 
 // PackCall packs a call for [Codec.RunCall].

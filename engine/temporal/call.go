@@ -14,16 +14,11 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A callRequest is the input of an activity.
-type callRequest struct {
-	program
-	Call engine.Packed
-}
-
-// A callReply is the output of an activity. A failure of the user's code is one
+// A callReply is the output of an activity, which takes and gives plain bytes, since
+// the size of its payloads shows in what it costs the server. A failure of the user's code is one
 // too, so that Temporal does not retry it.
 type callReply struct {
-	Outcome *engine.PackedOutcome
+	engine.PackedOutcome
 	Notes   []note   `json:",omitempty"`
 	Secrets []string `json:",omitempty"` // those that the request did not name
 }
@@ -59,11 +54,12 @@ func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	if c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0 && c.Code().Traits().Kind != engine.CodeApproval {
 		tries = 1
 	}
-	var output engine.Packed
+	var output []byte
 	var err error
 	ran := h.inTurn(c.Role == engine.RoleBody, func() {
 		h.running = append(h.running, c)
-		err = h.activity(id, tries, callActivity, callRequest{h.program, encode(h.Codec(), h.Codec().PackCall(c), largestCall)}).Get(h.ctx, &output)
+		input := encode(h.Codec(), h.Codec().PackCall(c), largestCall)
+		err = h.activity(id, tries, callActivity, h.program, []byte(input)).Get(h.ctx, &output)
 		h.running = without(h.running, c)
 	})
 	outcome := interrupted()
@@ -72,7 +68,7 @@ func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	} else if ran {
 		reply := decode[callReply](h.Codec(), output)
 		h.learn(reply.Secrets)
-		h.notes, outcome = append(h.notes, reply.Notes...), h.Codec().UnpackOutcome(c, reply.Outcome)
+		h.notes, outcome = append(h.notes, reply.Notes...), h.Codec().UnpackOutcome(c, &reply.PackedOutcome)
 	}
 	if outcome.Failure != nil && h.Cancelled() {
 		outcome.Failure = interrupted().Failure
@@ -100,12 +96,12 @@ func (h *host) inTurn(counted bool, work func()) (ran bool) {
 
 // activity starts an activity, which Temporal tries again only if its worker is
 // lost or cannot serve it.
-func (h *host) activity(id string, tries int, name string, input any) workflow.Future {
+func (h *host) activity(id string, tries int, name string, inputs ...any) workflow.Future {
 	h.events += activityEvents
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(h.ctx, workflow.ActivityOptions{
 		ActivityID: id, ScheduleToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: int32(tries)},
-	}), name, input)
+	}), name, inputs...)
 }
 
 // lost is the failure of a call that gave no outcome.

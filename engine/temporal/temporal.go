@@ -37,10 +37,10 @@ const (
 	failedError  = "starflow.failed"  // its details hold the result
 )
 
-// The largest payloads that are sent as they are. In base64, those of all the
+// The largest payloads that are sent as they are. Those of all the
 // activities and children that a workflow starts at once fit a message of 4 MB.
 const (
-	largestCall  = 7 << 10
+	largestCall  = 8 << 10
 	largestPart  = 3 << 10
 	largestQuery = 256 << 10
 )

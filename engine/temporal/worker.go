@@ -150,8 +150,8 @@ func (w *Worker) compile(ctx context.Context, p program) (most limits, err error
 }
 
 // call is the activity that runs user code.
-func (w *Worker) call(ctx context.Context, r callRequest) (output engine.Packed, err error) {
-	err = w.serve(ctx, r.program, func(compiled engine.Compiled) error {
+func (w *Worker) call(ctx context.Context, r program, input []byte) (output []byte, err error) {
+	err = w.serve(ctx, r, func(compiled engine.Compiled) error {
 		run, release, _ := w.runs.get(fmt.Sprintf("%s %p", r.Run, compiled.Secrets()), func() (*runState, error) {
 			codecs := newCodecs(w.storage, r.Run, compiled.Secrets(), w.compiler.LookupEnv)
 			codecs.CacheSize, codecs.masked.CacheSize = 128<<20, 1<<20
@@ -163,13 +163,13 @@ func (w *Worker) call(ctx context.Context, r callRequest) (output engine.Packed,
 		around := &engine.Surroundings{Observe: said.observe, Say: said.say, Spend: run.tokens.add, MaxTokens: r.MaxTokens}
 		var outcome *engine.PackedOutcome
 		compiled.Serve(ctx, around, func(host engine.Host) {
-			call := decode[*engine.PackedCall](run.codecs.Codec, r.Call)
+			call := decode[*engine.PackedCall](run.codecs.Codec, input)
 			outcome = run.codecs.RunCall(ctx, host, compiled.Plan(), engine.Options{RunID: r.Run, MaxTasks: r.MaxTasks}, call)
 		})
 		if cause := context.Cause(ctx); outcome.Failure != nil && cause != nil && !unwanted(cause) {
 			return fmt.Errorf("its worker had to stop it: %v", cause) //nolint:errorlint // it must not pass for a cancellation
 		}
-		output = encode(run.codecs.Codec, callReply{outcome, said.notes(), newIn(compiled.Secrets().Names(), r.Secrets)}, largestCall)
+		output = encode(run.codecs.Codec, callReply{*outcome, said.notes(), newIn(compiled.Secrets().Names(), r.Secrets)}, largestCall)
 		return nil
 	})
 	return output, err
