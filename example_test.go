@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/starflow-lang/starflow"
 )
@@ -48,4 +49,19 @@ func ExampleFunc() {
 	// Output:
 	// <nil> 12
 	// true
+}
+
+func ExampleWithModel() {
+	shout := starflow.ModelFunc(func(_ context.Context, r *starflow.ModelRequest) (reply starflow.ModelReply, err error) {
+		reply.Content = strings.ToUpper(r.Messages[len(r.Messages)-1].Content)
+		return reply, nil
+	})
+	prog, err := starflow.Compile("flow.star", `main = workflow(agent("crier", "Announce it."))`, starflow.WithModel(shout))
+	if err != nil {
+		panic(err)
+	}
+	defer prog.Close()
+	result, err := prog.Run(context.Background(), starflow.Input("high tide"))
+	fmt.Println(result.Output, err)
+	// Output: HIGH TIDE <nil>
 }

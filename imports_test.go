@@ -21,9 +21,6 @@ var plugins = []string{"engine/journal", "engine/temporal"}
 func importFault(from, to string) string {
 	layer := func(folder string) int {
 		top, _, _ := strings.Cut(folder, "/")
-		if top == "internal" {
-			top = "."
-		}
 		return slices.Index(layers, top)
 	}
 	plugin := func(folder string) int {

@@ -281,3 +281,26 @@ func newStepError(runtime *builtins.Runtime, fault engine.Fault) *StepError {
 func (e *StepError) Error() string { return e.Unwrap().Error() }
 
 func (e *StepError) Unwrap() error { return e.runtime.Describe(e.fault) }
+
+// Place returns the path without its indexes, as [Event.Place] does.
+func (e *StepError) Place() string { return e.fault.Path.Step.Place() }
+
+// Tally counts the tasks that the run reached, by how they ended. It costs far
+// less than [Result.Steps].
+func (r *Result) Tally() map[Status]int {
+	var counts [engine.Skipped + 1]int
+	if r.raw != nil {
+		for record := range r.raw.Records() {
+			if record.Path.Step.Kind == engine.KindTask {
+				counts[record.Status]++
+			}
+		}
+	}
+	tally := map[Status]int{}
+	for status, count := range counts {
+		if count > 0 {
+			tally[Status(engine.Status(status).String())] = count
+		}
+	}
+	return tally
+}

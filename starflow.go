@@ -22,9 +22,9 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/builtins/isolate"
 	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"

@@ -187,7 +187,7 @@ func TestNothingIsGrantedByDefault(t *testing.T) {
 		_, err := compile(t, "main = workflow(["+step+"])").Run(t.Context())
 		wantError(t, err, "not granted")
 	}
-	_, err := starflow.Compile("flow.star", `load("testdata/language/helpers.star", "run")`)
+	_, err := starflow.Compile("flow.star", `load("builtins/testdata/language/helpers.star", "run")`)
 	wantError(t, err, "not granted")
 }
 

@@ -1,4 +1,4 @@
-package starflow_test
+package stdlib_test
 
 import (
 	"bytes"
@@ -43,7 +43,7 @@ func ticketJob(t *testing.T, options ...starflow.Option) (result *starflow.Resul
 	if err := os.WriteFile(filepath.Join(folder, "in.csv"), text.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	prog, err := starflow.Load(os.DirFS("scripts"), "classify_tickets.star", append(options, starflow.AllowFiles(folder))...)
+	prog, err := starflow.Load(os.DirFS("../scripts"), "classify_tickets.star", append(options, starflow.AllowFiles(folder))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,50 +9,8 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/stdlib/effect"
 	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
-
-type networkConfig struct {
-	outbound.Config
-	granted bool
-}
-
-// AllowHTTP lets scripts make requests to any public address. The outbound guard
-// refuses loopback, private and other special ones; see [AllowPrivateHosts].
-func AllowHTTP() Option { return option(func(c *config) { c.network.granted = true }) }
-
-// AllowPrivateHosts exempts hosts, each given as HOST or HOST:PORT, from the
-// outbound guard. It grants nothing by itself.
-func AllowPrivateHosts(hosts ...string) Option {
-	return option(func(c *config) {
-		for _, text := range hosts {
-			host, err := outbound.ParseHost(text)
-			c.network.Allow, c.err = append(c.network.Allow, host), errors.Join(c.err, err)
-		}
-	})
-}
-
-// WithHTTPClient has requests and model calls use client, behind the outbound
-// guard. It grants nothing by itself. An [*http.Transport] is copied, with its
-// dialer, proxy and TLS settings. With any other transport, addresses are
-// screened, but the connection cannot be pinned to them.
-func WithHTTPClient(client *http.Client) Option {
-	return option(func(c *config) { c.network.Base = client })
-}
-
-// connect gives a new world its pool of connections, and its model.
-func (c *config) connect(world *effect.World) {
-	var client *outbound.Client
-	if c.network.granted || c.models.providers != nil {
-		client = outbound.New(c.network.Config)
-		_, _ = world.Resource("http", func() effect.Resource { return client }) // a new world is not closed
-	}
-	if c.network.granted {
-		world.HTTP = client
-	}
-	c.models.grant(world, client)
-}
 
 // A Webhook is an address that JSON is posted to, through the outbound guard.
 type Webhook struct {

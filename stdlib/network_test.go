@@ -1,4 +1,4 @@
-package starflow_test
+package stdlib_test
 
 import (
 	"context"

@@ -12,8 +12,9 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/starflow-lang/starflow/builtins/isolate"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/isolate"
+	"github.com/starflow-lang/starflow/engine/draw"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -237,4 +238,13 @@ func parseAs(param *engine.Param, text string) (starlark.Value, error) {
 		return v, nil
 	}
 	return starlark.String(text), nil
+}
+
+// Draw draws the workflow, with its policies and conditions, in the format
+// "tree", "mermaid" or "dot". A tree is wrapped at width columns, unless that is zero.
+func (w *Workflow) Draw(format string, width int) (string, error) {
+	if w.plan == nil {
+		return query[string](w.program, isolate.Query{Kind: queryDrawing, Flow: w.chosen, Text: format, Width: width})
+	}
+	return draw.Step(w.plan.Root, draw.Options{Format: format, Width: width, Mask: w.program.runtime.World.Secrets.Mask})
 }

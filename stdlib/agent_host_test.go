@@ -1,4 +1,4 @@
-package starflow_test
+package stdlib_test
 
 import (
 	"context"
@@ -143,19 +143,4 @@ main = workflow(task(agent = agent("a", "Know " + peek(), tools = peek), action 
 	if sent := fmt.Sprint(d.requests[1].Messages); strings.Contains(sent, "dummy") {
 		t.Error(sent)
 	}
-}
-
-func ExampleWithModel() {
-	shout := starflow.ModelFunc(func(_ context.Context, r *starflow.ModelRequest) (reply starflow.ModelReply, err error) {
-		reply.Content = strings.ToUpper(r.Messages[len(r.Messages)-1].Content)
-		return reply, nil
-	})
-	prog, err := starflow.Compile("flow.star", `main = workflow(agent("crier", "Announce it."))`, starflow.WithModel(shout))
-	if err != nil {
-		panic(err)
-	}
-	defer prog.Close()
-	result, err := prog.Run(context.Background(), starflow.Input("high tide"))
-	fmt.Println(result.Output, err)
-	// Output: HIGH TIDE <nil>
 }

@@ -1,12 +1,18 @@
 package starflow
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // EventKind says what an [Event] reports.
@@ -113,4 +119,78 @@ func (p *Program) observer(runID string, observers []func(Event)) func(*engine.E
 			observe(Event{Kind: e.Kind, RunID: runID, Attempt: e.Attempt, Count: e.Count, Wait: e.Wait, runtime: p.runtime, raw: *e})
 		}
 	}
+}
+
+// Watch follows a run at far less cost than [Observe], for a display of its progress.
+//
+// begin is called before the first step, and the observer that it returns gets
+// the run's outline: no IterationEnded, and inside a loop or a repeat no event
+// of a task that starts, completes or is skipped. [Event.Loop] and
+// [Progress.Running] tell of those when asked.
+func Watch(begin func(*Progress) (observer func(Event))) RunOption {
+	return func(c *runConfig) { c.watchers = with(c.watchers, begin) }
+}
+
+// Progress is a run as it goes on. It is safe for concurrent use.
+type Progress struct {
+	RunID string
+
+	activities *builtins.Activities
+}
+
+// RunningTask is an attempt that is under way.
+type RunningTask struct {
+	Path    string
+	Attempt int
+}
+
+// Running lists the tasks that are running now, by their place in the graph and
+// then by index. Those that wait for a retry, a rate limit or a free worker are not.
+func (p *Progress) Running() []RunningTask {
+	activities := p.activities.Sample()
+	slices.SortFunc(activities, func(a, b builtins.Activity) int {
+		return cmp.Or(cmp.Compare(a.Path.Step.ID, b.Path.Step.ID), cmp.Compare(a.Path.Index, b.Path.Index))
+	})
+	running := make([]RunningTask, len(activities))
+	for i, activity := range activities {
+		running[i] = RunningTask{activity.Path.String(), activity.Attempt}
+	}
+	return running
+}
+
+func (p *Program) watch(launch *builtins.Launch, watchers []func(*Progress) func(Event)) {
+	if len(watchers) == 0 {
+		return
+	}
+	progress := &Progress{RunID: launch.Options.RunID, activities: launch.Track()}
+	observers := make([]func(Event), len(watchers))
+	for i, begin := range watchers {
+		observers[i] = begin(progress)
+	}
+	launch.Outliner = p.observer(progress.RunID, observers)
+}
+
+type traceConfig struct {
+	provider trace.TracerProvider
+	messages bool
+}
+
+// Trace reports runs, loops, tasks and model calls to provider as OpenTelemetry
+// spans, with secrets masked. A run's span lies under the span of its context,
+// and the context that a [Func] or a [Model] gets holds that of its task or call.
+func Trace(provider trace.TracerProvider) Option {
+	return option(func(c *config) { c.trace.provider = provider })
+}
+
+// TraceMessages adds prompts and replies to the spans of model calls. See [Trace].
+func TraceMessages() Option { return option(func(c *config) { c.trace.messages = true }) }
+
+// newTracer returns nil unless spans are wanted. It must come before world gets its model.
+func (c *config) newTracer(world *effect.World) *tracing.Tracer {
+	if c.trace.provider == nil {
+		return nil
+	}
+	tracer := tracing.New(c.trace.provider, &world.Secrets, c.trace.messages)
+	c.models.wrappers = append([]func(Model) Model{tracer.Model}, c.models.wrappers...)
+	return tracer
 }

@@ -1,4 +1,4 @@
-package starflow_test
+package stdlib_test
 
 import (
 	"errors"
@@ -293,5 +293,19 @@ func TestAgentMistakesAreFoundEarly(t *testing.T) {
 	d := converse(t, `main = workflow([a, task(action = "{{topc}}")], variables = {"topic": 1})`, texts("ok"))
 	if len(d.requests) > 0 || !strings.Contains(d.FailureReason, `unknown variable "topc"`) {
 		t.Errorf("got %q after %d requests", d.FailureReason, len(d.requests))
+	}
+}
+
+func TestInstructionsFillInVariables(t *testing.T) {
+	for settings, want := range map[string]string{
+		`"Write of {{topic | upper}} for {{item}}"`:     "Write of TIDES for {{topic}}",
+		`role = "Expert on {{ topic }}"`:                "Your role: Expert on tides",
+		`"Keep {{name}} and {{if x}} in {{topic}}"`:     "Keep {{name}} and {{if x}} in tides",
+		`'Be {{tone | default("plain")}}: {{"{{"}}x}}'`: "Be plain: {{x}}",
+	} {
+		src := `main = workflow(loop(agent("b", ` + settings + `), over = ["{{topic}}"]), input = "IN", variables = {"topic": "tides"})`
+		if got := converse(t, src, texts("ok")).requests[0].Messages[0].Content; got != want {
+			t.Errorf("%s: got %q, want %q", settings, got, want)
+		}
 	}
 }

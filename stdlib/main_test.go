@@ -1,0 +1,33 @@
+package stdlib_test
+
+import (
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/starflow-lang/starflow"
+)
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m)
+}
+
+// compile returns a program that is closed when the test ends.
+func compile(t testing.TB, src string, options ...starflow.Option) *starflow.Program {
+	t.Helper()
+	prog, err := starflow.Compile("flow.star", src, options...)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, src)
+	}
+	t.Cleanup(prog.Close)
+	return prog
+}
+
+func resultJSON(t testing.TB, result *starflow.Result) []byte {
+	t.Helper()
+	text, err := result.MarshalJSON()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
