@@ -144,24 +144,18 @@ func (p *Program) Doubts(variables map[string]any) []*Error {
 // attribute with its dot.
 func (p *Program) words() map[string]bool {
 	words := map[string]bool{}
-	for _, source := range p.runtime.Instance.Sources() {
-		file, err := source.Parse()
-		if err != nil {
-			continue
+	p.runtime.Instance.WalkSources(func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.DotExpr:
+			words["."+n.Name.Name] = true
+		case *syntax.Ident:
+			words[n.Name] = true
+		case *syntax.Literal:
+			text, _ := n.Value.(string)
+			words[text] = true
 		}
-		syntax.Walk(file, func(n syntax.Node) bool {
-			switch n := n.(type) {
-			case *syntax.DotExpr:
-				words["."+n.Name.Name] = true
-			case *syntax.Ident:
-				words[n.Name] = true
-			case *syntax.Literal:
-				text, _ := n.Value.(string)
-				words[text] = true
-			}
-			return true
-		})
-	}
+		return true
+	})
 	return words
 }
 

@@ -48,11 +48,8 @@ func (c *config) inProcess() error {
 
 // isolate is [Compile] for an isolated program, in the parent.
 func (c *config) isolate(name string, src []byte) (*Program, error) {
-	switch {
-	case c.grants.Commands:
+	if c.grants.Commands {
 		return nil, errors.New("an isolated script cannot be granted commands, as they would escape its limits: leave out AllowCommands, and run them from a Func")
-	case c.remote.cluster != nil:
-		return nil, errors.New("a script cannot be both Isolated and OnCluster")
 	}
 	if err := script.CheckSourceSize(name, len(src), c.limits.OrDefaults().SourceSize); err != nil {
 		return nil, err

@@ -117,33 +117,7 @@ func (r *Result) Steps() (steps []StepRecord) {
 
 // NeedsForce reports whether cleanup has run around work that failed or was
 // cancelled, so that the run can be resumed only with [Force].
-func (r *Result) NeedsForce() bool {
-	if r.raw == nil {
-		return false
-	}
-	cleaned, unfinished := map[*engine.Step]bool{}, map[*engine.Step]bool{}
-	for _, fault := range r.raw.Errors {
-		unfinished[fault.Path.Step] = true
-	}
-	for record := range r.raw.Records() {
-		for step := record.Path.Step; step != nil; step = step.Flow {
-			if step.Cleanup {
-				cleaned[step.Flow] = true
-			}
-		}
-		if Status(record.Status.String()) == Cancelled {
-			unfinished[record.Path.Step] = true
-		}
-	}
-	for step := range unfinished {
-		for needed := true; step != nil; needed, step = !step.Cleanup, step.Flow {
-			if needed && cleaned[step] {
-				return true
-			}
-		}
-	}
-	return false
-}
+func (r *Result) NeedsForce() bool { return r.raw != nil && r.raw.CleanedUpUnfinished() }
 
 // Variables returns the final variables. It fails only if one of them, such as
 // the outputs of nested loops, is larger than [Limits] allows.

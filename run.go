@@ -128,7 +128,7 @@ func (p *Program) newLaunch(c *runConfig) (*builtins.Launch, error) {
 	}
 	launch, err := p.runtime.NewLaunch(step, request.Variables)
 	if err != nil {
-		return nil, masked(err, &p.runtime.World.Secrets)
+		return nil, p.runtime.World.Secrets.MaskError(err)
 	}
 	launch.Options.RunID = cmp.Or(request.RunID, launch.Options.RunID)
 	if faults := launch.Plan.Check(request.Variables); faults != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/fs"
 )
 
@@ -153,18 +152,11 @@ func (p *Program) record(ctx context.Context, c *runConfig, launch *builtins.Lau
 		launch.Recording, err = c.store.Resume(setup, c.how)
 	}
 	if err != nil {
-		return ctx, cancel, masked(err, setup.Secrets.Known)
+		return ctx, cancel, setup.Secrets.Known.MaskError(err)
 	}
 	launch.Budget.Charge(launch.Recording.Spent().TotalTokens)
 	for _, f := range c.onRecorded {
 		f(launch.Options.RunID)
 	}
 	return ctx, cancel, nil
-}
-
-func masked(err error, secrets *value.Secrets) error {
-	if secrets.Mask(err.Error()) == err.Error() {
-		return err
-	}
-	return errors.New(secrets.Mask(err.Error()))
 }

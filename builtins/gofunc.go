@@ -184,3 +184,6 @@ func hostFailure(err error) *engine.Failure {
 	}
 	return failure
 }
+
+// GoType returns the type of the host's function.
+func (f *GoFunc) GoType() string { return f.fn.Type().String() }

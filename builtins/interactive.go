@@ -19,9 +19,6 @@ func IsResultDict(v starlark.Value, result *engine.Result) bool {
 	return id == starlark.String(result.RunID) && dict.Len() == len(resultType().Fields)
 }
 
-// GoType returns the type of the host's function.
-func (f *GoFunc) GoType() string { return f.fn.Type().String() }
-
 // AsStep returns the step for anything that can stand as one, such as a function.
 func AsStep(t *script.Thread, v starlark.Value) (*Step, error) {
 	if step, ok := v.(*Step); ok {

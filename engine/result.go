@@ -110,3 +110,29 @@ func (r *Result) Variables() ([]value.Entry, error) {
 	}
 	return entries, nil
 }
+
+// CleanedUpUnfinished reports whether cleanup has run around work that failed or was cancelled.
+func (r *Result) CleanedUpUnfinished() bool {
+	cleaned, unfinished := map[*Step]bool{}, map[*Step]bool{}
+	for _, fault := range r.Errors {
+		unfinished[fault.Path.Step] = true
+	}
+	for record := range r.Records() {
+		for step := record.Path.Step; step != nil; step = step.Flow {
+			if step.Cleanup {
+				cleaned[step.Flow] = true
+			}
+		}
+		if record.Status == Cancelled {
+			unfinished[record.Path.Step] = true
+		}
+	}
+	for step := range unfinished {
+		for needed := true; step != nil; needed, step = !step.Cleanup, step.Flow {
+			if needed && cleaned[step] {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -41,7 +41,7 @@ func (view View) Result(rt *builtins.Runtime, result *engine.Result) string {
 	case result.Status == engine.Waiting:
 		b.WriteString("run: " + result.RunID + "\n")
 	case result.Halt == nil && result.Status != engine.Cancelled:
-		b.WriteString("output: " + view.Brief(result.Output, 4*view.columns()) + "\n")
+		b.WriteString("output: " + view.brief(result.Output, 4*view.columns()) + "\n")
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }
@@ -77,7 +77,7 @@ func (view View) tasks(result *engine.Result) (rows, counts string) {
 		}
 		switch room := max(view.columns()-layout.Width(row), leastRoom); record.Status {
 		case engine.Completed:
-			row += view.Brief(record.Output, room)
+			row += view.brief(record.Output, room)
 		case engine.Failed:
 			message, _, _ := strings.Cut(view.Secrets.Mask(record.Failure.Message), "\n")
 			row += layout.Line(message, room-1)

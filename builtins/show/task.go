@@ -34,7 +34,7 @@ func (view View) Task(c *engine.Call) string {
 			continue
 		}
 		name := "  " + layout.Line(view.Secrets.Mask(variable.Key), view.columns()) + " = "
-		b.WriteString("\n" + name + view.Brief(variable.Value, max(view.columns()-layout.Width(name), leastRoom)))
+		b.WriteString("\n" + name + view.brief(variable.Value, max(view.columns()-layout.Width(name), leastRoom)))
 	}
 
 	body := c.Code()

@@ -32,8 +32,8 @@ func (view View) Value(v starlark.Value) string {
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-// Brief writes the start of v, in about most characters on one line.
-func (view View) Brief(v starlark.Value, most int) string {
+// brief writes the start of v, in about most characters on one line.
+func (view View) brief(v starlark.Value, most int) string {
 	p := printer{secrets: view.Secrets, room: most, mostItems: most}
 	return layout.Cut(p.text(v).line(), most-1)
 }

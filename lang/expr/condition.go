@@ -14,9 +14,6 @@ type Condition struct {
 	root   node
 }
 
-// Source returns the text that c was parsed from.
-func (c *Condition) Source() string { return c.source }
-
 // Refs lists the names that c uses.
 func (c *Condition) Refs() []Ref { return c.root.appendRefs(nil, false) }
 

@@ -1,10 +1,6 @@
 package script
 
-import (
-	"strings"
-
-	"go.starlark.net/starlark"
-)
+import "go.starlark.net/starlark"
 
 // Param is one parameter of a [Builtin]. A Name of "*" makes the rest
 // keyword-only; "*name" does too, and gathers extra positional arguments;
@@ -73,17 +69,6 @@ func (b *Builtin) Keywords() starlark.StringDict {
 		}
 	}
 	return keywords
-}
-
-// Signature returns b's name and parameters, as a def would spell them.
-func (b *Builtin) Signature() string {
-	params := make([]string, len(b.params))
-	for i, p := range b.params {
-		if params[i] = p.Name; p.Default != nil {
-			params[i] += " = " + p.Default.String()
-		}
-	}
-	return b.name + "(" + strings.Join(params, ", ") + ")"
 }
 
 func (b *Builtin) Name() string          { return b.name }

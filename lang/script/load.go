@@ -44,6 +44,15 @@ func (in *Instance) Sources() []Source {
 	return slices.Clone(in.sources)
 }
 
+// WalkSources is [syntax.Walk] over each of the user's files that parses.
+func (in *Instance) WalkSources(visit func(syntax.Node) bool) {
+	for _, source := range in.Sources() {
+		if file, err := source.Parse(); err == nil {
+			syntax.Walk(file, visit)
+		}
+	}
+}
+
 // CheckSourceSize returns a [diag.List] for a file that is too large, or nil.
 func CheckSourceSize(name string, size, limit int) error {
 	if size > limit {

@@ -2,6 +2,7 @@ package value
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -49,11 +50,11 @@ func (s *Secrets) Add(name, text string) {
 	s.spellings.Store(&known)
 }
 
-// Active reports whether there is anything to mask.
-func (s *Secrets) Active() bool { return s != nil && s.spellings.Load() != nil }
+// active reports whether there is anything to mask.
+func (s *Secrets) active() bool { return s != nil && s.spellings.Load() != nil }
 
 func (s *Secrets) known() []spelling {
-	if !s.Active() {
+	if !s.active() {
 		return nil
 	}
 	return *s.spellings.Load()
@@ -116,10 +117,19 @@ func (s *Secrets) Mask(text string) string {
 	return string(out)
 }
 
+// MaskError returns err itself if its text holds no secret, and otherwise a new
+// error with that text masked, which wraps nothing.
+func (s *Secrets) MaskError(err error) error {
+	if masked := s.Mask(err.Error()); masked != err.Error() {
+		return errors.New(masked)
+	}
+	return err
+}
+
 // MaskValue masks the strings, bytes, numbers and keys in v. It returns v itself when
 // they hold no secret, and a frozen copy otherwise.
 func (s *Secrets) MaskValue(v starlark.Value) starlark.Value {
-	if !s.Active() || v == nil {
+	if !s.active() || v == nil {
 		return v
 	}
 	if checkShape(v) != nil {
@@ -203,7 +213,7 @@ type MaskWriter struct {
 func (s *Secrets) Writer(w io.Writer) *MaskWriter { return &MaskWriter{secrets: s, to: w} }
 
 func (w *MaskWriter) Write(p []byte) (int, error) {
-	if !w.secrets.Active() {
+	if !w.secrets.active() {
 		return w.to.Write(p)
 	}
 	text := w.held + string(p)

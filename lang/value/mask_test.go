@@ -76,7 +76,7 @@ func TestNoSecrets(t *testing.T) {
 		var out strings.Builder
 		w := secrets.Writer(&out)
 		_, _ = w.Write([]byte("a \n"))
-		if secrets.Active() || secrets.Mask("a \n") != "a \n" || w.Flush() != nil || out.String() != "a \n" {
+		if secrets.active() || secrets.Mask("a \n") != "a \n" || w.Flush() != nil || out.String() != "a \n" {
 			t.Error("an empty set masks something")
 		}
 	}
