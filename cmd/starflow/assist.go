@@ -68,12 +68,12 @@ func helpForRun(command *cobra.Command, args []string) {
 		defer prog.Close()
 	}
 	if err != nil {
-		complain("error", err)
+		cli.Complain("error", err)
 		return
 	}
 	flows := prog.Flows()
 	if workflow, err := chosenWorkflow(command, prog); err != nil {
-		complain("note", err)
+		cli.Complain("note", err)
 	} else {
 		describeWorkflow(out, files[0], workflow)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
 type checker struct {
@@ -85,11 +86,11 @@ func (c *checker) checkAll(ctx context.Context, paths []string) error {
 			return err
 		}
 	case c.faults == 0 && c.warnings > 0:
-		fmt.Fprintf(os.Stderr, "no certain fault found, but %s\n", counted(c.warnings, "warning"))
+		fmt.Fprintf(os.Stderr, "no certain fault found, but %s\n", tty.Counted(c.warnings, "warning"))
 	case c.faults == 0:
-		fmt.Fprintf(os.Stderr, "no faults found in %s\n", counted(len(files), "file"))
+		fmt.Fprintf(os.Stderr, "no faults found in %s\n", tty.Counted(len(files), "file"))
 	default:
-		fmt.Fprintf(os.Stderr, "%s found\n", counted(c.faults, "fault"))
+		fmt.Fprintf(os.Stderr, "%s found\n", tty.Counted(c.faults, "fault"))
 	}
 	if c.faults > 0 {
 		return cli.ExitUsage
@@ -152,7 +153,7 @@ func (c *checker) report(severity, file string, problem error) {
 		c.warnings++
 	}
 	if !c.json {
-		complain(severity, problem)
+		cli.Complain(severity, problem)
 		return
 	}
 	found := finding{Severity: severity, File: file, Message: problem.Error()}

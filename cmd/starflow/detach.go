@@ -94,7 +94,7 @@ func (d *detaching) start(ctx context.Context, store *journal.Store, id string, 
 	}
 	id = strings.TrimSpace(line)
 	if err := os.Rename(log.Name(), store.ConsoleFile(id)); err != nil {
-		complain("warn", fmt.Errorf("what the run prints is not kept: %w", err))
+		cli.Complain("warn", fmt.Errorf("what the run prints is not kept: %w", err))
 	}
 	if asJSON {
 		return printJSON(map[string]string{"run_id": id})

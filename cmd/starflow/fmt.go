@@ -43,7 +43,7 @@ func formatFiles(paths []string, check bool) (exit error) {
 	for _, file := range files {
 		switch changed, err := format(file); {
 		case err != nil:
-			complain("error", err)
+			cli.Complain("error", err)
 			exit = cli.ExitUsage
 		case changed:
 			if fmt.Println(tty.OneLine(file)); check && exit == nil {

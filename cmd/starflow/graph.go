@@ -39,7 +39,7 @@ func graphCommand() *cobra.Command {
 				return err
 			}
 			if unfinished := prog.Unfinished(); unfinished != nil {
-				complain("warning", unfinished)
+				cli.Complain("warning", unfinished)
 			}
 			_, err = io.WriteString(os.Stdout, drawing)
 			return err

@@ -34,10 +34,9 @@ func execute() int {
 		testCommand(),
 		fmtCommand(),
 		initCommand(),
-		versionCommand(),
 		convertCommand(),
 	)
+	cli.AddVersion(root)
 	assist(root)
-	addVersionFlag(root)
 	return cli.Execute(root)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -168,7 +169,7 @@ func printRemoved(runs []journal.Run, asJSON bool, err error) error {
 	if err != nil || asJSON {
 		return printRuns(runs, asJSON, err)
 	}
-	_, err = fmt.Println("removed", counted(len(runs), "run"))
+	_, err = fmt.Println("removed", tty.Counted(len(runs), "run"))
 	return err
 }
 
@@ -201,4 +202,24 @@ func pruneCommand() *cobra.Command {
 	command.Flags().UintVar(&keep, "keep", 0, "remove all but this many of the newest `runs`")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be removed")
 	return command
+}
+
+func printJSON(v any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// completeRun offers the newest runs.
+func completeRun(_ *cobra.Command, args []string, _ string) (offers []string, _ cobra.ShellCompDirective) {
+	const most = 20
+	if store, err := userStore(); err == nil && len(args) == 0 {
+		defer store.Close()
+		runs, _ := store.List(most)
+		offers = append(offers, journal.Last+"\tthe newest run")
+		for _, run := range runs {
+			offers = append(offers, run.ID+"\t"+string(run.Status)+" "+tty.OneLine(run.Script))
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
 }

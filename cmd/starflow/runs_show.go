@@ -41,19 +41,15 @@ func showCommand() *cobra.Command {
 	return command
 }
 
-const widestText = 100
-
 // gist returns the start of users' text, on one line.
-func gist(text string) string {
-	return tty.CutEnd(tty.OneLine(text[:min(len(text), 16*widestText)]), widestText)
-}
+func gist(text string) string { return tty.Gist(text, 100) }
 
 func verdict(run *journal.Run) string {
 	switch run.Status {
 	case journal.Interrupted:
 		return "interrupted: its process ended before it did"
 	case journal.Failed:
-		return "failed: " + cmp.Or(run.Reason, "the run reached its end, past "+counted(run.Failures, "failure"))
+		return "failed: " + cmp.Or(run.Reason, "the run reached its end, past "+tty.Counted(run.Failures, "failure"))
 	}
 	return string(run.Status)
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
 // findScripts returns each path that is a file, and the files with the suffix
@@ -44,17 +42,4 @@ func findScripts(paths []string, suffix string) (files []string, err error) {
 		return nil, fmt.Errorf("there is no *%s file under %s", suffix, strings.Join(paths, " or "))
 	}
 	return files, nil
-}
-
-// complain shows a problem that does not end the command.
-func complain(severity string, problem error) {
-	fmt.Fprintf(os.Stderr, "%s: %s\n", severity, tty.Harmless(problem.Error()))
-}
-
-// counted returns "1 file" or "2 files".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

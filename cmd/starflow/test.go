@@ -62,7 +62,7 @@ func (t *tester) testAll(ctx context.Context, paths []string) error {
 			return cli.ExitCancelled
 		} else if err != nil {
 			t.broken++
-			complain("error", err)
+			cli.Complain("error", err)
 		}
 	}
 	summary := fmt.Sprintf("%d passed", t.passed)
@@ -70,7 +70,7 @@ func (t *tester) testAll(ctx context.Context, paths []string) error {
 		summary += fmt.Sprintf(", %d failed", t.failed)
 	}
 	if t.broken > 0 {
-		summary += ", " + counted(t.broken, "file") + " did not load"
+		summary += ", " + tty.Counted(t.broken, "file") + " did not load"
 	} else if t.passed+t.failed == 0 {
 		return fmt.Errorf("no test matches --run %q", t.pattern)
 	}
@@ -107,7 +107,7 @@ func (t *tester) testFile(ctx context.Context, file string, wanted *regexp.Regex
 		}
 	}
 	if t.failed == failed && t.passed > passed && !t.verbose && ctx.Err() == nil {
-		t.headline(tty.Green, "ok  ", file+" ("+counted(t.passed-passed, "test")+")")
+		t.headline(tty.Green, "ok  ", file+" ("+tty.Counted(t.passed-passed, "test")+")")
 	}
 	return nil
 }
@@ -167,7 +167,7 @@ func (r *recentLines) add(line string) {
 func (r *recentLines) String() string {
 	text := strings.Join(r.lines, "")
 	if r.dropped > 0 {
-		text = "… " + counted(r.dropped, "earlier line") + "\n" + text
+		text = "… " + tty.Counted(r.dropped, "earlier line") + "\n" + text
 	}
 	return text
 }

@@ -21,12 +21,7 @@ type Bounds struct {
 func (b *Bounds) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(&b.Timeout, "timeout", "halt the run as failed after this long, such as 90 or 1m30s")
 	flags.UintVar(&b.MaxParallel, "max-parallel", 0, "the most `tasks` that run at once, over all depths")
-	flags.Func("max-tokens", "halt the run once its model calls pass this many `tokens`", func(text string) (err error) {
-		if b.MaxTokens, err = strconv.Atoi(text); err != nil || b.MaxTokens <= 0 {
-			return errors.New("want a whole number above zero")
-		}
-		return nil
-	})
+	flags.Func("max-tokens", "halt the run once its model calls pass this many `tokens`", setCount(&b.MaxTokens))
 }
 
 // Options returns the bounds as options.

@@ -18,8 +18,13 @@ func Execute(root *cobra.Command) int {
 		return int(exit)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", tty.Harmless(err.Error()))
+		Complain("error", err)
 		return int(ExitUsage)
 	}
 	return 0
+}
+
+// Complain shows a problem, which may hold users' text, on stderr.
+func Complain(severity string, problem error) {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", severity, tty.Harmless(problem.Error()))
 }

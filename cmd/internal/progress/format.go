@@ -3,7 +3,6 @@ package progress
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
@@ -17,12 +16,7 @@ func number(n int) string {
 	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
 }
 
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
+func counted(n int, noun string) string { return number(n) + " " + tty.Plural(n, noun) }
 
 // took returns how long something lasted.
 func took(d time.Duration) string {
@@ -65,7 +59,4 @@ func rate(perSecond float64) string {
 }
 
 // gist returns the start of a message, on one line.
-func gist(message string) string {
-	const columns = 160
-	return tty.CutEnd(tty.OneLine(strings.ToValidUTF8(message[:min(len(message), 8*columns)], "\uFFFD")), columns)
-}
+func gist(message string) string { return tty.Gist(message, 160) }

@@ -70,6 +70,12 @@ func OneLine(text string) string {
 	return text
 }
 
+// Gist returns the start of text as [OneLine], in at most width columns. Its
+// cost does not grow with the text.
+func Gist(text string, width int) string {
+	return CutEnd(OneLine(strings.ToValidUTF8(text[:min(len(text), 16*width)], "\uFFFD")), width)
+}
+
 // Width returns the columns that a line without colours takes.
 func Width(line string) int { return runewidth.StringWidth(line) }
 
