@@ -12,19 +12,26 @@ import (
 // example matches a runnable block of Markdown, and the output that may follow it.
 var example = regexp.MustCompile("(?ms)^```(python|yaml)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
 
-// TestDocs runs each example of the manual in a copy of scripts/.
-func TestDocs(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	found := 0
-	for _, page := range append(pages, "../../README.md") {
+// manual returns the text of each page, by its path.
+func manual(t *testing.T) map[string]string {
+	inDocs, _ := filepath.Glob("../../docs/*.md")
+	atTop, _ := filepath.Glob("../../*.md")
+	pages := map[string]string{}
+	for _, page := range append(inDocs, atTop...) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, match := range example.FindAllStringSubmatch(string(text), -1) {
+		pages[page] = string(text)
+	}
+	return pages
+}
+
+// TestDocs runs each example of the manual in a copy of scripts/.
+func TestDocs(t *testing.T) {
+	found := 0
+	for page, text := range manual(t) {
+		for i, match := range example.FindAllStringSubmatch(text, -1) {
 			file, source, want := "flow.star", match[2], match[3]
 			if match[1] == "yaml" {
 				if file = "flow.yaml"; !strings.Contains(source, "steps:") {
@@ -58,5 +65,54 @@ func runExample(t *testing.T, file, source, want string) {
 	got, err := command.Output()
 	if want == "" && err != nil || want != "" && string(got) != want {
 		t.Errorf("%s\nprinted:\n%s\nwant:\n%s\nerror: %v\n%s", source, got, want, err, &stderr)
+	}
+}
+
+var (
+	fencedCode = regexp.MustCompile("(?ms)^```.*?^```$")
+	inlineCode = regexp.MustCompile("`[^`\n]*`")
+	link       = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInSlug  = regexp.MustCompile(`[^\pL\pN_ -]`)
+)
+
+// anchors returns those that GitHub gives a page's headings.
+func anchors(page string) map[string]bool {
+	found := map[string]bool{}
+	for _, match := range heading.FindAllStringSubmatch(fencedCode.ReplaceAllString(page, ""), -1) {
+		slug := strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
+		unique := slug
+		for n := 1; found[unique]; n++ {
+			unique = fmt.Sprint(slug, "-", n)
+		}
+		found[unique] = true
+	}
+	return found
+}
+
+// TestLinks follows each relative link of the manual to its file and its heading.
+func TestLinks(t *testing.T) {
+	pages, followed := manual(t), 0
+	for page, text := range pages {
+		prose := inlineCode.ReplaceAllString(fencedCode.ReplaceAllString(text, ""), "")
+		for _, match := range link.FindAllStringSubmatch(prose, -1) {
+			if strings.Contains(match[1], "://") {
+				continue
+			}
+			followed++
+			file, anchor, _ := strings.Cut(match[1], "#")
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !anchors(pages[target])[anchor] {
+				t.Errorf("%s: %s names no heading", page, match[1])
+			}
+		}
+	}
+	if followed == 0 {
+		t.Error("the manual has no links")
 	}
 }
