@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 
@@ -21,7 +20,7 @@ func rejectCommand() *cobra.Command {
 }
 
 func answerCommand(verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Approval, error)) *cobra.Command {
-	var by, comment string
+	var given cli.Answering
 	var asJSON bool
 	command := &cobra.Command{
 		Use:               verb + " RUN [PATH]",
@@ -34,7 +33,7 @@ func answerCommand(verb, done, help string, answer func(store *journal.Store, id
 			if err != nil {
 				return err
 			}
-			approval, err := answer(store, run.ID, append(args, "")[1], cmp.Or(by, cli.UserName()), comment)
+			approval, err := answer(store, run.ID, append(args, "")[1], given.By(), given.Comment)
 			if err != nil {
 				return err
 			}
@@ -46,8 +45,7 @@ func answerCommand(verb, done, help string, answer func(store *journal.Store, id
 			return err
 		}),
 	}
-	command.Flags().StringVar(&by, "by", "", "the `name` to record, in place of the user's")
-	command.Flags().StringVarP(&comment, "comment", "m", "", "a `text` to record with the answer")
+	given.AddFlags(command.Flags())
 	command.Flags().BoolVar(&asJSON, "json", false, "print the approval and its answer as JSON")
 	return command
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,23 +78,4 @@ func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Pro
 		name = filepath.Base(path) // its folder is all that there is
 	}
 	return starflow.Compile(name, src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
-}
-
-// ReadScript reads a script, or enough of it for Compile to refuse it as too large.
-func ReadScript(path string) ([]byte, error) { return readScript(path, defaultSourceSize()) }
-
-func readScript(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the script: %w", err)
-	}
-	defer file.Close()
-	return readUpTo(file, limit)
-}
-
-// ReadSource is [ReadScript] for an open file.
-func ReadSource(file io.Reader) ([]byte, error) { return readUpTo(file, defaultSourceSize()) }
-
-func readUpTo(file io.Reader, limit int) ([]byte, error) {
-	return io.ReadAll(io.LimitReader(file, int64(limit)+1))
 }

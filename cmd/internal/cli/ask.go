@@ -8,9 +8,27 @@ import (
 	"os/user"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
+
+// Answering is what the command line records with the answer to an approval.
+type Answering struct {
+	Comment string
+
+	by string
+}
+
+// AddFlags defines --by and --comment.
+func (a *Answering) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&a.by, "by", "", "the `name` to record, in place of the user's")
+	flags.StringVarP(&a.Comment, "comment", "m", "", "a `text` to record with the answer")
+}
+
+// By names who answers.
+func (a *Answering) By() string { return cmp.Or(a.by, UserName()) }
 
 // UserName names whoever runs the command, for the record of an approval.
 func UserName() string {

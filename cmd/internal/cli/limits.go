@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -21,12 +21,12 @@ const (
 
 // AddLimitFlags defines the flags that change a script's limits.
 func (a *Access) AddLimitFlags(flags *pflag.FlagSet) {
-	l := &a.Limits
-	flags.Func("max-tasks", "the most `tasks` in one run (default 10000000)", setCount(&l.Tasks))
-	flags.Func("max-steps", "the most Starlark `instructions` in one call or top level (default 2000000000)", setCount(&l.Steps))
-	flags.Func("max-call-depth", "the most nested Starlark `calls` (default 5000)", setCount(&l.CallDepth))
-	flags.Func("max-value-size", "the most that one output or variable holds, as a `size` (default 256MiB)", setSize(&l.ValueSize))
-	flags.Func("max-source-size", "the most that one source file holds, as a `size` (default 16MiB)", setSize(&l.SourceSize))
+	l, usual := &a.Limits, starflow.Limits{}.OrDefaults()
+	flags.Func("max-tasks", fmt.Sprintf("the most `tasks` in one run (default %d)", usual.Tasks), setCount(&l.Tasks))
+	flags.Func("max-steps", fmt.Sprintf("the most Starlark `instructions` in one call or top level (default %d)", usual.Steps), setCount(&l.Steps))
+	flags.Func("max-call-depth", fmt.Sprintf("the most nested Starlark `calls` (default %d)", usual.CallDepth), setCount(&l.CallDepth))
+	flags.Func("max-value-size", fmt.Sprintf("the most that one output or variable holds, as a `size` (default %dMiB)", usual.ValueSize>>20), setSize(&l.ValueSize))
+	flags.Func("max-source-size", fmt.Sprintf("the most that one source file holds, as a `size` (default %dMiB)", usual.SourceSize>>20), setSize(&l.SourceSize))
 }
 
 // IsolateSandbox makes --sandbox, which flags must have, isolate the script too.
@@ -87,10 +87,3 @@ func setSize(bytes *int) func(string) error {
 		return nil
 	}
 }
-
-// ReadScript is the function [ReadScript] with the source size that a allows.
-func (a *Access) ReadScript(path string) ([]byte, error) {
-	return readScript(path, cmp.Or(a.Limits.SourceSize, defaultSourceSize()))
-}
-
-func defaultSourceSize() int { return starflow.Limits{}.OrDefaults().SourceSize }
