@@ -84,3 +84,17 @@ func ParseReference(source string) (*Expr, error) {
 	}
 	return &Expr{Traits{Kind: CodeReference, Label: source, Refs: reference.Refs()}, reference.Eval}, nil
 }
+
+// Constant returns the value that the script gave as s's items or condition
+// while it built the graph, or nil.
+func (s *Step) Constant() starlark.Value {
+	code := s.Subject
+	if s.Kind == KindTask {
+		code = s.Task.ShouldRun
+	}
+	if e, ok := code.(*Expr); ok && e.traits.Kind == CodeConstant {
+		v, _ := e.eval(nil)
+		return v
+	}
+	return nil
+}

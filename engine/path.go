@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"iter"
 	"strconv"
 	"strings"
 )
@@ -55,4 +56,25 @@ func escapeSegment(name string) string {
 		return name
 	}
 	return strings.NewReplacer("%", "%25", "/", "%2F", "[", "%5B", "#", "%23").Replace(name)
+}
+
+// Parent returns the visit that p is part of. p must not be the outermost workflow's.
+func (p Path) Parent() Path {
+	if p.Step = p.Step.Parent; p.Step.Kind == KindLoop || p.Step.Kind == KindRepeat {
+		p.Indexes = *p.Outer
+	}
+	return p
+}
+
+// forks yields the forks that enclose p, innermost first, each with p's
+// iteration if it is a loop.
+func (p Path) forks() iter.Seq2[Path, int] {
+	return func(yield func(Path, int) bool) {
+		for p.Step.Parent != nil {
+			index := p.Index
+			if p = p.Parent(); p.Step.Fork != nil && !yield(p, index) {
+				return
+			}
+		}
+	}
 }

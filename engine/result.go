@@ -136,3 +136,37 @@ func (r *Result) CleanedUpUnfinished() bool {
 	}
 	return false
 }
+
+// Failures yields each of r.Errors, and whether it halts the run, or would have
+// but for a cancellation. The others were continued past.
+func (r *Result) Failures() iter.Seq2[Fault, bool] {
+	failed := map[string]map[int]bool{} // the failed iterations of each loop that has max_failures
+	for _, fault := range r.Errors {
+		for fork, index := range fault.Path.forks() {
+			if fork.Step.Fork.MaxFailures > 0 {
+				at := fork.String()
+				if failed[at] == nil {
+					failed[at] = map[int]bool{}
+				}
+				failed[at][index] = true
+			}
+		}
+	}
+	halts := func(fault Fault) bool {
+		for fork := range fault.Path.forks() {
+			policy := fork.Step.Fork
+			if policy.OnFailure == FailAll || policy.OnFailure == FailFast || policy.MaxFailures > 0 && len(failed[fork.String()]) >= policy.MaxFailures {
+				return true
+			}
+		}
+		step := fault.Path.Step
+		return step.Kind != KindTask || !step.Task.Continue || fault.Failure.Kind == Exhausted
+	}
+	return func(yield func(Fault, bool) bool) {
+		for _, fault := range r.Errors {
+			if !yield(fault, halts(fault)) {
+				return
+			}
+		}
+	}
+}

@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"iter"
 	"time"
-
-	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -101,73 +98,4 @@ type Answer struct {
 	By       string    `json:"by"`
 	At       time.Time `json:"at"`
 	Comment  string    `json:"comment,omitempty"`
-}
-
-// Constant returns the value that the script gave as s's items or condition
-// while it built the graph, or nil.
-func (s *Step) Constant() starlark.Value {
-	code := s.Subject
-	if s.Kind == KindTask {
-		code = s.Task.ShouldRun
-	}
-	if e, ok := code.(*Expr); ok && e.traits.Kind == CodeConstant {
-		v, _ := e.eval(nil)
-		return v
-	}
-	return nil
-}
-
-// Failures yields each of r.Errors, and whether it halts the run, or would have
-// but for a cancellation. The others were continued past.
-func (r *Result) Failures() iter.Seq2[Fault, bool] {
-	failed := map[string]map[int]bool{} // the failed iterations of each loop that has max_failures
-	for _, fault := range r.Errors {
-		for fork, index := range fault.Path.forks() {
-			if fork.Step.Fork.MaxFailures > 0 {
-				at := fork.String()
-				if failed[at] == nil {
-					failed[at] = map[int]bool{}
-				}
-				failed[at][index] = true
-			}
-		}
-	}
-	halts := func(fault Fault) bool {
-		for fork := range fault.Path.forks() {
-			policy := fork.Step.Fork
-			if policy.OnFailure == FailAll || policy.OnFailure == FailFast || policy.MaxFailures > 0 && len(failed[fork.String()]) >= policy.MaxFailures {
-				return true
-			}
-		}
-		step := fault.Path.Step
-		return step.Kind != KindTask || !step.Task.Continue || fault.Failure.Kind == Exhausted
-	}
-	return func(yield func(Fault, bool) bool) {
-		for _, fault := range r.Errors {
-			if !yield(fault, halts(fault)) {
-				return
-			}
-		}
-	}
-}
-
-// Parent returns the visit that p is part of. p must not be the outermost workflow's.
-func (p Path) Parent() Path {
-	if p.Step = p.Step.Parent; p.Step.Kind == KindLoop || p.Step.Kind == KindRepeat {
-		p.Indexes = *p.Outer
-	}
-	return p
-}
-
-// forks yields the forks that enclose p, innermost first, each with p's
-// iteration if it is a loop.
-func (p Path) forks() iter.Seq2[Path, int] {
-	return func(yield func(Path, int) bool) {
-		for p.Step.Parent != nil {
-			index := p.Index
-			if p = p.Parent(); p.Step.Fork != nil && !yield(p, index) {
-				return
-			}
-		}
-	}
 }

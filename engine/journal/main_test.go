@@ -19,9 +19,9 @@ var thorough = flag.Bool("thorough", false, "try many more random workflows")
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func openStore(t testing.TB, options ...Option) *Store {
+func openStore(t testing.TB) *Store {
 	t.Helper()
-	store, err := Open(t.TempDir(), options...)
+	store, err := Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

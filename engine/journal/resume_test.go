@@ -378,7 +378,7 @@ func TestOnlyOneHoldsARunAndAnotherCanCancelIt(t *testing.T) {
 	recorded := make(chan struct{})
 	running := prog.Start(context.Background(), starflow.OnRecorded(func(string) { close(recorded) }))
 	<-recorded
-	other, err := Open(b.store.Folder())
+	other, err := Open(b.store.folder)
 	check(t, err)
 	defer other.Close()
 	if err := b.refusal("another process is running it", resume); !errors.Is(err, ErrRunning) {

@@ -100,9 +100,6 @@ func (s *Store) Close() error {
 	return s.explain("close", errors.Join(s.insertBatch.Close(), s.writer.Close(), s.db.Close()))
 }
 
-// Folder returns where the store is.
-func (s *Store) Folder() string { return s.folder }
-
 // ConsoleFile returns where a host may keep what a run printed. The file is
 // removed with the run.
 func (s *Store) ConsoleFile(runID string) string {

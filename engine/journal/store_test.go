@@ -66,7 +66,7 @@ main = workflow([leak, task(complain, on_error = "continue"), approval("Send {{p
 	variables["TOKEN"] = second
 	b.want(starflow.Failed, "***", "Bearer "+second, resume)
 	check(t, b.store.Close())
-	stored := contents(t, b.store.Folder())
+	stored := contents(t, b.store.folder)
 	for _, text := range []string{first, second, base64.StdEncoding.EncodeToString([]byte(first))} {
 		if bytes.Contains(stored, []byte(text)) {
 			t.Errorf("the store holds %s", text)
@@ -116,7 +116,7 @@ func TestOnlyItsUserCanReadAStore(t *testing.T) {
 	check(t, err)
 	defer store.Close()
 	(&bench{t: t, store: store, src: "main = workflow([])"}).want(starflow.Completed, "", "")
-	check(t, filepath.Walk(store.Folder(), func(path string, info fs.FileInfo, err error) error {
+	check(t, filepath.Walk(store.folder, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %s", path, info.Mode())
 		}
@@ -150,12 +150,12 @@ func TestAStoreThatCannotBeUsedIsLeftAsItIs(t *testing.T) {
 				data, err := os.ReadFile(b.store.file())
 				check(t, errors.Join(err, os.WriteFile(b.store.file(), c.damage(data), 0o600)))
 			}
-			before := contents(t, b.store.Folder())
-			b.store = New(b.store.Folder())
-			if err := b.refusal("the store in "+b.store.Folder(), resume); !errors.Is(err, c.want) {
+			before := contents(t, b.store.folder)
+			b.store = New(b.store.folder)
+			if err := b.refusal("the store in "+b.store.folder, resume); !errors.Is(err, c.want) {
 				t.Errorf("got %v, want %v", err, c.want)
 			}
-			if check(t, b.store.Close()); !bytes.Equal(contents(t, b.store.Folder()), before) {
+			if check(t, b.store.Close()); !bytes.Equal(contents(t, b.store.folder), before) {
 				t.Error("the store was changed")
 			}
 		})
@@ -245,8 +245,8 @@ func TestRemovingARunGivesItsSpaceBack(t *testing.T) {
 	_, err := b.run()
 	check(t, err)
 	_, err = b.store.Remove(Last)
-	if check(t, errors.Join(err, b.store.Close())); len(contents(t, b.store.Folder())) > 100_000 {
-		t.Errorf("the store has %d bytes", len(contents(t, b.store.Folder())))
+	if check(t, errors.Join(err, b.store.Close())); len(contents(t, b.store.folder)) > 100_000 {
+		t.Errorf("the store has %d bytes", len(contents(t, b.store.folder)))
 	}
 }
 
@@ -319,7 +319,7 @@ func TestARemovedRunIsOverwritten(t *testing.T) {
 		ids = append(ids, result.RunID)
 	}
 	_, err := b.store.Remove(ids[1])
-	if check(t, errors.Join(err, b.store.Close())); bytes.Contains(contents(t, b.store.Folder()), []byte("made-up private text")) {
+	if check(t, errors.Join(err, b.store.Close())); bytes.Contains(contents(t, b.store.folder), []byte("made-up private text")) {
 		t.Error("the store still holds the text")
 	}
 }
