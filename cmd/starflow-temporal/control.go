@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -46,7 +45,7 @@ func waitCommand(to *connection) *cobra.Command {
 }
 
 func answerCommand(to *connection, verb, done, short string, approved bool) *cobra.Command {
-	answer := starflow.Answer{Approved: approved}
+	var given cli.Answering
 	command := &cobra.Command{
 		Use:   verb + " RUN [PATH]",
 		Short: short,
@@ -57,7 +56,7 @@ func answerCommand(to *connection, verb, done, short string, approved bool) *cob
 			if err != nil {
 				return err
 			}
-			answer.By = cmp.Or(answer.By, cli.UserName())
+			answer := starflow.Answer{Approved: approved, By: given.By(), Comment: given.Comment}
 			approval, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
 			if err == nil {
 				_, err = fmt.Printf("%s %s: %s\n", done, tty.OneLine(approval.Path), tty.OneLine(approval.Question))
@@ -65,8 +64,7 @@ func answerCommand(to *connection, verb, done, short string, approved bool) *cob
 			return err
 		},
 	}
-	command.Flags().StringVar(&answer.By, "by", "", "the `name` to record, in place of the user's")
-	command.Flags().StringVarP(&answer.Comment, "comment", "m", "", "a `text` to record with the answer")
+	given.AddFlags(command.Flags())
 	return command
 }
 

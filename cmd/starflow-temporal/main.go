@@ -27,5 +27,6 @@ func main() {
 		answerCommand(&to, "reject", "rejected", "Reject the step that a run waits for", false),
 		cancelCommand(&to),
 	)
+	cli.AddVersion(root)
 	os.Exit(cli.Execute(root))
 }

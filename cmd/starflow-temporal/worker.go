@@ -68,7 +68,7 @@ func (w *workerFlags) work(ctx context.Context, to *connection) error {
 		poller.Stop()
 		return nil
 	case err := <-fatal:
-		fmt.Fprintln(os.Stderr, "error:", err)
+		cli.Complain("error", err)
 		return cli.ExitFailed
 	}
 }

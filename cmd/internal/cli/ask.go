@@ -28,10 +28,10 @@ func (a *Answering) AddFlags(flags *pflag.FlagSet) {
 }
 
 // By names who answers.
-func (a *Answering) By() string { return cmp.Or(a.by, UserName()) }
+func (a *Answering) By() string { return cmp.Or(a.by, userName()) }
 
-// UserName names whoever runs the command, for the record of an approval.
-func UserName() string {
+// userName names whoever runs the command, for the record of an approval.
+func userName() string {
 	if current, err := user.Current(); err == nil {
 		return current.Username
 	}
@@ -68,9 +68,9 @@ func ask(ctx context.Context, question starflow.Question) (*starflow.Answer, err
 		}
 		switch strings.ToLower(line) {
 		case "y", "yes":
-			return &starflow.Answer{Approved: true, By: UserName()}, nil
+			return &starflow.Answer{Approved: true, By: userName()}, nil
 		case "n", "no":
-			return &starflow.Answer{By: UserName()}, nil
+			return &starflow.Answer{By: userName()}, nil
 		case "l", "later":
 			return nil, nil
 		}
