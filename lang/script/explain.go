@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
@@ -61,11 +62,11 @@ func (in *Instance) explain(err error) diag.List {
 	return faults
 }
 
-var undefinedName = regexp.MustCompile(`^undefined: (\w+)`)
+var undefinedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^undefined: (\w+)`) })
 
 func (in *Instance) unresolved(e resolve.Error) *diag.Error {
 	fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: e.Msg})
-	if match := undefinedName.FindStringSubmatch(e.Msg); match != nil {
+	if match := undefinedName().FindStringSubmatch(e.Msg); match != nil {
 		// The resolver suggests only the script's own names.
 		if fault.Hint = nameHint(match[1]); fault.Hint != "" {
 			fault.Message = match[0]

@@ -31,11 +31,11 @@ var pythonSyntax = []struct{ pattern, hint string }{
 	{`\{[^{}:]+\}`, `a dict needs a value for each key; for a set, write set([a, b])`},
 }
 
-var stringContents = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`)
+var stringContents = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`) })
 
 // syntaxHint names the Python habit, if any, behind a syntax error on line.
 func syntaxHint(line, message string) string {
-	code := stringContents.ReplaceAllString(line, `""`)
+	code := stringContents().ReplaceAllString(line, `""`)
 	if strings.HasPrefix(message, "got for,") {
 		return `there are no generator expressions: write a list comprehension, as in sum([x for x in xs])`
 	}

@@ -53,7 +53,7 @@ func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.Stri
 		return program, predeclared, err
 	}
 	for _, e := range unresolved {
-		match := undefinedName.FindStringSubmatch(e.Msg)
+		match := undefinedName().FindStringSubmatch(e.Msg)
 		if match == nil {
 			return nil, nil, err
 		}
