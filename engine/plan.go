@@ -47,6 +47,9 @@ func NewPlan(workflow *Node) (*Plan, diag.List) {
 	p := &planner{plan: &Plan{Steps: make([]*Step, 0, workflow.steps)}, room: make([]Step, workflow.steps)}
 	p.plan.Root = p.place(workflow, nil, false, &flowPlanner{})
 	p.checkFlow(p.plan.Root)
+	for fault, at := range p.faulty {
+		fault.Step = at.Place()
+	}
 	slices.SortStableFunc(p.faults, inSourceOrder)
 	return p.plan, p.faults
 }
@@ -59,6 +62,8 @@ type planner struct {
 	plan   *Plan
 	room   []Step
 	faults diag.List
+	// faulty holds each fault's step, whose place is known only once all are placed.
+	faulty map[*diag.Error]*Step
 }
 
 // flowPlanner gathers what belongs to one workflow, and not to those inside it.
@@ -72,8 +77,10 @@ type flowPlanner struct {
 
 func (p *planner) faultf(at *Step, format string, args ...any) {
 	fault := diag.Errorf(at.Pos, format, args...)
-	fault.Step = at.Place()
-	p.faults = append(p.faults, fault)
+	if p.faulty == nil {
+		p.faulty = map[*diag.Error]*Step{}
+	}
+	p.faults, p.faulty[fault] = append(p.faults, fault), at
 }
 
 func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanner) *Step {
