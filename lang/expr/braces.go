@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"go.starlark.net/starlark"
 )
@@ -60,21 +61,26 @@ func (s *operandSyntax) isText() bool {
 }
 
 // checkStrayLiteral refuses `{{a}} == x or y` and `x or y in {{a}}`, in which one
-// literal stands alone and so decides the result whatever a is.
+// literal stands alone and so decides the result whatever a is. Text beside
+// orderings alone, as in `{{n}} > 1 and yes`, cannot have been meant for them.
 func (s *orSyntax) checkStrayLiteral() error {
-	compared, stray := false, ""
+	var compared, comparedAsText bool
+	var strays []string
 	for _, and := range s.Terms {
 		for _, term := range and.Terms {
 			text := term.Left.Words + term.Left.Quoted
 			if term.Right != nil {
 				compared = true
-			} else if stray == "" && nextPlaceholder(text) < 0 && named(strings.ToLower(text)).constant == nil {
-				stray = text
+				comparedAsText = comparedAsText || !strings.ContainsAny(term.Operator, "<>")
+			} else if text != "" && nextPlaceholder(text) < 0 && named(strings.ToLower(text)).constant == nil {
+				strays = append(strays, text)
 			}
 		}
 	}
-	if compared && stray != "" {
-		return fmt.Errorf(`%s is compared with nothing; write each comparison in full, and put text that holds "and" or "or" in quotes`, stray)
+	for _, stray := range strays {
+		if comparedAsText || compared && strings.ContainsFunc(stray, unicode.IsDigit) {
+			return fmt.Errorf(`%s is compared with nothing; write each comparison in full, and put text that holds "and" or "or" in quotes`, stray)
+		}
 	}
 	return nil
 }
