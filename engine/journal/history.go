@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -137,16 +136,15 @@ func (h *History) Tasks() iter.Seq[*Task] { return h.tasks(func(*visit) bool { r
 
 func (h *History) tasks(wanted func(*visit) bool) iter.Seq[*Task] {
 	return func(yield func(*Task) bool) {
-		paths := slices.DeleteFunc(slices.Collect(maps.Keys(h.ledger.visits)), func(path string) bool { return !wanted(h.ledger.visits[path]) })
-		steps := sortPaths(paths, h.Graph)
-		for _, path := range paths {
-			place := placeOf(path)
-			task := &Task{Name: place[strings.LastIndexByte(place, '/')+1:], Path: path, Step: -1, Attempts: []Attempt{}}
+		visits := slices.DeleteFunc(slices.Clone(h.ledger.inOrder), func(v *visit) bool { return !wanted(v) })
+		steps := inGraphOrder(visits, func(v *visit) string { return v.path }, h.Graph)
+		for _, v := range visits {
+			place := placeOf(v.path)
+			task := &Task{Name: place[strings.LastIndexByte(place, '/')+1:], Path: v.path, Step: -1, Attempts: []Attempt{}}
 			isTask := false
 			if at, known := steps[place]; known {
 				task.Name, task.Step, isTask = h.Graph[at].Name, at, h.Graph[at].Kind == engine.KindTask.String()
 			}
-			v := h.ledger.visits[path]
 			if h.describe(task, v); (isTask || v.status != "" || len(task.Attempts) > 0) && !yield(task) {
 				return
 			}
@@ -222,38 +220,42 @@ func (h *History) message(c *call) string {
 	return failure.Message
 }
 
-// sortPaths puts paths in graph order. It returns the index of each place in the graph.
-func sortPaths(paths []string, graph []Step) map[string]int {
+// inGraphOrder sorts items by their paths. It returns the index of each place in the graph.
+func inGraphOrder[T any](items []T, pathOf func(T) string, graph []Step) map[string]int {
 	steps := make(map[string]int, len(graph))
 	for i, step := range graph {
 		steps[step.Place] = i
 	}
 	type ranked struct {
-		path string
-		rank []int // for each part of the path: its step, then its index
+		item     T
+		from, to int // its rank's place in ranks
 	}
-	all := make([]ranked, len(paths))
-	for i, path := range paths {
-		all[i].path = path
-		for _, part := range enclosing(path) {
-			step, known := steps[placeOf(part)]
+	all := make([]ranked, len(items))
+	ranks := make([]uint32, 0, 3*len(items)) // for each part of each path: its step, then its index
+	var place []byte
+	for i, item := range items {
+		from := len(ranks)
+		for _, part := range enclosing(pathOf(item)) {
+			place = appendPlace(place[:0], part)
+			step, known := steps[string(place)]
 			if !known {
 				step = len(graph)
 			}
-			if all[i].rank = append(all[i].rank, step); strings.HasSuffix(part, "]") {
+			if ranks = append(ranks, uint32(step)); strings.HasSuffix(part, "]") {
 				index, _ := strconv.Atoi(part[strings.LastIndexByte(part, '[')+1 : len(part)-1])
-				all[i].rank = append(all[i].rank, index)
+				ranks = append(ranks, uint32(index))
 			}
 		}
+		all[i] = ranked{item, from, len(ranks)}
 	}
 	slices.SortFunc(all, func(a, b ranked) int {
-		if order := slices.Compare(a.rank, b.rank); order != 0 {
+		if order := slices.Compare(ranks[a.from:a.to], ranks[b.from:b.to]); order != 0 {
 			return order
 		}
-		return strings.Compare(a.path, b.path)
+		return strings.Compare(pathOf(a.item), pathOf(b.item))
 	})
 	for i := range all {
-		paths[i] = all[i].path
+		items[i] = all[i].item
 	}
 	return steps
 }

@@ -18,6 +18,7 @@ type ledger struct {
 	onlyAsking bool
 
 	visits  map[string]*visit
+	inOrder []*visit            // as first recorded, which is nearly graph order, and so quick to sort
 	places  map[string]bool     // of the visits
 	calls   map[visitKey]*entry // the latest of each, in visits that have many
 	values  map[int][]byte      // by position
@@ -101,7 +102,7 @@ func (l *ledger) visit(path []byte) *visit {
 	v := l.visits[string(path)]
 	if v == nil {
 		v = &visit{path: string(path)}
-		l.visits[v.path] = v
+		l.visits[v.path], l.inOrder = v, append(l.inOrder, v)
 		var room [128]byte
 		if place := appendPlace(room[:0], v.path); !l.places[string(place)] {
 			l.places[string(place)] = true

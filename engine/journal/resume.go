@@ -393,6 +393,6 @@ func (r *resumption) checkCutOff() error {
 	if paths == nil {
 		return nil
 	}
-	sortPaths(paths, r.graph)
+	inGraphOrder(paths, func(path string) string { return path }, r.graph)
 	return &CutOffError{paths}
 }
