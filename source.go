@@ -5,7 +5,6 @@ import (
 
 	"github.com/starflow-lang/starflow/lang/format"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/lang/yamlflow"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
@@ -28,9 +27,10 @@ func FormatFile(path string) (changed bool, err error) {
 	return true, files.Write(path, formatted)
 }
 
-// ConvertYAML returns the Starlark that [Compile] runs for a YAML workflow. It
-// reads no other file and runs nothing. Its error is as Compile's. Of the
-// options, [Func] names the tools that there are, and [WithLimits] bounds src.
+// ConvertYAML returns the Starlark that [Compile] runs for a YAML workflow. It runs
+// nothing. Its error is as Compile's. Of the options, [Func] names the tools that
+// there are, [WithLimits] bounds src, and a grant of files lets it find out
+// which extension an include has left off.
 func ConvertYAML[Text string | []byte](name string, src Text, options ...Option) (string, error) {
 	c := newConfig(options)
 	if c.err != nil {
@@ -39,7 +39,8 @@ func ConvertYAML[Text string | []byte](name string, src Text, options ...Option)
 	if err := script.CheckSourceSize(name, len(src), c.limits.OrDefaults().SourceSize); err != nil {
 		return "", err
 	}
-	translation, err := yamlflow.Translate(name, []byte(src), c.predeclared())
+	dialect := script.Config{Limits: c.limits, Predeclared: c.predeclared(), ReadFile: c.grants.Files.ReadFile}
+	translation, err := dialect.Translate(name, []byte(src))
 	if err != nil {
 		return "", err
 	}

@@ -24,7 +24,7 @@ func convertCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			converted, err := starflow.ConvertYAML(filepath.ToSlash(args[0]), src)
+			converted, err := starflow.ConvertYAML(filepath.ToSlash(args[0]), src, starflow.AllowAllFiles())
 			if err == nil {
 				_, err = fmt.Fprint(command.OutOrStdout(), converted)
 			}

@@ -72,7 +72,7 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 	source.calls = sync.OnceValue(func() map[diag.Pos]*syntax.CallExpr { return callsOf(source) })
 	if yamlflow.IsYAML(name) {
 		var err error
-		if source.yaml, err = yamlflow.Translate(name, text, in.config.Predeclared); err != nil {
+		if source.yaml, err = in.config.Translate(name, text); err != nil {
 			return nil, err
 		}
 	}
@@ -89,6 +89,22 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 		return nil, in.explain(err)
 	}
 	return file, nil
+}
+
+// Translate translates a YAML file. Its error is a [diag.List].
+func (c *Config) Translate(name string, text []byte) (*yamlflow.Translation, error) {
+	return yamlflow.Translate(name, text, c.Predeclared, func(loaded string) bool {
+		_, err := c.ReadFile(loadedPath(name, loaded), c.Limits.OrDefaults().SourceSize)
+		return err == nil
+	})
+}
+
+// loadedPath returns the file that name means in a load of the file from.
+func loadedPath(from, name string) string {
+	if name = strings.ReplaceAll(name, `\`, "/"); path.IsAbs(name) {
+		return name
+	}
+	return path.Join(path.Dir(from), name)
 }
 
 // Parse returns the source's syntax tree.
@@ -201,10 +217,7 @@ func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict
 	in := t.instance
 	text, bundled := in.config.Bundled[name]
 	if !bundled {
-		name = strings.ReplaceAll(name, `\`, "/")
-		if !path.IsAbs(name) {
-			name = path.Join(path.Dir(thread.CallFrame(0).Pos.Filename()), name)
-		}
+		name = loadedPath(thread.CallFrame(0).Pos.Filename(), name)
 	}
 	if globals, loaded := in.modules[name]; loaded {
 		return globals, nil

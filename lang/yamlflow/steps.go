@@ -210,6 +210,22 @@ func (t *translator) until(n *node) *code {
 	return atom(n, "lambda ctx: mentions(ctx.previous_result, "+syntax.Quote(n.Text, false)+")")
 }
 
+// withExtension completes the path of an included file.
+func (t *translator) withExtension(source string) string {
+	if IsYAML(source) || path.Ext(source) == ".star" {
+		return source
+	}
+	for _, extension := range []string{".yaml", ".yml"} {
+		if t.exists(source + extension) {
+			return source + extension
+		}
+	}
+	if path.Ext(source) == "" {
+		return source + ".yaml"
+	}
+	return source
+}
+
 // include loads the main workflow of another file, and makes it a step.
 func (t *translator) include(head pair, beside *fields) (sequence []*code) {
 	file := head.Value
@@ -228,10 +244,7 @@ func (t *translator) include(head pair, beside *fields) (sequence []*code) {
 	if !t.want(file, yamlvalue.Scalar, "the path of a workflow file") {
 		return nil
 	}
-	source := file.Text
-	if path.Ext(source) == "" {
-		source += ".yaml"
-	}
+	source := t.withExtension(file.Text)
 	if t.included[source] == "" {
 		t.included[source] = t.global(strings.TrimSuffix(path.Base(source), path.Ext(source)))
 		t.loads = append(t.loads, call(file, "load", item{value: quoted(file, source)}, item{keyword: t.included[source], value: quoted(file, "main")}))

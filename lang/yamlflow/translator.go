@@ -20,6 +20,7 @@ const maxFaults = 50
 type translator struct {
 	name        string
 	predeclared starlark.StringDict
+	exists      func(loaded string) bool
 	parameters  map[string]starlark.StringDict // by builtin
 	faults      diag.List
 
@@ -35,9 +36,9 @@ type translator struct {
 	included   map[string]string // file → global
 }
 
-func newTranslator(name string, predeclared starlark.StringDict) *translator {
+func newTranslator(name string, predeclared starlark.StringDict, exists func(string) bool) *translator {
 	return &translator{
-		name: name, predeclared: predeclared, parameters: map[string]starlark.StringDict{}, globals: map[string]int{"main": 1, "ctx": 1},
+		name: name, predeclared: predeclared, exists: exists, parameters: map[string]starlark.StringDict{}, globals: map[string]int{"main": 1, "ctx": 1},
 		agents: map[string]*code{}, tasks: map[string][]*code{}, limits: map[*node]*code{}, included: map[string]string{},
 	}
 }

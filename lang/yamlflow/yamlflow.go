@@ -34,14 +34,14 @@ type Translation struct {
 }
 
 // Translate translates the YAML file name for a script that sees predeclared.
-// Its error is a [diag.List].
-func Translate(name string, text []byte, predeclared starlark.StringDict) (*Translation, error) {
+// exists reports whether a load in it would find a path. Its error is a [diag.List].
+func Translate(name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool) (*Translation, error) {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
 	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 	result := &Translation{name: name, lines: strings.Split(source, "\n")}
-	t := newTranslator(name, predeclared)
+	t := newTranslator(name, predeclared, exists)
 	if root, err := yamlvalue.Read(source); err == nil {
 		t.file(root)
 	} else if fault, ok := errors.AsType[*yamlvalue.Error](err); ok {
