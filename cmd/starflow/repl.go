@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -70,7 +71,7 @@ func (r *replFlags) run(files []string) error {
 			config.Load = filepath.Base(file) // its folder is all that there is
 		}
 	}
-	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	ctx, reporting, err := r.report.Open(r.console.UntilUnread(ctx), &r.access, &r.console)
 	if err != nil {
 		return err
 	}
@@ -86,8 +87,10 @@ func (r *replFlags) run(files []string) error {
 		starflow.OnResult(func(result *starflow.Result) { last = result.Status }),
 	})
 	switch err := repl.Run(ctx, config, options...); {
+	case errors.Is(err, syscall.EPIPE):
+		return cli.ExitUnread
 	case ctx.Err() != nil:
-		return cli.ExitCancelled
+		return cmp.Or[error](r.console.Finish(nil, false), cli.ExitCancelled)
 	case errors.Is(err, repl.ErrFailed):
 		return cli.ExitFailed
 	case err != nil:

@@ -71,7 +71,7 @@ func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starf
 	if !r.record.off {
 		r.report.Linger = r.record.store.Linger
 	}
-	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	ctx, reporting, err := r.report.Open(r.console.UntilUnread(ctx), &r.access, &r.console)
 	options = slices.Concat(recorded, r.console.Options(), reporting, detached, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx)})
 	return ctx, options, func() {
 		r.report.Close(ctx)

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -21,7 +25,8 @@ type Console struct {
 	Quiet bool
 
 	printed bool
-	broken  error // the first failed write to stdout
+	broken  error              // the first failed write to stdout
+	cancel  context.CancelFunc // see [Console.UntilUnread]
 
 	opening    sync.Once
 	view       *progress.View
@@ -41,6 +46,17 @@ func (c *Console) open() *progress.View {
 	})
 	return c.view
 }
+
+// UntilUnread returns a context that ends when a write finds that stdout's reader
+// has left, as head does. That, or the same on stderr, would otherwise kill the
+// process, with no cleanup and with its commands left running.
+func (c *Console) UntilUnread(ctx context.Context) context.Context {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // commands would inherit an Ignore
+	ctx, c.cancel = context.WithCancel(ctx)
+	return ctx
+}
+
+func (c *Console) unread() bool { return c.cancel != nil && errors.Is(c.broken, syscall.EPIPE) }
 
 // AddFlags defines --json and --quiet.
 func (c *Console) AddFlags(flags *pflag.FlagSet) {
@@ -92,6 +108,9 @@ func (c *Console) out(text string) {
 		if _, err := io.WriteString(os.Stdout, text); c.broken == nil {
 			c.broken = err
 		}
+		if c.unread() {
+			c.cancel()
+		}
 	}
 	if c.apart {
 		write()
@@ -118,21 +137,26 @@ func (c *Console) Finish(result *starflow.Result, declared bool) error {
 			c.out("\n")
 		}
 	}
-	if c.broken != nil {
+	if c.broken != nil && !c.unread() {
 		return c.Fail(ExitFailed, c.broken)
 	}
-	if result == nil {
-		return nil
-	}
-	if result.Status != starflow.Completed || !c.Quiet {
+	if result != nil && (result.Status != starflow.Completed || !c.Quiet) {
 		c.view.Summarise(result)
+	}
+	switch {
+	case c.unread():
+		return ExitUnread
+	case result == nil:
+		return nil
 	}
 	return ExitFor(result.Status)
 }
 
 // Fail shows err, and returns code.
 func (c *Console) Fail(code Exit, err error) error {
-	c.open().End()
+	if c.open().End(); c.unread() && code == ExitCancelled {
+		return ExitUnread
+	}
 	c.Say("error: " + err.Error())
 	return code
 }

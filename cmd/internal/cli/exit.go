@@ -18,6 +18,7 @@ const (
 	ExitUsage     Exit = 2 // also for a script that does not load
 	ExitWaiting   Exit = 3
 	ExitCancelled Exit = 130
+	ExitUnread    Exit = 141 // stdout's reader left; what a shell shows for SIGPIPE
 )
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
