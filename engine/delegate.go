@@ -105,16 +105,14 @@ func (s *strand) packStanding(c *Codec) packedStrand {
 	return packedStrand{Previous: c.pack(s.previous), LastFailed: s.lastFailed, Produced: s.produced, Unchecked: s.unchecked, Exhausted: s.exhausted}
 }
 
-// packDeeds packs a strand that ended in e, and empties its log. Its scope's first
-// locals slots are left out.
-func (s *strand) packDeeds(c *Codec, e end, locals int) packedStrand {
+// packDeeds packs a strand that ended in e, and empties its log.
+func (s *strand) packDeeds(c *Codec, e end) packedStrand {
 	p := s.packStanding(c)
 	p.End, p.First, p.Halt, p.Counted, p.Usage, p.Log = e, c.packFault(s.first), c.packFault(s.halt), s.counted, s.usage, c.packLog(s.run.plan, s.log)
 	*s.log = log{}
 	for _, at := range s.scope.used {
-		if slot := &s.scope.slots[at]; at >= locals {
-			p.Slots = append(p.Slots, packedSlot{c.packText(s.scope.names[at]), c.pack(slot.value), slot.automatic, slot.read})
-		}
+		slot := &s.scope.slots[at]
+		p.Slots = append(p.Slots, packedSlot{c.packText(s.scope.names[at]), c.pack(slot.value), slot.automatic, slot.read})
 	}
 	return p
 }
@@ -191,7 +189,7 @@ func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 			series.steps = branches[slices.IndexFunc(branches, func(steps []*Step) bool { return slices.Contains(steps, at.Step) })]
 		}
 		e := s.series(&series)
-		report.Ran, report.Over, report.Strand = series.next-part.From, series.over, s.packDeeds(c, e, 0)
+		report.Ran, report.Over, report.Strand = series.next-part.From, series.over, s.packDeeds(c, e)
 	}
 	report.Reads, report.Tasks, report.History = c.packReads(s.scope), s.tasks.Load()-part.Tasks, c.packHistory(s.run.history)
 	report.FailedFast = around.halter.Load() != 0

@@ -64,12 +64,8 @@ func (b *backlog) ended(w *worker) {
 	if !b.isPart {
 		return
 	}
-	locals := 0
-	if b.fork.step.Kind == KindLoop {
-		locals = loopLocals
-	}
 	b.ran = append(b.ran, packedBranch{
-		Index: w.branch.index, Strand: new(w.packDeeds(b.fork.parent.delegator().Codec(), w.end, locals)),
+		Index: w.branch.index, Strand: new(w.packDeeds(b.fork.parent.delegator().Codec(), w.end)),
 		Halter: int(b.fork.halter.Load())-1 == w.branch.index,
 	})
 }

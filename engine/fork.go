@@ -190,9 +190,6 @@ func (w *worker) join() {
 	}
 }
 
-// loopLocals is how many slots of an iteration's scope exist inside it only.
-const loopLocals = 2
-
 func (w *worker) Take() (index int, more bool) {
 	f := w.fork
 	if w.busy {
@@ -230,7 +227,8 @@ func (w *worker) Run(host Host) {
 	if f.step.Kind == KindLoop {
 		put(&w.indexes.Outer, f.outer)
 		w.indexes.Index = b.index
-		w.scope.useAt(0).value, w.scope.useAt(1).value = b.item, starlark.MakeInt(b.index)
+		// These two are never listed as used, so they are not merged.
+		w.ownScope.slots[0].value, w.ownScope.slots[1].value = b.item, starlark.MakeInt(b.index)
 	}
 	w.produced, w.tooLate = false, f.parent.tooLate || f.halter.Load() != 0
 	if w.end = w.sequence(b.steps); w.end == goOn && w.counted == 0 {

@@ -23,9 +23,6 @@ type update struct {
 func (f *fork) merge(w *worker) {
 	from, concurrent := w.scope, f.step.Fork.Concurrent
 	for _, at := range from.used {
-		if f.step.Kind == KindLoop && at < loopLocals {
-			continue
-		}
 		name, theirs := from.names[at], &from.slots[at]
 		if theirs.read {
 			f.noteRead(w, name, theirs)

@@ -144,7 +144,8 @@ func (t *table) nextRow() (starlark.Value, error) {
 	for i, cell := range r.cells {
 		switch {
 		case i < len(t.keys) && t.keys[i] != nil:
-			_ = row.SetKey(t.keys[i], starlark.String(cell)) // a string key in a new dict cannot fail
+			// A copy, so that keeping a cell does not keep its whole line.
+			_ = row.SetKey(t.keys[i], starlark.String(strings.Clone(cell))) // a string key in a new dict cannot fail
 		case isBlank(cell):
 		case i < len(t.keys):
 			return nil, textfile.Errorf(t.name, r.line, "column %d holds a value, but has no name in the header on line %d%s", i+1, t.headerLine, t.titleHint(r))
