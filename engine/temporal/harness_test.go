@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -93,6 +94,8 @@ func newTestCluster(t *testing.T, sizes sizes, workerOptions ...starflow.Option)
 	c.env.SetOnTimerScheduledListener(func(id string, d time.Duration) { due[id] = time.Now().Add(c.skipped + d) })
 	c.env.SetOnTimerFiredListener(func(id string) { c.skipped = max(c.skipped, time.Until(due[id])) })
 	c.worker = newWorker(t, c.storage, workerOptions...)
+	// The environment does not wait for a cancelled activity. Let each begin, so that closing the worker does.
+	t.Cleanup(synctest.Wait)
 	return c
 }
 
