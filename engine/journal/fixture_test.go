@@ -40,6 +40,12 @@ func TestWriteFixture(t *testing.T) {
 		return
 	}
 	b := fixtureBench(t, folder, openStore(t))
+	inbox := fixtureBench(t, folder, b.store)
+	scratch := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(scratch, "inbox.txt"), []byte("old\n"), 0o600))
+	inbox.options = append(inbox.options, starflow.AllowFiles(scratch))
+	inbox.want(starflow.Failed, "", "", starflow.Flow("overwrites"))
+
 	_, _ = b.run(starflow.Flow("mended"))
 	b.switches["mended"] = true
 	b.want(starflow.Completed, "", "tidy", resume, starflow.Force())
@@ -60,7 +66,7 @@ func TestWriteFixture(t *testing.T) {
 			return errors.Join(err, eachRecord(batch, func(kind recordKind, _ []byte) error { kinds[kind] = true; return nil }))
 		}, "SELECT batch FROM log")
 	}))
-	if len(kinds) != int(recordForgetCleanup) {
+	if len(kinds) != int(recordOutworn) {
 		t.Fatalf("the store has only these kinds of record: %v", kinds)
 	}
 	check(t, b.store.Close())
@@ -79,7 +85,7 @@ func TestFormat1(t *testing.T) {
 	check(t, err)
 	defer store.Close()
 	runs, err := store.List(0)
-	if check(t, err); len(runs) != 3 || runs[0].Status != Waiting || runs[1].Status != Interrupted || runs[2].Status != Completed {
+	if check(t, err); len(runs) != 4 || runs[0].Status != Waiting || runs[1].Status != Interrupted || runs[2].Status != Completed {
 		t.Fatalf("got %+v", runs)
 	}
 	b := fixtureBench(t, folder, store)
@@ -96,4 +102,6 @@ func TestFormat1(t *testing.T) {
 	b.want(starflow.Completed, "won", "tidy", starflow.Resume(runs[1].ID))
 	// What each task read is compared only after something has run anew.
 	b.want(starflow.Failed, `[true,"given",["a",null]]`, "make", resume, starflow.Rerun("make"))
+	b.switches["mended"] = true
+	b.want(starflow.Completed, `["old"]`, "", starflow.Resume(runs[3].ID))
 }

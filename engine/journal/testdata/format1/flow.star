@@ -43,3 +43,9 @@ main = workflow([
 halted = workflow([loop(race, over = [0, 1], parallel = True)], cleanup = [lambda ctx: note("tidy")])
 
 mended = workflow([repeat([], until = lambda ctx: is_on("mended"), max_iterations = 1)], cleanup = [lambda ctx: note("tidy")])
+
+overwrites = workflow([
+    loop(lambda ctx: ctx.variables["item"], from_file = "inbox.txt"),
+    lambda ctx: fs.write("inbox.txt", "new\n"),
+    lambda ctx: ctx.variables["loop_outputs"] if is_on("mended") else fail("not yet", False),
+])
