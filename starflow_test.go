@@ -241,3 +241,20 @@ func TestChoosingAWorkflow(t *testing.T) {
 		t.Errorf("%v is no refusal", err)
 	}
 }
+
+// The team's first member never runs, so the records of the others end out of order.
+func TestEachVisitToATeamKeepsItsRecords(t *testing.T) {
+	result, _ := compile(t, `
+prepare = task(lambda ctx: 1, name = "prepare")
+ask = workflow(approval(name = "ask"))
+gate = when(True, [task(lambda ctx: 2, name = "gate", context = prepare), ask])
+ship = task(lambda ctx: 3, name = "ship", context = "gate")
+main = workflow(loop(team([ship, gate, prepare]), over = [0, 1], parallel = True, max_workers = 1))`).Run(t.Context())
+	var got []string
+	for _, step := range result.Steps() {
+		got = append(got, step.Step)
+	}
+	if want := []string{"gate", "ask", "prepare", "gate", "ask", "prepare"}; result.Status != starflow.Waiting || !slices.Equal(got, want) {
+		t.Errorf("got %s and %q, want waiting and %q", result.Status, got, want)
+	}
+}

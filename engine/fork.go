@@ -177,11 +177,11 @@ func (f *fork) newWorker() *worker {
 	return w
 }
 
-// join puts w where its fork's parent stands.
+// join puts w where its fork's parent stands, with nothing left of an earlier visit.
 func (w *worker) join() {
 	f, s := w.fork, w.fork.parent
 	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
-	w.scope, w.log, w.ownScope.parent, w.forkHost = &w.ownScope, &w.ownLog, s.scope, nil
+	w.scope, w.log, w.ownScope.parent, w.forkHost, w.stretch = &w.ownScope, &w.ownLog, s.scope, nil, nil
 	if f.step.Kind == KindLoop && !f.step.Fork.Concurrent {
 		w.log = s.log // iterations end in order
 	}
