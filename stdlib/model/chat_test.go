@@ -148,6 +148,11 @@ func TestFailures(t *testing.T) {
 		{429, nil, `{"error":{"message":"pay","code":"insufficient_quota"}}`, never, 0, "quota is exhausted"},
 		{429, nil, `[{"error":{"code":429,"message":"slow","details":[{"retryDelay":"7s"}]}}]`, again, 7 * time.Second, "Requests: slow"},
 		{429, nil, `[{"error":{"details":[{"violations":[{"quotaId":"RequestsPerDayPerProject"}]}]}}]`, never, 0, "quota is exhausted"},
+		{429, nil, `{"error":{"code":"credit_balance_exhausted"}}`, never, 0, "quota is exhausted"},
+		{429, nil, `{"error":{"code":"project_spend_limit_exceeded"}}`, never, 0, "quota is exhausted"},
+		{429, nil, `{"error":{"code":"organization_usage_limit_exceeded"}}`, never, 0, "quota is exhausted"},
+		{429, nil, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`, never, 0, "quota is exhausted"},
+		{429, nil, `{"error":{"type":"tokens","code":"rate_limit_exceeded"}}`, again, 0, "429"},
 		{200, nil, `{"error":{"code":403,"message":"flagged"}}`, never, 0, "flagged"},
 		{200, nil, `{"choices":[{"message":{"content":"half"},"error":{"message":"lost"}}]}`, again, 0, "lost"},
 		{200, nil, `{"choices":[`, again, 0, "not a chat completion"},
@@ -164,7 +169,7 @@ func TestFailures(t *testing.T) {
 		} else if f := engine.AsFailure(err); f.Kind != c.kind || f.RetryAfter != c.wait || !strings.Contains(f.Message, c.text) {
 			t.Errorf("%+v: got %+v", c, *f)
 		}
-		if strings.Contains(c.body, "usage") && reply.Usage.TotalTokens != 10 {
+		if strings.Contains(c.body, `"usage"`) && reply.Usage.TotalTokens != 10 {
 			t.Errorf("%+v: the tokens were lost", c)
 		}
 	}

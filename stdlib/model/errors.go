@@ -22,11 +22,33 @@ const maxRetryAfter = time.Hour
 type serverError struct {
 	Message, Type string
 	Code          json.RawMessage // a word, or an HTTP status
-	// Details is Google's: how long to wait, and which quota ran out.
-	Details []struct {
-		RetryDelay string
-		Violations []quotaViolation
+	Details       errorDetails
+}
+
+// errorDetails say how long to wait, and which quota ran out. Google sends a
+// list of them, and Anthropic one object.
+type errorDetails []struct {
+	RetryDelay string
+	Violations []quotaViolation
+	ErrorCode  string `json:"error_code"`
+}
+
+func (d *errorDetails) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
 	}
+	type list errorDetails
+	_ = json.Unmarshal(data, (*list)(d)) // an error would hide the fields that follow
+	return nil
+}
+
+// meansSpent reports whether an error's type or code tells of a quota that no short wait restores.
+func meansSpent(word string) bool {
+	switch word {
+	case "insufficient_quota", "credit_balance_exhausted", "organization_usage_limit_exceeded", "enforced_spend_limit_reached":
+		return true
+	}
+	return strings.HasSuffix(word, "_spend_limit_exceeded")
 }
 
 type quotaViolation struct{ QuotaID string }
@@ -62,11 +84,12 @@ func (e *serverError) status() int {
 
 func (e *serverError) failure(status int, header http.Header) *engine.Failure {
 	wait := retryAfter(header)
-	spent := e.Type == "insufficient_quota" || string(e.Code) == `"insufficient_quota"`
+	spent := meansSpent(e.Type) || meansSpent(strings.Trim(string(e.Code), `"`))
 	for _, detail := range e.Details {
 		delay, _ := time.ParseDuration(detail.RetryDelay)
 		wait = max(wait, delay)
-		spent = spent || slices.ContainsFunc(detail.Violations, func(v quotaViolation) bool { return strings.Contains(v.QuotaID, "PerDay") })
+		spent = spent || meansSpent(detail.ErrorCode) ||
+			slices.ContainsFunc(detail.Violations, func(v quotaViolation) bool { return strings.Contains(v.QuotaID, "PerDay") })
 	}
 	message := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 	if text := Excerpt(e.Message); text != "" {
