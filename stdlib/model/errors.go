@@ -23,6 +23,8 @@ type serverError struct {
 	Message, Type string
 	Code          json.RawMessage // a word, or an HTTP status
 	Details       errorDetails
+	// Metadata is OpenRouter's. Raw is the error of the provider behind it, as text or as JSON.
+	Metadata struct{ Raw json.RawMessage }
 }
 
 // errorDetails say how long to wait, and which quota ran out. Google sends a
@@ -74,6 +76,15 @@ func errorIn(body []byte) *serverError {
 	return cmp.Or(one.Error, &serverError{Message: string(body)})
 }
 
+// upstream returns the message of the provider behind a gateway, or "".
+func (e *serverError) upstream() string {
+	var body string
+	if json.Unmarshal(e.Metadata.Raw, &body) != nil {
+		body = string(e.Metadata.Raw)
+	}
+	return errorIn([]byte(body)).Message
+}
+
 // status returns the HTTP status that an error stands for, in a reply that had none to give.
 func (e *serverError) status() int {
 	if status, _ := strconv.Atoi(strings.Trim(string(e.Code), `"`)); status >= 400 && status < 600 {
@@ -92,8 +103,10 @@ func (e *serverError) failure(status int, header http.Header) *engine.Failure {
 			slices.ContainsFunc(detail.Violations, func(v quotaViolation) bool { return strings.Contains(v.QuotaID, "PerDay") })
 	}
 	message := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
-	if text := Excerpt(e.Message); text != "" {
-		message += ": " + text
+	for _, text := range []string{Excerpt(e.Message), Excerpt(e.upstream())} {
+		if text != "" {
+			message += ": " + text
+		}
 	}
 	switch {
 	case !outbound.MayPass(status):
