@@ -203,7 +203,7 @@ func CheckFinish(finish string) error {
 	switch finish = strings.ToLower(finish); {
 	case finish == "refusal" || strings.HasPrefix(finish, "content_filter"):
 		return engine.Fail(engine.Permanent, fmt.Errorf("it refused (%s)", finish))
-	case finish == "length" || finish == "max_tokens" || finish == "model_length":
+	case finish == "length" || finish == "max_tokens" || finish == "model_length" || finish == "model_context_window_exceeded":
 		return engine.Fail(engine.Permanent, errors.New("the reply was cut off at the token limit: raise max_tokens, or ask for less"))
 	}
 	switch finish {

@@ -163,6 +163,7 @@ func TestFailures(t *testing.T) {
 		{200, nil, choice("stop", `"content":null`), again, 0, "neither an answer"},
 		{200, nil, choice("error", `"content":"half"`), again, 0, "ended early"},
 		{200, nil, choice("length", `"content":"half"`), never, 0, "cut off"},
+		{200, nil, choice("model_context_window_exceeded", `"content":"half"`), never, 0, "cut off"},
 		{200, nil, choice("content_filter", `"content":"half"`), never, 0, "refused"},
 		{200, nil, choice("stop", `"refusal":"no"`), never, 0, "refused: no"},
 	} {
