@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -179,6 +180,9 @@ func decodeReply(response *outbound.Response) (Reply, error) {
 		reply.Content = string(*message.Content)
 	}
 	for _, call := range message.ToolCalls {
+		if call.ID == "" { // Gemini may give none, yet each result must name its call
+			call.ID = "call_" + rand.Text()
+		}
 		reply.ToolCalls = append(reply.ToolCalls, ToolCall{call.ID, call.Function.Name, call.Function.Arguments, call.Extra})
 	}
 	return reply, nil

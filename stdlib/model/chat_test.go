@@ -188,3 +188,20 @@ func TestGeminiGetsToolsThatItAccepts(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryToolCallHasAnID(t *testing.T) {
+	body := choice("tool_calls", `"tool_calls":[{"id":"given"},{"id":""},{}]`)
+	seen := map[string]bool{}
+	for range 2 {
+		reply, err := decodeReply(&outbound.Response{Status: http.StatusOK, Body: []byte(body)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, call := range reply.ToolCalls {
+			seen[call.ID] = true
+		}
+	}
+	if len(seen) != 5 || !seen["given"] || seen[""] {
+		t.Errorf("got %v, want the given id and four new ones", seen)
+	}
+}
