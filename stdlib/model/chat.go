@@ -53,6 +53,7 @@ type chatMessage struct {
 type reasoning struct {
 	ReasoningDetails json.RawMessage `json:"reasoning_details,omitempty"`
 	ReasoningContent string          `json:"reasoning_content,omitempty"`
+	Reasoning        json.RawMessage `json:"reasoning,omitempty"`
 }
 
 type chatCall struct {
@@ -137,6 +138,9 @@ func encodeRequest(r *Request, to target) chatRequest {
 	}
 	for _, m := range r.Messages {
 		message := chatMessage{Role: m.Role, ToolCallID: m.ToolCallID, reasoning: m.reasoning}
+		if to.provider != "ollama" {
+			message.Reasoning = nil // Groq sends it too, but takes it back for some models only
+		}
 		if m.Content != "" || len(m.ToolCalls) == 0 {
 			message.Content = new(chatText(m.Content))
 		}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -203,5 +204,19 @@ func TestEveryToolCallHasAnID(t *testing.T) {
 	}
 	if len(seen) != 5 || !seen["given"] || seen[""] {
 		t.Errorf("got %v, want the given id and four new ones", seen)
+	}
+}
+
+func TestOllamaGetsItsReasoningBack(t *testing.T) {
+	body := choice("tool_calls", `"reasoning":"hm","tool_calls":[{"id":"1"}]`)
+	reply, err := decodeReply(&outbound.Response{Status: http.StatusOK, Body: []byte(body)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for provider, want := range map[string]bool{"ollama": true, "groq": false} {
+		sent, _ := json.Marshal(encodeRequest(&Request{Messages: []Message{reply.Message}}, target{base: new(url.URL), provider: provider}))
+		if strings.Contains(string(sent), `"reasoning":"hm"`) != want {
+			t.Errorf("%s: got %s", provider, sent)
+		}
 	}
 }
