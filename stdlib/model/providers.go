@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
@@ -103,11 +104,8 @@ func (c *Chat) baseOf(p provider) (base *url.URL, configured bool, err error) {
 		variable = p.alias
 	}
 	text := c.setting(variable)
-	if variable == "OLLAMA_HOST" && text != "" && !strings.Contains(text, "://") {
-		if !strings.Contains(text, ":") {
-			text += ":11434"
-		}
-		text = "http://" + text
+	if variable == "OLLAMA_HOST" {
+		text = ollamaURL(text)
 	}
 	if base, err = outbound.ParseURL(cmp.Or(text, p.origin+p.path)); err != nil {
 		return nil, false, fmt.Errorf("%s: %w", variable, err)
@@ -117,4 +115,17 @@ func (c *Chat) baseOf(p provider) (base *url.URL, configured bool, err error) {
 		base.Path = p.path
 	}
 	return base, text != "", nil
+}
+
+// ollamaURL reads OLLAMA_HOST as Ollama does: it may be quoted, and lack a scheme, a host or a port.
+func ollamaURL(text string) string {
+	if text = strings.Trim(text, `"' `); text == "" || strings.Contains(text, "://") {
+		return text
+	}
+	address, path, _ := strings.Cut(text, "/")
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	}
+	return "http://" + net.JoinHostPort(cmp.Or(host, "127.0.0.1"), cmp.Or(port, "11434")) + "/" + path
 }
