@@ -132,7 +132,7 @@ func encodeRequest(r *Request, to target) chatRequest {
 	}
 	for _, tool := range r.Tools {
 		if to.provider == "gemini" {
-			tool.Parameters = withoutKeyword(tool.Parameters, "additionalProperties") // it refuses the request otherwise
+			tool.Parameters = forGemini(tool.Parameters)
 		}
 		request.Tools = append(request.Tools, chatTool{"function", tool})
 	}

@@ -227,3 +227,16 @@ func TestOllamaGetsItsReasoningBack(t *testing.T) {
 		}
 	}
 }
+
+func TestGeminiGetsNoListOfTypes(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"items":{"type":["null","string"]},"type":["array"]}`: `{"items":{"nullable":true,"type":"string"},"type":"array"}`,
+		`{"items":{"type":"string"},"type":["string","array"]}`: `{"anyOf":[{"type":"string"},{"items":{"type":"string"},"type":"array"}]}`,
+		`{"properties":{"type":{"type":["null"]}}}`:             `{"properties":{"type":{"type":"null"}}}`,
+	} {
+		request := encodeRequest(&Request{Tools: []Tool{{Parameters: []byte(schema)}}}, target{base: new(url.URL), provider: "gemini"})
+		if got := string(request.Tools[0].Function.Parameters); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

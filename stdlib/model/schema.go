@@ -155,18 +155,49 @@ func children(node map[string]any, at, keywords string) map[string]map[string]an
 	return found
 }
 
-// withoutKeyword returns a schema less each use of a keyword, at any depth.
-func withoutKeyword(text []byte, keyword string) []byte {
+// forGemini returns a schema with no additionalProperties and no list of types,
+// at any depth. Gemini refuses a request that has either.
+func forGemini(text []byte) []byte {
 	var root map[string]any
 	if json.Unmarshal(text, &root) != nil {
 		return text
 	}
 	for nodes := []map[string]any{root}; len(nodes) > 0; nodes = nodes[1:] {
-		delete(nodes[0], keyword)
+		delete(nodes[0], "additionalProperties")
+		splitTypes(nodes[0])
 		nodes = slices.AppendSeq(nodes, maps.Values(children(nodes[0], "", samePlaceKeywords+" "+partKeywords)))
 	}
 	text, _ = json.Marshal(root) // it was decoded from JSON
 	return text
+}
+
+// splitTypes restates a list of types with nullable and anyOf.
+func splitTypes(node map[string]any) {
+	types := stringsIn(node["type"])
+	if at := slices.Index(types, "null"); at >= 0 && len(types) > 1 {
+		types, node["nullable"] = slices.Delete(types, at, at+1), true
+	}
+	if len(types) == 1 {
+		node["type"] = types[0]
+	}
+	if len(types) < 2 {
+		return
+	}
+	if delete(node, "type"); node["anyOf"] != nil {
+		return
+	}
+	var choices []any
+	for _, name := range types {
+		choice := map[string]any{"type": name}
+		for keyword := range strings.FieldsSeq(map[string]string{"array": "items", "object": "properties required"}[name]) {
+			if held, ok := node[keyword]; ok {
+				choice[keyword] = held
+				delete(node, keyword)
+			}
+		}
+		choices = append(choices, choice)
+	}
+	node["anyOf"] = choices
 }
 
 // follow returns the pointer and the schema that a $ref names.
