@@ -34,6 +34,10 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "no licence")
 		os.Exit(4)
 	}
+	if os.Args[1] == "plain" {
+		servePlainly()
+		return
+	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 1})
 	add := func(name string, run func(ctx context.Context, text string) (string, error)) {
 		sdk.AddTool(server, &sdk.Tool{Name: name}, func(ctx context.Context, _ *sdk.CallToolRequest, in struct{ Text string }) (*sdk.CallToolResult, any, error) {

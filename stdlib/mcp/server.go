@@ -83,8 +83,12 @@ func (s *Server) Call(t *script.Thread, name, arguments string) (text string, er
 	var fault error // the model hears it, and need not know the server's command line
 	err = s.use(t, func(ctx context.Context, conn *connection) error {
 		result, fault = conn.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)})
-		if _, answered := errors.AsType[*jsonrpc.Error](fault); fault != nil && !answered && ctx.Err() == nil {
+		switch _, refused := errors.AsType[*jsonrpc.Error](fault); {
+		case fault == nil || refused || ctx.Err() != nil:
+		case conn.link.broken.Load():
 			fault = fmt.Errorf("the tool's server crashed during the call, which may or may not have taken effect: %w", conn.lost(fault))
+		default:
+			fault = fmt.Errorf("the call gave no usable result, and may or may not have taken effect: %w", fault)
 		}
 		return ctx.Err()
 	})

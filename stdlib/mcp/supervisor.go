@@ -41,6 +41,7 @@ type connection struct {
 	ready, gone chan struct{}
 	err         error
 	service     *shell.Service
+	link        link
 	session     *sdk.ClientSession
 	tools       []model.Tool
 	lived       time.Duration // set before gone closes
@@ -124,6 +125,7 @@ func (c *connection) live(life context.Context) {
 	case <-life.Done():
 	}
 	c.service.Stop()
+	c.link.broken.Store(true)
 	if c.session != nil {
 		_ = c.session.Close() // its streams are closed already
 	}
@@ -136,7 +138,8 @@ func (c *connection) greet(life context.Context) (err error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "starflow", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	// The newest revision opens with a probe, on which some older servers exit or hang.
 	options := &sdk.ClientSessionOptions{ProtocolVersion: "2025-11-25"}
-	if c.session, err = client.Connect(ctx, &sdk.IOTransport{Reader: c.service.Stdout, Writer: c.service.Stdin}, options); err != nil {
+	c.link.streams = sdk.IOTransport{Reader: c.service.Stdout, Writer: c.service.Stdin}
+	if c.session, err = client.Connect(ctx, &c.link, options); err != nil {
 		return err
 	}
 	for tool, err := range c.session.Tools(ctx, nil) {

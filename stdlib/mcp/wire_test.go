@@ -1,0 +1,62 @@
+package mcp
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// servePlainly takes one request at a time, and answers a call with its Text as the reply's member.
+func servePlainly() {
+	for in := json.NewDecoder(os.Stdin); ; {
+		var request struct {
+			ID     json.RawMessage
+			Method string
+			Params struct{ Arguments struct{ Text string } }
+		}
+		if in.Decode(&request) != nil {
+			return
+		}
+		member := request.Params.Arguments.Text
+		switch request.Method {
+		case "initialize":
+			member = `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"plain","version":"1"}}`
+		case "tools/list":
+			member = `"result":{"tools":[]}`
+		}
+		if request.ID != nil {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, member)
+		}
+	}
+}
+
+func TestAServerThatAnswersHasNotCrashed(t *testing.T) {
+	f := newFixture(t, "plain")
+	for member, want := range map[string]string{
+		`"error":{"code":-32003,"message":"forbidden"}`:      "forbidden",
+		`"error":{"code":-32004,"message":"not found"}`:      "not found",
+		`"result":{"content":[{"type":"video"}]}`:            "video",
+		`"result":{"content":[{"type":"image","data":"?"}]}`: "may or may not have taken effect",
+	} {
+		_, err := f.call(t, "any", member)
+		if err == nil || engine.AsFailure(err).Kind != engine.Transient || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "crashed") {
+			t.Errorf("%s: got %v", member, err)
+		}
+	}
+	f.wantJournal(t, "start ")
+}
+
+func TestAServerThatBreaksTheStreamIsRespawned(t *testing.T) {
+	f := newFixture(t, "plain")
+	if _, err := f.call(t, "any", "not JSON"); err == nil || !strings.Contains(err.Error(), "crashed") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := f.call(t, "any", `"result":{"content":[]}`); err != nil {
+		t.Error(err)
+	}
+	f.wantJournal(t, "start start ")
+}
