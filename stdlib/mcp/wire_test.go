@@ -1,11 +1,14 @@
 package mcp
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/starflow-lang/starflow/engine"
 )
@@ -27,6 +30,10 @@ func servePlainly() {
 			member = `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"plain","version":"1"}}`
 		case "tools/list":
 			member = `"result":{"tools":[]}`
+		}
+		if member == "stall" {
+			time.Sleep(5 * time.Second)
+			return
 		}
 		if request.ID != nil {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, member)
@@ -59,4 +66,19 @@ func TestAServerThatBreaksTheStreamIsRespawned(t *testing.T) {
 		t.Error(err)
 	}
 	f.wantJournal(t, "start start ")
+}
+
+func TestACallEndsOnTimeThoughTheServerDoesNotRead(t *testing.T) {
+	f := newFixture(t, "plain")
+	if _, err := f.Tools(f.thread(t.Context(), t)); err != nil {
+		t.Fatal(err)
+	}
+	began := time.Now()
+	for _, text := range []string{"stall", strings.Repeat("more than a pipe holds ", 1<<14), "queued"} {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		_, err := f.Call(f.thread(ctx, t), "any", fmt.Sprintf(`{"Text": %q}`, text))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || time.Since(began) > 4*time.Second {
+			t.Fatalf("%.10s: got %v after %v", text, err, time.Since(began))
+		}
+	}
 }
