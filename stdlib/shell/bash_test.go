@@ -79,6 +79,7 @@ var portableScripts = []string{
 	`echo 'echo "$1"' > f; chmod +x f; ./f a`, `sh -c 'kill -PIPE $$' || exit 5`,
 	"cat <<E\n\n$GIVEN \\$ \\\\ \\\" \\a ~ '\nE", "cat <<'E'\n$GIVEN \\$ \\\\\nb\nE", "cat <<E\nE", "cat <<E | tr a b\na\nE", `cat <<< "$GIVEN"`,
 	`[ a = a ] && [ ! a = b ] && [ -d sub ] && [ ! -f sub ] && test -z "" && test a && echo yes`, `[ ]`, `[ a`, `[ x -eq 0 ]`, `[ 1 -lt 2 ]`, `[ -e "" ]`, `[ ! ! ]`,
+	"echo a # c \\\necho b", "A=1 #\\\necho b", "echo a \\\n  # b \\\n  # c \\\n  echo d", "if true; then echo a # c \\\necho b; fi", "echo a | cat # c \\\necho b",
 }
 
 func TestSameAsBash(t *testing.T) {
@@ -138,4 +139,9 @@ func TestWithoutBash(t *testing.T) {
 	}
 	_, err := r.run(`echo "$(date {{v}})"`, nil, named{"v": ""})
 	wantError(t, err, "needs bash for `$(date {{v}})`")
+}
+
+func TestCommentHidesNoCode(t *testing.T) {
+	_, err := newRig(t).build("echo $(date) # note \\\neval {{v}}", nil)
+	wantError(t, err, "eval")
 }

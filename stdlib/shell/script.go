@@ -100,7 +100,31 @@ func parse(source string) (*syntax.File, error) {
 		parser = syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true))
 	}
 	defer parsers.Put(parser)
-	return parser.Parse(strings.NewReader(source), "")
+	tree, err := parser.Parse(strings.NewReader(source), "")
+	if err == nil {
+		if ended := endComments(tree, source); ended != source {
+			return parser.Parse(strings.NewReader(ended), "")
+		}
+	}
+	return tree, err
+}
+
+// endComments blanks each backslash that ends a comment. The parser carries the
+// command on into the next line there, and bash does not.
+func endComments(tree *syntax.File, source string) string {
+	if !strings.Contains(source, "\\\n") {
+		return source
+	}
+	text := []byte(source)
+	for node := range syntax.Preorder(tree) {
+		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\\\n") {
+			start := min(int(comment.Hash.Offset()), len(source))
+			if at := strings.Index(source[start:], "\\\n"); at >= 0 {
+				text[start+at] = ' '
+			}
+		}
+	}
+	return string(text)
 }
 
 // syntaxError quotes the line of a fault, with its placeholders as they were written.
