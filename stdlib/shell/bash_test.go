@@ -97,6 +97,8 @@ func TestSameAsBash(t *testing.T) {
 		`for x in a b; do if true; then break; echo no; fi; done`, `f() { false; return; }; f || echo $?`, `x='*a'; echo "${x#"*"}"`,
 		`IFS=, read a b c <<< 1,,3; echo "[$b]"`, `echo a > f; echo "$(cat f)" > f`, `echo a > /dev/stderr`, `touch a B; echo *`, "echo 'a\r\nb'",
 		"cat <<E\na\\\nb\nE", "cat <<'E'\na\\\nb\nE", `echo ` + strings.Repeat("a", 2*longestArgument) + ` $((1))`,
+		`A=1 A=2 true; echo "[$A]"`, `! exit 0`, `X=exit; ! "$X" 0`, `A=f > "$A"`, `A=1 < nope || echo "[$A]"`, `export A={a,b}; echo "$A"`,
+		"echo a\\\\\\\nb", "echo \"a\\\\\\\nb\"", "cat <<E\n\\\nE\nE", "cat <<'A'B\n$GIVEN \\$\nAB", "cat <<E\n${GIVEN}E\necho x\nE",
 	} {
 		sameAsBash(t, r, script)
 	}
@@ -144,4 +146,9 @@ func TestWithoutBash(t *testing.T) {
 func TestCommentHidesNoCode(t *testing.T) {
 	_, err := newRig(t).build("echo $(date) # note \\\neval {{v}}", nil)
 	wantError(t, err, "eval")
+}
+
+func TestExitByAVariableNeverCarriesOn(t *testing.T) {
+	_, err := newRig(t).run(`X=exit; "$X" a || echo on`, nil, nil)
+	wantError(t, err, "the builtin exit cannot take")
 }

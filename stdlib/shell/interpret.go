@@ -49,7 +49,8 @@ func reroute(_ context.Context, args []string) ([]string, error) {
 	switch name := args[0]; {
 	case isStateless(name):
 		return append([]string{builtinMark + name}, args[1:]...), nil
-	case name == "cd" && len(args) == 2 && !strings.HasPrefix(args[1], "-"), name == "exit", name == "true", name == "false", name == ":":
+	case name == "cd" && len(args) == 2 && !strings.HasPrefix(args[1], "-"), name == "true", name == "false", name == ":":
+	case name == "exit" && (len(args) == 1 || len(args) == 2 && isExitCode(args[1])):
 	case interp.IsBuiltin(name):
 		return nil, fmt.Errorf("the builtin %s cannot take its name or options from a placeholder or a variable", name)
 	}

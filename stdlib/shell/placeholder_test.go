@@ -29,6 +29,7 @@ var contexts = []struct{ script, want string }{
 	{"cat <<EOF\n<{{v}}> \\{{v}} ${{v}} '{{v}}' \"{{v}}\"\nEOF", `<@> \@ $@ '@' "@"`},
 	{"cat <<'EOF'\n<{{v}}> $HOME `x` \\{{v}} \\\\ ${{v}}\\\n.\nEOF", "<@> $HOME `x` \\@ \\\\ $@\\\n."},
 	{"cat <<\"E F\" && cat <<\\G\n{{v}}$a\nE F\n{{v}}$b\nG", "@$a\n@$b"},
+	{"cat <<EOF\n{{v}}EOF\necho .\nEOF", "@EOF\necho ."},
 	{"cat <<-EOF\n\t{{v}}\t.\n\tEOF", "@\t."},
 	{"cat <<-'EOF'\n\t{{v}}\t$.\n\tEOF", "@\t$."},
 	{"x=$(cat <<'EOF'\n{{v}}.\nEOF\n); printf %s \"$x\"", "@."},

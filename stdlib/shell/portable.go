@@ -16,6 +16,9 @@ func needsBash(tree *syntax.File, source string) (need string) {
 	if strings.Contains(source, "\r") {
 		return "a carriage return"
 	}
+	if strings.Contains(source, `\\\`+"\n") || strings.Contains(source, "\n\\\n") {
+		return "a line continuation that follows a backslash or stands alone"
+	}
 	loops, exports := false, false
 	syntax.Walk(tree, func(node syntax.Node) bool {
 		if need != "" {
@@ -50,8 +53,8 @@ func isPortable(node syntax.Node) bool {
 	case *syntax.File, *syntax.Comment, *syntax.Lit, *syntax.Word:
 		return true
 	case *syntax.Stmt:
-		_, simple := node.Cmd.(*syntax.CallExpr)
-		return !node.Background && !node.Coprocess && !node.Disown && (simple || !node.Negated && len(node.Redirs) == 0)
+		return !node.Background && !node.Coprocess && !node.Disown &&
+			(!node.Negated || neverExits(node.Cmd)) && (len(node.Redirs) == 0 || hasArguments(node.Cmd))
 	case *syntax.BinaryCmd:
 		return node.Op == syntax.AndStmt || node.Op == syntax.OrStmt || node.Op == syntax.Pipe && isStage(node.X) && isStage(node.Y)
 	case *syntax.IfClause:
@@ -63,9 +66,10 @@ func isPortable(node syntax.Node) bool {
 	case *syntax.WordIter:
 		return node.InPos.IsValid() && !isSpecial(node.Name.Value) && !slices.ContainsFunc(node.Items, expands)
 	case *syntax.CallExpr:
-		return !slices.ContainsFunc(node.Args, expands) && (len(node.Args) == 0 || isPortableCall(node))
+		return !slices.ContainsFunc(node.Args, expands) && (len(node.Args) == 0 || isPortableCall(node) && !assignsTwice(node))
 	case *syntax.DeclClause:
-		return node.Variant.Value == "export" && len(node.Args) == 1 && !node.Args[0].Naked
+		return node.Variant.Value == "export" && len(node.Args) == 1 && !node.Args[0].Naked &&
+			(node.Args[0].Value == nil || !unquotedHolds(node.Args[0].Value, "{"))
 	case *syntax.Assign:
 		return node.Name != nil && !isSpecial(node.Name.Value) && !node.Append && node.Index == nil && node.Array == nil &&
 			(node.Value == nil || !unquotedHolds(node.Value, `\~`))
@@ -77,6 +81,36 @@ func isPortable(node syntax.Node) bool {
 		return !node.Dollar
 	case *syntax.ParamExp:
 		return isPlainVariable(node)
+	}
+	return false
+}
+
+// neverExits reports whether cmd is a simple command that cannot be exit, whose
+// status the interpreter would negate.
+func neverExits(cmd syntax.Command) bool {
+	if !hasArguments(cmd) {
+		return false
+	}
+	name, known := literal(cmd.(*syntax.CallExpr).Args[0])
+	return known && name != "exit"
+}
+
+// hasArguments reports whether cmd is a simple command with more than assignments.
+// Bash makes lone assignments before their redirections, and the interpreter after.
+func hasArguments(cmd syntax.Command) bool {
+	call, ok := cmd.(*syntax.CallExpr)
+	return ok && len(call.Args) > 0
+}
+
+// assignsTwice reports whether a variable is set twice for one command. The
+// interpreter would keep the first value afterwards.
+func assignsTwice(call *syntax.CallExpr) bool {
+	seen := map[string]bool{}
+	for _, assign := range call.Assigns {
+		if seen[assign.Name.Value] {
+			return true
+		}
+		seen[assign.Name.Value] = true
 	}
 	return false
 }
@@ -130,9 +164,13 @@ func isPortableCall(call *syntax.CallExpr) bool {
 	case "cd":
 		return len(call.Args) == 2 && len(call.Assigns) == 0 && !strings.HasPrefix(first, "-")
 	case "exit":
-		return len(call.Args) == 2 && known && first != "" && len(first) < 4 && strings.Trim(first, "0123456789") == ""
+		return len(call.Args) == 2 && known && isExitCode(first)
 	}
 	return !interp.IsBuiltin(name) && !strings.HasPrefix(name, "%")
+}
+
+func isExitCode(text string) bool {
+	return text != "" && len(text) < 4 && strings.Trim(text, "0123456789") == ""
 }
 
 func isPortableRedirect(r *syntax.Redirect) bool {
@@ -142,7 +180,8 @@ func isPortableRedirect(r *syntax.Redirect) bool {
 	}
 	target, known := literal(r.Word)
 	if r.Op == syntax.Hdoc {
-		return fd == "" && (r.Hdoc == nil || !slices.ContainsFunc(r.Hdoc.Parts, func(part syntax.WordPart) bool {
+		// The parser overlooks the quotes in 'A'B, and ends a document at ${x}EOF.
+		return fd == "" && len(r.Word.Parts) == 1 && (r.Hdoc == nil || endsInNewline(r.Hdoc) && !slices.ContainsFunc(r.Hdoc.Parts, func(part syntax.WordPart) bool {
 			text, isText := part.(*syntax.Lit)
 			variable, isVariable := part.(*syntax.ParamExp)
 			return (!isText || strings.HasSuffix(text.Value, `\`)) && (!isVariable || !isPlainVariable(variable))
@@ -161,6 +200,11 @@ func isPortableRedirect(r *syntax.Redirect) bool {
 		return (fd == "" || fd == "1" || fd == "2") && known && (target == "1" || target == "2")
 	}
 	return false
+}
+
+func endsInNewline(word *syntax.Word) bool {
+	text, ok := word.Parts[len(word.Parts)-1].(*syntax.Lit)
+	return ok && strings.HasSuffix(text.Value, "\n")
 }
 
 // expands reports whether word is subject to splitting, globbing, braces or "~".
