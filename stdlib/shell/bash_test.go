@@ -80,6 +80,11 @@ var portableScripts = []string{
 	"cat <<E\n\n$GIVEN \\$ \\\\ \\\" \\a ~ '\nE", "cat <<'E'\n$GIVEN \\$ \\\\\nb\nE", "cat <<E\nE", "cat <<E | tr a b\na\nE", `cat <<< "$GIVEN"`,
 	`[ a = a ] && [ ! a = b ] && [ -d sub ] && [ ! -f sub ] && test -z "" && test a && echo yes`, `[ ]`, `[ a`, `[ x -eq 0 ]`, `[ 1 -lt 2 ]`, `[ -e "" ]`, `[ ! ! ]`,
 	"echo a # c \\\necho b", "A=1 #\\\necho b", "echo a \\\n  # b \\\n  # c \\\n  echo d", "if true; then echo a # c \\\necho b; fi", "echo a | cat # c \\\necho b",
+	`cd sub; printenv OLDPWD`, `cd nope/..; pwd`, `touch f; cd f/..`, `cd sub/../sub/..; pwd`, `cd /..; pwd`, `cd sub; rmdir ../sub; cd ..; pwd`,
+	`mkdir sub/a sub/b; ln -s sub/a l; cd l/../b; ls ..`, `mkdir sub/a; ln -s sub/a l; cd l; cd ../a; ls ..`, `mkdir sub/a; ln -s sub/a l; cd l; cd ..; pwd`,
+	`mkdir sub/a; ln -s sub/a l; echo 'echo in' > sub/p; echo 'echo out' > p; chmod +x p sub/p; l/../p; PATH=l/.. p`,
+	`echo : > p; chmod +x p; nope/../p`, `echo : > p; chmod +x p; ./p/`, `echo : > p; PATH=. p`, `PATH=. sub`,
+	`echo 'echo a' > p; chmod +x p; touch sub/p; PATH=sub: p`, `echo 'echo a' > sub/p; chmod +x sub/p; export HOME=.; PATH='~/sub'; p`,
 }
 
 func TestSameAsBash(t *testing.T) {

@@ -122,7 +122,7 @@ func (s scope) childOf(vars expand.Environ, dir string) environ {
 			next++
 			continue
 		}
-		if v = vars.Get(name); v.Set && (v.Exported || s.index(name) >= 0) && name != "IFS" && name != "OPTIND" {
+		if v = vars.Get(name); v.Set && (v.Exported || name == "OLDPWD" || s.index(name) >= 0) && name != "IFS" && name != "OPTIND" {
 			env.set(name, v.Str)
 		}
 	}

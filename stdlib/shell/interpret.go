@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -45,16 +46,47 @@ func (j *job) interpret(ctx context.Context, std streams) (int, error) {
 }
 
 // reroute keeps the interpreter from running builtins in which it differs from bash.
-func reroute(_ context.Context, args []string) ([]string, error) {
+func reroute(ctx context.Context, args []string) ([]string, error) {
 	switch name := args[0]; {
 	case isStateless(name):
 		return append([]string{builtinMark + name}, args[1:]...), nil
-	case name == "cd" && len(args) == 2 && !strings.HasPrefix(args[1], "-"), name == "true", name == "false", name == ":":
+	case name == "cd" && len(args) == 2 && !strings.HasPrefix(args[1], "-"):
+		at := interp.HandlerCtx(ctx)
+		target, err := cdTarget(at.Dir, args[1])
+		if err != nil {
+			fmt.Fprintf(at.Stderr, "cd: %s: %v\n", args[1], withoutPath(err))
+			return []string{"false"}, nil
+		}
+		return []string{name, target}, nil
+	case name == "true", name == "false", name == ":":
 	case name == "exit" && (len(args) == 1 || len(args) == 2 && isExitCode(args[1])):
 	case interp.IsBuiltin(name):
 		return nil, fmt.Errorf("the builtin %s cannot take its name or options from a placeholder or a variable", name)
 	}
 	return args, nil
+}
+
+// cdTarget returns where cd goes from dir. As in bash, ".." drops the name before
+// it only if that is a folder and the outcome is one; otherwise links are followed.
+func cdTarget(dir, name string) (string, error) {
+	if onWindows || !strings.Contains(name, "..") {
+		return name, nil
+	}
+	isFolder := func(path string) bool {
+		info, err := os.Stat(filepath.Clean(path))
+		return err == nil && info.IsDir()
+	}
+	path := inDir(dir, name)
+	sound := isFolder(path)
+	for at := len(path) - len(name); sound && at < len(path); at++ {
+		if strings.HasPrefix(path[at:], "/..") && (at+3 == len(path) || path[at+3] == '/') {
+			sound = isFolder(path[:at+1])
+		}
+	}
+	if sound {
+		return name, nil
+	}
+	return filepath.EvalSymlinks(path)
 }
 
 // call runs a program, or a rerouted builtin.

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,12 +28,8 @@ const (
 // spawn runs one program. One that cannot start is reported as a shell would:
 // on stderr, and by the exit code.
 func (j *job) spawn(argv []string, env environ, dir string, std streams) (code int, err error) {
-	path, err := interp.LookPathDir(dir, env, argv[0])
-	switch {
-	case err == nil:
-	case strings.ContainsAny(argv[0], "/"+string(filepath.Separator)):
-		path = inDir(dir, argv[0]) // starting it tells what is wrong
-	default:
+	path := findProgram(argv[0], env, dir)
+	if path == "" {
 		fmt.Fprintf(std[2], "%s: command not found\n", argv[0])
 		return notFound, nil
 	}
@@ -51,6 +48,35 @@ func (j *job) spawn(argv []string, env environ, dir string, std streams) (code i
 		return notFound, nil
 	}
 	return cannotExecute, nil
+}
+
+// findProgram returns the file that bash would try to start for name, or "".
+// Starting it tells what is wrong with it.
+func findProgram(name string, env environ, dir string) (path string) {
+	if onWindows { // elsewhere this lookup would take "link/.." for "."
+		if path, err := interp.LookPathDir(dir, env, name); err == nil {
+			return path
+		}
+	}
+	if strings.ContainsAny(name, "/"+string(filepath.Separator)) {
+		return inDir(dir, name)
+	} else if onWindows {
+		return ""
+	}
+	for folder := range strings.SplitSeq(env.Get("PATH").Str, ":") {
+		if home := env.Get("HOME"); home.Set && (folder == "~" || strings.HasPrefix(folder, "~/")) {
+			folder = home.Str + folder[1:]
+		}
+		file := inDir(dir, cmp.Or(folder, ".")+"/"+name)
+		if info, err := os.Stat(file); err != nil || info.IsDir() {
+			continue
+		}
+		if _, err := exec.LookPath(file); err == nil {
+			return file
+		}
+		path = cmp.Or(path, file)
+	}
+	return path
 }
 
 // inDir resolves name against dir. It leaves ".." alone, which may follow a symbolic link.
