@@ -66,7 +66,7 @@ func sameAsBash(t *testing.T, r *rig, script string) bool {
 var portableScripts = []string{
 	`echo a\ b "c\"d\e" 'f\g' "" \$ a#b # c`, "echo a \\\n  b \"c\\\nd\" 'e\\\nf'", `echo -n a; echo -nn - -x; echo --; echo`,
 	`X=-e; echo "$X" 'a\tb'`, `printf '%s-%s\n' a b c; printf 'x%%\t\\'; printf '%s'`, `printf 'a\n' b c`,
-	`false | cat; echo no`, `sh -c 'exit 3' | sh -c 'exit 4' | true`, `yes | head -n 1`, `false && true; echo yes`, `false || false; echo no`,
+	`false | cat; echo no`, `sh -c 'exit 3' | sh -c 'exit 4' | true`, `echo a | cat 2>&1 | tr a b | cat`, `yes | head -n 1`, `false && true; echo yes`, `false || false; echo no`,
 	`! true; echo yes`, `! false`, `true && false && true`, `false | true || echo rescued`, `exit 300`, `echo a; exit 0; echo b`, `false || exit 4; echo no`,
 	`if false; then echo a; elif false | true; then echo b; else echo c; fi`, `if false; then :; fi`, `if true; then false; echo no; fi`,
 	`if { false; true; }; then echo yes; fi`, `{ false; echo on; } || echo off`, `if exit 3; then echo a; else echo b; fi`, `false || { echo a; exit 2; }`,
@@ -104,6 +104,7 @@ func TestSameAsBash(t *testing.T) {
 		"cat <<E\na\\\nb\nE", "cat <<'E'\na\\\nb\nE", `echo ` + strings.Repeat("a", 2*longestArgument) + ` $((1))`,
 		`A=1 A=2 true; echo "[$A]"`, `! exit 0`, `X=exit; ! "$X" 0`, `A=f > "$A"`, `A=1 < nope || echo "[$A]"`, `export A={a,b}; echo "$A"`,
 		"echo a\\\\\\\nb", "echo \"a\\\\\\\nb\"", "cat <<E\n\\\nE\nE", "cat <<'A'B\n$GIVEN \\$\nAB", "cat <<E\n${GIVEN}E\necho x\nE",
+		`echo a | cat >&2 | cat; echo b >&2`, `true | false | true`,
 	} {
 		sameAsBash(t, r, script)
 	}
@@ -156,4 +157,18 @@ func TestCommentHidesNoCode(t *testing.T) {
 func TestExitByAVariableNeverCarriesOn(t *testing.T) {
 	_, err := newRig(t).run(`X=exit; "$X" a || echo on`, nil, nil)
 	wantError(t, err, "the builtin exit cannot take")
+}
+
+func TestStageSeesTheEndOfItsInputAtOnce(t *testing.T) {
+	const script = `sh -c 'echo a; for i in $(seq 100); do [ -e f ] && exit; sleep 0.1; done; exit 9' | head -n 1 | sh -c 'cat; touch f'`
+	if !sameAsBash(t, newRig(t), script) {
+		t.Error("it needs bash")
+	}
+}
+
+func TestRedirectionFromStdinTakesOnlyWhatIsRead(t *testing.T) {
+	got, err := newRig(t).run(`sleep 0.1 < {{file}}; cat < {{file}}`, named{"stdin": "kept"}, named{"file": "/dev/stdin"})
+	if got != "kept" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
 }

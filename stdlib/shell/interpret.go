@@ -93,6 +93,9 @@ func cdTarget(dir, name string) (string, error) {
 func (j *job) call(ctx context.Context, start scope, args []string) (err error) {
 	at := interp.HandlerCtx(ctx)
 	std := streams{fileOf(at.Stdin), fileOf(at.Stdout), fileOf(at.Stderr)}
+	if j.script.middles[at.Pos] {
+		defer std[1].Close() // the interpreter would hold it open until all earlier stages end
+	}
 	name, isBuiltin := strings.CutPrefix(args[0], builtinMark)
 	code, done := 0, false
 	if isBuiltin {
@@ -140,6 +143,12 @@ func open(ctx context.Context, name string, flag int, _ os.FileMode) (io.ReadWri
 	case "/dev/null":
 		return os.OpenFile(os.DevNull, flag&^(os.O_TRUNC|os.O_CREATE), 0)
 	case "/dev/stdin", "/dev/fd/0":
+		if flag == os.O_RDONLY && !onWindows {
+			// The interpreter copies from anything but a file, and so takes more than is read.
+			if file, err := os.Open(fmt.Sprintf("/dev/fd/%d", fileOf(at.Stdin).Fd())); err == nil {
+				return file, nil
+			}
+		}
 		return redirection{fileOf(at.Stdin), leaveOpen}, nil
 	case "/dev/stdout", "/dev/fd/1":
 		return redirection{fileOf(at.Stdout), leaveOpen}, nil

@@ -56,7 +56,7 @@ func isPortable(node syntax.Node) bool {
 		return !node.Background && !node.Coprocess && !node.Disown &&
 			(!node.Negated || neverExits(node.Cmd)) && (len(node.Redirs) == 0 || hasArguments(node.Cmd))
 	case *syntax.BinaryCmd:
-		return node.Op == syntax.AndStmt || node.Op == syntax.OrStmt || node.Op == syntax.Pipe && isStage(node.X) && isStage(node.Y)
+		return node.Op == syntax.AndStmt || node.Op == syntax.OrStmt || node.Op == syntax.Pipe && isStage(node.X) && isStage(node.Y) && relays(middleOf(node))
 	case *syntax.IfClause:
 		return endsPlainly(node.Then)
 	case *syntax.ForClause:
@@ -129,6 +129,42 @@ func isStage(stmt *syntax.Stmt) bool {
 		return known && name != "cd" && name != "exit"
 	}
 	return false
+}
+
+// middleOf returns the stage before the last of a pipeline of three or more, or nil.
+func middleOf(pipeline *syntax.BinaryCmd) *syntax.Stmt {
+	if head, ok := pipeline.X.Cmd.(*syntax.BinaryCmd); ok && pipeline.Op == syntax.Pipe && head.Op == syntax.Pipe {
+		return head.Y
+	}
+	return nil
+}
+
+// relays reports whether a middle stage, if there is one, reaches [job.call] with
+// its pipe as its stdout.
+func relays(stage *syntax.Stmt) bool {
+	if stage == nil {
+		return true
+	} else if !hasArguments(stage.Cmd) {
+		return false
+	}
+	name, _ := literal(stage.Cmd.(*syntax.CallExpr).Args[0])
+	return (isStateless(name) || !interp.IsBuiltin(name)) && !slices.ContainsFunc(stage.Redirs, func(r *syntax.Redirect) bool {
+		isInput := r.Op == syntax.RdrIn || r.Op == syntax.Hdoc || r.Op == syntax.WordHdoc
+		return !isInput && (r.N == nil || r.N.Value != "2")
+	})
+}
+
+// middleStages returns where the stages between two pipes start, in a portable script.
+func middleStages(tree *syntax.File) (starts map[syntax.Pos]bool) {
+	for node := range syntax.Preorder(tree) {
+		if pipeline, ok := node.(*syntax.BinaryCmd); ok && middleOf(pipeline) != nil {
+			if starts == nil {
+				starts = map[syntax.Pos]bool{}
+			}
+			starts[middleOf(pipeline).Cmd.(*syntax.CallExpr).Args[0].Pos()] = true
+		}
+	}
+	return starts
 }
 
 // endsPlainly reports whether a body that ends in failure has already tripped

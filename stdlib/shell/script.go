@@ -28,6 +28,8 @@ type program struct {
 	tree func() (*syntax.File, error)
 	// needsBash names what the built-in interpreter cannot run, or is empty.
 	needsBash string
+	// middles are the starts of the stages between two pipes, unless it needs bash.
+	middles map[syntax.Pos]bool
 	// evaluatesData says that values may reach arithmetic indirectly.
 	evaluatesData bool
 }
@@ -75,7 +77,9 @@ func compile(marked string, slots []slot) (p *program, readsInput bool, err erro
 		}
 	}
 	p.tree = sync.OnceValues(func() (*syntax.File, error) { return parse(p.source) })
-	p.needsBash = needsBash(tree, p.source)
+	if p.needsBash = needsBash(tree, p.source); p.needsBash == "" && strings.Count(p.source, "|") > 1 {
+		p.middles = middleStages(tree)
+	}
 	for i := len(slots) - 1; i >= 0 && p.needsBash != ""; i-- {
 		p.needsBash = strings.ReplaceAll(p.needsBash, slots[i].reference(i), slots[i].String())
 	}
