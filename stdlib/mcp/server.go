@@ -106,11 +106,12 @@ func (s *Server) Call(t *script.Thread, name, arguments string) (text string, er
 // textOf returns a result as text, which names whatever cannot be passed on.
 func textOf(result *sdk.CallToolResult) string {
 	var parts []string
+	hasText := false
 	for _, content := range result.Content {
 		part := "[content that is not text, left out]"
 		switch c := content.(type) {
 		case *sdk.TextContent:
-			part = c.Text
+			part, hasText = c.Text, hasText || c.Text != ""
 		case *sdk.ResourceLink:
 			part = fmt.Sprintf("[resource %s at %s]", c.Name, c.URI)
 		case *sdk.EmbeddedResource:
@@ -120,9 +121,9 @@ func textOf(result *sdk.CallToolResult) string {
 		}
 		parts = append(parts, part)
 	}
-	if len(parts) == 0 && result.StructuredContent != nil {
+	if !hasText && result.StructuredContent != nil {
 		text, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
-		return string(text)
+		parts = append(parts, string(text))
 	}
 	return strings.Join(parts, "\n")
 }

@@ -82,3 +82,18 @@ func TestACallEndsOnTimeThoughTheServerDoesNotRead(t *testing.T) {
 		}
 	}
 }
+
+func TestStructuredContentStandsInForText(t *testing.T) {
+	f := newFixture(t, "plain")
+	for content, want := range map[string]string{
+		``:                             `{"n":1}`,
+		`{"type":"text","text":"one"}`: "one",
+		`{"type":"text","text":""}`:    "\n" + `{"n":1}`,
+		`{"type":"image","data":"AA==","mimeType":"image/png"}`: "[content that is not text, left out]\n" + `{"n":1}`,
+		`{"type":"resource_link","name":"a","uri":"file:///a"}`: "[resource a at file:///a]\n" + `{"n":1}`,
+	} {
+		if got, err := f.call(t, "any", `"result":{"structuredContent":{"n":1},"content":[`+content+`]}`); got != want || err != nil {
+			t.Errorf("%s: got %q, %v, want %q", content, got, err, want)
+		}
+	}
+}
