@@ -65,7 +65,7 @@ func (in *input) line(ctx context.Context, prompt string) (string, error) {
 		if in.prompts != nil {
 			_, _ = io.WriteString(in.prompts, prompt)
 		}
-		if in.reading == nil {
+		if in.reading == nil && ctx.Err() == nil { // a read sets the terminal's mode
 			outcome := make(chan reading, 1)
 			in.reading = outcome
 			go func() {

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"reflect"
 	"strings"
+	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/peterh/liner"
 	"golang.org/x/term"
@@ -18,11 +21,21 @@ const (
 	tab       = indent + invisible
 )
 
+// filler takes no column, and Unicode deprecates it, so real text has none.
+const filler = "\u206f"
+
+// searchable fills a line of the history until it has as many runes as it had
+// bytes. Ctrl-R takes a match's byte offset for the cursor, and panics past the end.
+func searchable(line string) string {
+	return line + strings.Repeat(filler, len(line)-utf8.RuneCountInString(line))
+}
+
 func toEditor(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\n", lineBreak), "\t", tab)
 }
 
 func fromEditor(line string) string {
+	line = strings.ReplaceAll(line, filler, "")
 	return strings.ReplaceAll(strings.ReplaceAll(line, lineBreak, "\n"), tab, "\t")
 }
 
@@ -31,6 +44,7 @@ type terminal struct {
 	editor          *liner.State
 	keys            *keyboard
 	editing, normal liner.ModeApplier
+	closed          atomic.Bool
 }
 
 // isTerminal reports whether a reader or a writer is a terminal.
@@ -83,12 +97,28 @@ func openTerminal(in io.Reader, out io.Writer, complete func(before string) (kep
 func (t *terminal) read(prompt string) (string, error) {
 	_ = t.editing.ApplyMode()
 	t.keys.markPastes(true)
+	t.keepEditing(prompt)
 	line, err := t.editor.Prompt(prompt)
 	t.keys.markPastes(false)
+	if t.closed.Load() { // liner has just put back the mode for editing
+		_ = t.normal.ApplyMode()
+	}
 	if errors.Is(err, liner.ErrPromptAborted) {
 		err = errInterrupted
 	}
 	return fromEditor(t.keys.unfold(line)), err
+}
+
+// keepEditing gets a prompt past liner's test of the width that it last saw. Once
+// that fails, liner neither edits, nor takes Ctrl-C as a key, nor measures again.
+// Once it passes, liner measures before it draws.
+func (t *terminal) keepEditing(prompt string) {
+	const room = 10 // what liner wants beside the prompt
+	width := columns(os.Stdout)
+	if width > 0 {
+		width = max(width, len(prompt)+room)
+	}
+	*(*int)(reflect.ValueOf(t.editor).Elem().FieldByName("columns").Addr().UnsafePointer()) = width
 }
 
 // release gives the terminal back to whatever runs next, such as an approval. It
@@ -101,9 +131,10 @@ func (t *terminal) release() {
 func (t *terminal) waiting() bool { return t.keys.waiting() }
 func (t *terminal) discard()      { t.keys.discard() }
 
-func (t *terminal) remember(entry string) { t.editor.AppendHistory(toEditor(entry)) }
+func (t *terminal) remember(entry string) { t.editor.AppendHistory(searchable(toEditor(entry))) }
 
 func (t *terminal) close() {
+	t.closed.Store(true)
 	t.keys.markPastes(false)
 	t.editor.Close()
 }

@@ -261,3 +261,38 @@ func TestPromptEndsOnTerm(t *testing.T) {
 	p.expect("offoff")
 	p.exits(130)
 }
+
+func TestPromptSearchesHistoryBeyondASCII(t *testing.T) {
+	t.Parallel()
+	const ctrlR = "\x12"
+	p := openPrompt(t, t.TempDir(), "xterm", "repl")
+	p.enter("len('"+strings.Repeat("語", 40)+"') + 1000\r", "1120")
+	p.enter("\x1b[200~if True:\r"+strings.Repeat("\tpass\r", 20)+"\tprint(6 * 111)\r\r\x1b[201~", "666")
+	p.enter(ctrlR+"+ 1\r", "1120")
+	p.enter(ctrlR+"+ 1\x05\x7f1\r", "1121") // Ctrl-E, Backspace
+	p.send(ctrlR + "* 111\r")
+	p.expect(asking + "... ")
+	p.enter("\r", "666")
+	p.leave()
+}
+
+func TestPromptEditsInANarrowTerminal(t *testing.T) {
+	t.Parallel()
+	p := openPrompt(t, t.TempDir(), "xterm", "repl")
+	resize := func(columns uint16) {
+		if err := pty.Setsize(p.terminal, &pty.Winsize{Rows: 40, Cols: columns}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	resize(30)
+	p.enter("1\r")
+	p.send(":step task(run = 'true')\r")
+	p.expect("quit? ")
+	p.cancelLine("zz", "zz")
+	resize(12)
+	p.enter("2\r")
+	p.enter("3\r")
+	resize(80)
+	p.enter("11 * 1\x012\r", "211\n") // Ctrl-A
+	p.leave()
+}
