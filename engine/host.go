@@ -44,7 +44,7 @@ type Host interface {
 
 // A Worker runs branches of one fork, one after another. A host calls Take and
 // Run by turns until Take gives nothing. Across the workers of a fork, calls of
-// Take and of newWorker never overlap.
+// Take never overlap. Only on a [Delegator] must calls of newWorker keep to that too.
 type Worker interface {
 	// Take hands in the branch last run, and claims another. It returns that
 	// branch's index, or -1, and whether another worker would find one too.

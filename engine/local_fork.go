@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 	"sync"
 )
 
@@ -33,7 +34,7 @@ type localFork struct {
 // the fastest way through them.
 type patientMutex struct{ sync.Mutex }
 
-func (m *patientMutex) Lock() {
+func (m *patientMutex) lockPatiently() {
 	const tries, pause = 4, 40_000
 	for range tries {
 		if m.TryLock() {
@@ -42,7 +43,7 @@ func (m *patientMutex) Lock() {
 		for range pause { // some ten microseconds, in which the lock's memory is left alone
 		}
 	}
-	m.Mutex.Lock()
+	m.Lock()
 }
 
 func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
@@ -56,9 +57,13 @@ func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
 	f.ended.Wait()
 }
 
+// seasoned is how many branches a worker runs before it may spin for the lock.
+// Where each worker has only a few, they are slow ones, and others need the core.
+const seasoned = 8
+
 // work is one worker. The first runs on the forking goroutine, with its runner.
 func (f *localFork) work(borrowed Runner) {
-	h := f.newHost(borrowed)
+	h, w := f.newHost(borrowed), f.newWorker()
 	defer func() {
 		if h.runner != borrowed {
 			h.runner.Close()
@@ -70,12 +75,25 @@ func (f *localFork) work(borrowed Runner) {
 	}()
 	f.mu.Lock()
 	f.starting--
-	for w := f.newWorker(); f.take(w); f.mu.Lock() {
+	for turns := 0; f.take(w); turns++ {
 		if h.runner == nil {
 			h.runner = h.NewRunner()
 		}
-		w.Run(h)
+		if w.Run(h); turns < seasoned {
+			f.mu.Lock()
+		} else {
+			f.mu.lockPatiently()
+		}
 	}
+}
+
+// reserveStack grows a new goroutine's stack, while it is empty and cheap to copy,
+// to the 8 KB that a call of Starlark needs.
+//
+//go:noinline
+func reserveStack() {
+	var room [4 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // take claims a branch for w, unlocks mu, and starts more workers if they are needed.
@@ -100,7 +118,10 @@ func (f *localFork) take(w Worker) bool {
 	for range wanted {
 		f.parent.Clock.Strands(1)
 		f.ended.Add(1)
-		go f.work(nil)
+		go func() {
+			reserveStack()
+			f.work(nil)
+		}()
 	}
 	return true
 }
