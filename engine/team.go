@@ -65,7 +65,7 @@ func (m *memberSource) ended(w *worker) {
 		}
 	case halted: // what depends on a task that the member never reached fails too
 		m.step.Branches[index][0].visit(func(s *Step) {
-			if s.marker != "" && w.scope.get(s.marker) == nil {
+			if at := w.scope.find(s.marker); s.marker != "" && (at < 0 || w.scope.slots[at].value == nil) {
 				w.scope.set(s.marker, starlark.False, true)
 			}
 		})

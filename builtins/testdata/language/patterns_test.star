@@ -96,6 +96,14 @@ def test_a_failure_reaches_only_dependents():
         assert.eq(statuses(result), [("a", "failed"), ("b", "failed"), ("c", "failed"), ("d", "completed")])
         assert.eq([e["step"] for e in result["errors"]], ["a"])
 
+def test_a_task_that_a_member_never_reached_has_failed_though_it_ran_before():
+    check = lambda ctx: ctx.variables["repeat_iterations"] == 1 or fail("broken", False)
+    build = gives("built", name = "build")
+    for at_once in [False, True]:
+        members = [when(True, [check, build]), gives("shipped", name = "ship", context = [build])]
+        result = run(repeat(team(members, parallel = at_once), max_iterations = 2))
+        assert.eq([status for name, status in statuses(result) if name == "ship"], ["completed", "failed"])
+
 def test_a_parallel_team_starts_each_task_when_it_is_ready():
     waits = lambda name, seconds, **options: task(lambda ctx: time.sleep(seconds), name = name, **options)
     began = time.now()
