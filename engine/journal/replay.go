@@ -92,7 +92,7 @@ func (h *host) recall(c *engine.Call) (outcome engine.Outcome, earlier *entry, r
 	e, recorded := h.find(v, c), &h.call
 	inAttempt := isPartOfAttempt(c.Role)
 	if e == nil && inAttempt && c.Role != engine.RoleBody && v != nil {
-		if _, last := v.lastCall(); last.has(callByHand) {
+		if body := h.find(v, &engine.Call{Role: engine.RoleBody, Attempt: 1}); body != nil && body.head().has(callByHand) {
 			return engine.Outcome{}, nil, true // it gave no output to check or to write
 		}
 	}

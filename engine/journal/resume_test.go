@@ -434,3 +434,15 @@ func TestATaskThatWasPassedOverKeepsItsResult(t *testing.T) {
 	b.switches["x"] = false
 	b.want(starflow.Completed, "b", "a", resume, starflow.Rerun("a"))
 }
+
+func TestASkippedTaskNeverWritesItsOutputFile(t *testing.T) {
+	folder := t.TempDir()
+	b := newBench(t, helpers+`main = workflow([step("a", flaky = True, should_run = lambda ctx: True, output_file = "a.txt"), approval()])`, starflow.AllowFiles(folder))
+	b.want(starflow.Failed, "", "a")
+	check(t, os.WriteFile(filepath.Join(folder, "a.txt"), []byte("by hand"), 0o600))
+	b.want(starflow.Waiting, "", "", resume, starflow.Skip("a"))
+	b.want(starflow.Waiting, "", "", resume)
+	if text, err := os.ReadFile(filepath.Join(folder, "a.txt")); string(text) != "by hand" {
+		t.Errorf("the file holds %q (%v)", text, err)
+	}
+}
