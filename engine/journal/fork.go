@@ -40,7 +40,9 @@ func (h *host) Fork(at engine.Path, limit int, newWorker func() engine.Worker) {
 		recorded, halted = h.replay.halters[at.String()]
 	}
 	if halted {
-		f.replayHalted(recorded, newBranch)
+		if f.replayHalted(recorded, newBranch); !f.halted.Load() && !h.Cancelled() {
+			h.log.add(recordForgetHalters, nil) // so that the next resume runs the other branches
+		}
 	} else {
 		h.Host.Fork(at, limit, func() engine.Worker { return newBranch() })
 	}

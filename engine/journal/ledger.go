@@ -3,6 +3,7 @@ package journal
 import (
 	"database/sql"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -149,7 +150,9 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		v := l.visit(r.bytes())
 		v.endedAt, v.status, v.message = r.time(), Status(r.bytes()), new(r.datum())
 	case recordHalting:
-		l.halting = append(l.halting, l.visit(r.bytes()))
+		v := l.visit(r.bytes())
+		l.halting = append(l.halting, v)
+		l.forgetHaltersAround(v.path)
 	case recordHalter:
 		path := string(r.bytes())
 		l.halters[path] = halter{r.count(), r.count()}
@@ -170,16 +173,21 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 	case recordForgetTask:
 		v := l.visit(r.bytes())
 		v.forgottenAt, v.status, v.message = l.count, "", nil
+		l.forgetHaltersAround(v.path)
 	case recordForgetCall:
 		v := l.visit(r.bytes())
 		if last, _ := v.lastCall(); last != nil {
 			last.void = true
 		}
 		v.status, v.message = "", nil
+		l.forgetHaltersAround(v.path)
 	case recordForgetHalters:
 		clear(l.halters)
 	case recordForgetCleanup:
-		l.cleanup(r.bytes()).forget(l.count)
+		flow := r.bytes()
+		l.cleanup(flow).forget(l.count)
+		inside := string(flow) + "/"
+		maps.DeleteFunc(l.halters, func(fork string, _ halter) bool { return len(flow) == 0 || strings.HasPrefix(fork, inside) })
 	default:
 		return errMalformed()
 	}
@@ -187,6 +195,16 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 		return errMalformed()
 	}
 	return nil
+}
+
+// forgetHaltersAround lets the forks around a step that is to run again end anew.
+func (l *ledger) forgetHaltersAround(path string) {
+	for outer := range enclosing(path) {
+		delete(l.halters, outer)
+		if index := strings.LastIndexByte(outer, '['); index >= 0 {
+			delete(l.halters, outer[:index]) // an iteration's loop
+		}
+	}
 }
 
 func (l *ledger) addCall(c *call, e *entry) {

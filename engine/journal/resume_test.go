@@ -446,3 +446,38 @@ func TestASkippedTaskNeverWritesItsOutputFile(t *testing.T) {
 		t.Errorf("the file holds %q (%v)", text, err)
 	}
 }
+
+func TestAForkInCleanupRunsItsOtherBranchesOnceNothingHaltsIt(t *testing.T) {
+	const failFast = `step("y")], max_workers = 1, on_failure = "fail_fast")`
+	for name, c := range map[string]struct{ flow, output string }{
+		"in the cleanup":     {`workflow([step("a")], cleanup = [parallel([step("x", flaky = True), ` + failFast + `])`, "a"},
+		"around the cleanup": {`workflow([parallel([workflow([step("a")], cleanup = [step("x", flaky = True)]), ` + failFast + `, step("z")])`, "z"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, helpers+"main = "+c.flow)
+			if _, err := b.run(); err == nil || !slices.Equal(b.notes, []string{"a", "x"}) {
+				t.Fatalf("got %v and the notes %q", err, b.notes)
+			}
+			b.switches["mended"] = true
+			if result, err := b.run(resume); err != nil || result.Text() != c.output || !slices.Equal(b.notes[:min(2, len(b.notes))], []string{"x", "y"}) {
+				t.Errorf("got %v, %q and the notes %q, want x and y to run", err, result.Text(), b.notes)
+			}
+		})
+	}
+
+	b := newBench(t, helpers+`main = workflow([lambda ctx: is_on("mended") or cancel(), step("a")],
+    cleanup = [parallel([lambda ctx: step_result(stop_workflow = not is_on("mended")), step("y")], max_workers = 1)])`)
+	_, _ = b.run()
+	b.switches["mended"] = true
+	b.want(starflow.Completed, "a", "a y", resume, starflow.Force())
+}
+
+func TestABranchThatDoesNotHaltItsForkAgain(t *testing.T) {
+	b := newBench(t, helpers+`main = team([
+    parallel([workflow([lambda ctx: is_on("mended") or time.sleep(60)], timeout = 0.2), step("y")], max_workers = 1, on_failure = "fail_fast"),
+    step("a"), step("z")])`)
+	b.killAt("z")
+	b.switches["mended"] = true
+	b.want(starflow.Cancelled, "", "", resume)
+	b.want(starflow.Completed, "z", "y z", resume)
+}
