@@ -1,7 +1,9 @@
 package journal
 
 import (
-	"strings"
+	"iter"
+	"slices"
+	"strconv"
 
 	"github.com/starflow-lang/starflow/engine"
 )
@@ -10,28 +12,58 @@ import (
 // failed is the cause of the halt, though it was itself continued past.
 type blocking map[dependency]bool
 
-// A dependency is a task within an iteration, which is a path up to its last index.
+// A dependency is a task within the innermost iteration that it shares with its dependent.
 type dependency struct {
 	step      *engine.Step
 	iteration string
 }
 
-func iterationOf(path string) string { return path[:strings.LastIndexByte(path, ']')+1] }
+// iterations yields each loop around at, innermost first, with the path of at's
+// iteration, and last the outermost workflow with "".
+func iterations(at engine.Path) iter.Seq2[*engine.Step, string] {
+	return func(yield func(*engine.Step, string) bool) {
+		for at.Step.Parent != nil {
+			index := at.Index
+			if at = at.Parent(); at.Step.Kind == engine.KindLoop && !yield(at.Step, at.String()+"["+strconv.Itoa(index)+"]") {
+				return
+			}
+		}
+		yield(at.Step, "")
+	}
+}
+
+func sharedIteration(at engine.Path, other *engine.Step) string {
+	for loop, iteration := range iterations(at) {
+		for step := other; step != nil; step = step.Parent {
+			if step == loop {
+				return iteration
+			}
+		}
+	}
+	return ""
+}
 
 func findBlocking(result *engine.Result) blocking {
-	if result.Halt == nil {
+	if len(result.Errors) == 0 {
 		return nil
+	}
+	original, failedAt := map[*engine.Failure]bool{}, map[*engine.Node][]*engine.Step{}
+	for _, fault := range result.Errors {
+		original[fault.Failure] = true
+		if step := fault.Path.Step; !slices.Contains(failedAt[step.Node], step) {
+			failedAt[step.Node] = append(failedAt[step.Node], step)
+		}
 	}
 	found := blocking{}
 	for record := range result.Records() {
-		step := record.Path.Step
-		if record.Status != engine.Failed || step.Kind != engine.KindTask || step.Task.Continue {
+		if record.Status != engine.Failed || original[record.Failure] {
 			continue
 		}
-		for _, needed := range step.Dependencies() {
-			found[dependency{needed, ""}] = true
-			for at := iterationOf(record.Path.String()); at != ""; at = iterationOf(at[:len(at)-1]) {
-				found[dependency{needed, at}] = true
+		for _, needed := range record.Path.Step.Dependencies() {
+			for _, step := range failedAt[needed.Node] {
+				if step.Flow == needed.Flow {
+					found[dependency{step, sharedIteration(record.Path, step)}] = true
+				}
 			}
 		}
 	}
@@ -39,5 +71,12 @@ func findBlocking(result *engine.Result) blocking {
 }
 
 func (b blocking) has(at engine.Path) bool {
-	return len(b) > 0 && b[dependency{at.Step, iterationOf(at.String())}]
+	if len(b) > 0 {
+		for _, iteration := range iterations(at) {
+			if b[dependency{at.Step, iteration}] {
+				return true
+			}
+		}
+	}
+	return false
 }

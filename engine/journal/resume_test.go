@@ -481,3 +481,35 @@ func TestABranchThatDoesNotHaltItsForkAgain(t *testing.T) {
 	b.want(starflow.Cancelled, "", "", resume)
 	b.want(starflow.Completed, "z", "y z", resume)
 }
+
+func TestAFailedDependencyGetsFreshRetriesWhereverItStands(t *testing.T) {
+	const tasks = `
+a = step("a", flaky = True, on_error = "continue")
+b = step("b", context = [a])
+`
+	for name, c := range map[string]struct{ steps, first, second string }{
+		"in a loop before":    {`loop(a, over = [1, 2]), b`, "a1 a2", "a1 a2 b z"},
+		"in a repeat before":  {`repeat(a, max_iterations = 1), b`, "a", "a b z"},
+		"at its second place": {`when(False, a, a), b`, "a", "a b z"},
+		"named with brackets": {`step("c[]", flaky = True, on_error = "continue"), step("b", context = "c[]")`, "c[]", "b c[] z"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, helpers+tasks+`main = workflow([`+c.steps+`, step("z")])`)
+			b.want(starflow.Failed, "", c.first)
+			b.switches["mended"] = true
+			b.want(starflow.Completed, "z", c.second, resume)
+		})
+	}
+	t.Run("in a cancelled run", func(t *testing.T) {
+		b := newBench(t, helpers+tasks+`main = team([a, b, lambda ctx: is_on("mended") or cancel(), step("z")])`)
+		_, _ = b.run()
+		b.switches["mended"] = true
+		b.want(starflow.Completed, "z", "a b z", resume)
+	})
+	t.Run("not in another iteration", func(t *testing.T) {
+		b := newBench(t, helpers+tasks+`main = workflow([loop([a, when("{{item}} == 2", b)], over = [1, 2]), step("z")])`)
+		b.want(starflow.Failed, "", "a1 a2")
+		b.switches["mended"] = true
+		b.want(starflow.Failed, "z", "a2 b2 z", resume)
+	})
+}
