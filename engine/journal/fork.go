@@ -47,7 +47,7 @@ func (h *host) Fork(at engine.Path, limit int, newWorker func() engine.Worker) {
 		h.Host.Fork(at, limit, func() engine.Worker { return newBranch() })
 	}
 	h.replayed = h.replay != nil && f.joined.written == h.past.written
-	h.past = f.joined
+	h.past, h.timedOut = f.joined, false
 }
 
 func (b *branch) Take() (index int, more bool) {

@@ -21,7 +21,7 @@ type host struct {
 	branch   *branch   // nil unless the host is a worker's
 	cutShort *cutShort // set in a branch that its fork had cancelled
 	ending   *ending   // set in a workflow's cleanup
-	timedOut bool      // the last Within did
+	timedOut bool      // the last Within did, and nothing has run since
 	replayed bool      // the last call was
 
 	// The rest is the current call's, and is reused by the next.
@@ -58,7 +58,7 @@ func (h *host) add(kind recordKind, r record) { h.past.written = h.log.add(kind,
 func unrecorded(err error) *engine.Failure { return engine.Fail(engine.Exhausted, err) }
 
 func (h *host) Call(c *engine.Call) *engine.Outcome {
-	h.path = c.AppendTo(h.path[:0])
+	h.path, h.timedOut = c.AppendTo(h.path[:0]), false
 	var earlier *entry
 	if h.replay != nil {
 		var outcome engine.Outcome

@@ -513,3 +513,14 @@ b = step("b", context = [a])
 		b.want(starflow.Failed, "z", "a2 b2 z", resume)
 	})
 }
+
+func TestATimeoutDoesNotReopenAnotherWorkflowsCleanup(t *testing.T) {
+	for _, use := range []string{`step("use")`, `parallel([step("use")])`} {
+		b := newBench(t, helpers+`main = team([
+    workflow([lambda ctx: is_on("mended") or time.sleep(60)], timeout = 0.2),
+    workflow([`+use+`], cleanup = [step("tidy")])])`)
+		b.want(starflow.Failed, "", "tidy use")
+		b.switches["mended"] = true
+		b.want(starflow.Completed, "use", "", resume)
+	}
+}
