@@ -524,3 +524,12 @@ func TestATimeoutDoesNotReopenAnotherWorkflowsCleanup(t *testing.T) {
 		b.want(starflow.Completed, "use", "", resume)
 	}
 }
+
+func TestALoopsFileThatWasMissingRenewsWhatRanWithoutIt(t *testing.T) {
+	folder := t.TempDir()
+	b := newBench(t, helpers+`main = team([loop(step("a"), from_file = "rows.txt"),
+    step("b", context = "a", on_error = "continue", gives = lambda ctx: ctx.context["a"])])`, starflow.AllowFiles(folder))
+	b.want(starflow.Failed, "", "b")
+	check(t, os.WriteFile(filepath.Join(folder, "rows.txt"), []byte("1\n"), 0o600))
+	b.want(starflow.Completed, "a1", "a1 b", resume)
+}

@@ -56,10 +56,11 @@ func (h *host) Open(at engine.Path, stream engine.Stream) (engine.Cursor, *engin
 		return &keptCursor{reader{data: earlier.items}, h.replay}, nil
 	}
 	if !same && err == nil {
-		if earlier.position > 0 {
+		revises := earlier.position > 0 || h.replay != nil && h.replay.visits[path] != nil // the loop may have failed to open it
+		if revises {
 			h.past.revised = math.MaxInt
 		}
-		h.add(recordSource, record(nil).text(path).truth(earlier.position > 0).text(sum).datum(h.values.datum(new([]byte), starlark.String(name))))
+		h.add(recordSource, record(nil).text(path).truth(revises).text(sum).datum(h.values.datum(new([]byte), starlark.String(name))))
 	}
 	cursor, failure := h.Host.Open(at, stream) // it says what is wrong, in the loop's words
 	switch {
