@@ -177,7 +177,9 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 	case recordForgetCall:
 		v := l.visit(r.bytes())
 		if last, _ := v.lastCall(); last != nil {
-			last.void = true
+			for e := v.last; e != last.previous; e = e.previous {
+				e.void = true
+			}
 		}
 		v.status, v.message = "", nil
 		l.forgetHaltersAround(v.path)

@@ -27,7 +27,7 @@ const (
 	recordCleanup                             // path, whether the workflow was cut short: its cleanup began
 	recordSecret                              // name
 	recordForgetTask                          // path: its calls so far are void
-	recordForgetCall                          // path: its last call, hooks apart, is void
+	recordForgetCall                          // path: its last call that is no hook is void, and the hooks after it
 	recordForgetHalters                       //
 	recordForgetCleanup                       // path: the workflow's cleanup is due again
 	recordItems                               // path, then as one text each encoded item after its length: all that a loop's file gave

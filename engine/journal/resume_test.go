@@ -533,3 +533,13 @@ func TestALoopsFileThatWasMissingRenewsWhatRanWithoutIt(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(folder, "rows.txt"), []byte("1\n"), 0o600))
 	b.want(starflow.Completed, "a1", "a1 b", resume)
 }
+
+func TestEachFailedWriteFiresTheHook(t *testing.T) {
+	folder := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(folder, "out"), nil, 0o600))
+	b := newBench(t, helpers+`main = workflow([step("a", output_file = "out/a.txt")],
+    hooks = {"on_step_start": lambda event: note("start"), "on_step_error": lambda event: note("error")})`, starflow.AllowFiles(folder))
+	b.want(starflow.Failed, "", "a error start")
+	b.want(starflow.Failed, "", "error", resume)
+	b.want(starflow.Failed, "", "error", resume)
+}
