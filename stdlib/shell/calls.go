@@ -69,6 +69,7 @@ func useOf(args []string) (u use) {
 // of them: env, sudo, xargs, find, docker and many more do.
 func (u *use) program(args []string) {
 	passesInput := isWrapper(programName(args[0]))
+	var replaced []string // what xargs puts its input in place of
 	for i, arg := range args {
 		rest := args[i+1:]
 		before := len(u.code)
@@ -78,7 +79,12 @@ func (u *use) program(args []string) {
 		case "su", "runuser", "flock", "script", "sg", "nix-shell":
 			if i == 0 || passesInput {
 				u.code = append(u.code, optionValues(rest, 'c', "--command", "--run")...)
+				u.readsCode = u.readsCode || name == "su" && len(u.code) == before
 			}
+		case "sudo":
+			u.readsCode = u.readsCode || passesInput && opensShell(rest)
+		case "xargs":
+			replaced = optionValues(rest, 'I', "--replace")
 		case "env":
 			own := slices.IndexFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 			if own < 0 {
@@ -100,6 +106,25 @@ func (u *use) program(args []string) {
 			u.runner = arg + " -c"
 		}
 	}
+	for _, option := range first(replaced) {
+		text := strings.TrimPrefix(strings.TrimPrefix(option, "-I"), "--replace=")
+		u.readsCode = u.readsCode || strings.Contains(strings.Join(u.code, " "), text)
+	}
+}
+
+// opensShell reports whether sudo's arguments ask for a shell, and give it no command.
+func opensShell(args []string) (opens bool) {
+	for ; len(args) > 0; args = args[1:] {
+		option := args[0]
+		if !strings.HasPrefix(option, "-") {
+			return false
+		}
+		opens = opens || option == "--login" || option == "--shell" || !strings.HasPrefix(option, "--") && strings.ContainsAny(option, "is")
+		if takesValue(option, "ug") && len(args) > 1 {
+			args = args[1:]
+		}
+	}
+	return opens
 }
 
 // shell examines a shell's arguments. getsInput says that it surely is being run.
@@ -143,19 +168,32 @@ func (u *use) scriptFile(name []string) {
 }
 
 func (u *use) ssh(args []string) {
-	for host := false; len(args) > 0; args = args[1:] {
+	for host := ""; len(args) > 0; args = args[1:] {
 		switch {
 		case takesValue(args[0], "BbcDEeFIiJLlmOoPpQRSWw") && len(args) > 1:
 			args = args[1:]
 		case strings.HasPrefix(args[0], "-"):
-		case host:
+		case host != "":
 			u.remote = args
+			// In ssh $OPTIONS $HOST, what seems to be the command is the host.
+			isHost := strings.HasPrefix(host, someExpansion) && len(args) == 1 && !strings.Contains(args[0], " ") &&
+				strings.ContainsAny(args[0], "@"+someExpansion+markerStart)
+			u.readsCode = u.readsCode || isHost || slices.ContainsFunc(args, scriptReadsCode)
 			return
 		default:
-			host = true
+			host = args[0]
 		}
 	}
 	u.readsCode = true
+}
+
+// scriptReadsCode reports whether text is a script of several words that runs its input as code.
+func scriptReadsCode(text string) bool {
+	if !strings.Contains(text, " ") || isTooLarge(text) {
+		return false
+	}
+	tree, err := parse(text)
+	return err == nil && readsCode(tree)
 }
 
 // isWrapper reports whether a program is known to run another with its own input.

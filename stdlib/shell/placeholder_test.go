@@ -150,6 +150,8 @@ func TestRefusedWhenBuilt(t *testing.T) {
 		`su x -c {{v}}`, `env -S {{v}}`, `echo $(sh -c {{v}})`, `source <(echo {{v}})`, `bash <(echo {{v}})`, `PS4={{v}}`,
 		"sh <<EOF\n{{v}}\nEOF", "sudo bash -s a <<'EOF'\n{{v}}\nEOF", `bash <<< {{v}}`, "cat <<EOF | sh\n{{v}}\nEOF",
 		`echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`, `ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`,
+		`ssh host 'bash -s' <<< {{v}}`, `ssh host "cd /srv && sudo bash" <<< {{v}}`, `ssh $OPTIONS "$HOST" <<< {{v}}`, `ssh "${o[@]}" me@host <<< {{v}}`,
+		`sudo su - app <<< {{v}}`, `sudo -iu app <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip {}'`, `xargs -P4 -I % bash -c 'gzip %' <<< {{v}}`,
 		[]string{"sh", "-c", "echo {{v}}"}, []string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
 	} {
 		t.Run("", func(t *testing.T) {
@@ -183,6 +185,8 @@ func TestRefusedWhenBuilt(t *testing.T) {
 	for _, script := range []string{
 		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`, `echo {{v}} | grep bash`,
 		`gcc -c {{v}}`, `sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
+		`ssh host 'cat > f && bash f' <<< {{v}}`, `ssh "$HOST" cat <<< {{v}}`, `su app -c cat <<< {{v}}`, `sudo -iu app psql <<< {{v}}`,
+		`sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`,
 	} {
 		if _, err := r.build(script, nil); err != nil {
 			t.Errorf("%s: %v", script, err)

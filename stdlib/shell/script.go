@@ -51,7 +51,7 @@ func mark(parts []expr.Part, slots *[]slot) (string, error) {
 
 // compile parses a marked script, and decides where its slots stand.
 func compile(marked string, slots []slot) (p *program, readsInput bool, err error) {
-	if len(marked) > maxScript || countAny(marked, "({[`|&!") > maxOpeners {
+	if isTooLarge(marked) {
 		return nil, false, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
 	}
 	tree, err := parse(marked)
@@ -84,6 +84,10 @@ func compile(marked string, slots []slot) (p *program, readsInput bool, err erro
 		p.needsBash = strings.ReplaceAll(p.needsBash, slots[i].reference(i), slots[i].String())
 	}
 	return p, readsInput, nil
+}
+
+func isTooLarge(source string) bool {
+	return len(source) > maxScript || countAny(source, "({[`|&!") > maxOpeners
 }
 
 func countAny(text, chars string) (n int) {
