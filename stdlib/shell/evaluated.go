@@ -2,6 +2,7 @@ package shell
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,8 +51,13 @@ func (s *survey) has(name, letters string) bool {
 
 func (s *survey) noteAttributes(tree *syntax.File) {
 	s.attributes = map[string]string{"RANDOM": "i", "SRANDOM": "i", "SECONDS": "i", "OPTIND": "i", "HISTCMD": "i"}
+	s.functions = map[string]string{}
 	for node := range syntax.Preorder(tree) {
 		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			if node.Name != nil {
+				s.functions[node.Name.Value] += markersIn(node.Body)
+			}
 		case *syntax.DeclClause:
 			options := optionsOf(node)
 			s.evaluatesNames = s.evaluatesNames || strings.ContainsAny(options, "in")
@@ -82,6 +88,9 @@ func optionsOf(decl *syntax.DeclClause) (letters string) {
 
 // checkDeclaration covers declare and its kin, which parse their arguments again.
 func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
+	if strings.Contains(optionsOf(decl), "f") {
+		s.checkSharedFunctions(decl.Args)
+	}
 	for _, arg := range decl.Args {
 		if arg.Value == nil {
 			continue
@@ -103,6 +112,25 @@ func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
 		case strings.Contains(letters, "n"):
 			s.ask(variableName, assigned)
 		}
+	}
+}
+
+// checkSharedFunctions covers export -f and declare -f, which hand the named
+// functions, or else all, to a shell that lacks the values of placeholders.
+func (s *survey) checkSharedFunctions(args []*syntax.Assign) {
+	var names []string
+	for _, arg := range args {
+		if arg.Name != nil {
+			names = append(names, arg.Name.Value)
+		} else if name, _ := literal(arg.Value); !strings.HasPrefix(name, "-") {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		names = slices.Sorted(maps.Keys(s.functions))
+	}
+	for _, name := range names {
+		s.refuse("is in the function "+name+`, which goes to another shell without the value; pass it in env, or as an argument`, s.functions[name])
 	}
 }
 

@@ -152,6 +152,7 @@ func TestRefusedWhenBuilt(t *testing.T) {
 		`echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`, `ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`,
 		`ssh host 'bash -s' <<< {{v}}`, `ssh host "cd /srv && sudo bash" <<< {{v}}`, `ssh $OPTIONS "$HOST" <<< {{v}}`, `ssh "${o[@]}" me@host <<< {{v}}`,
 		`sudo su - app <<< {{v}}`, `sudo -iu app <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip {}'`, `xargs -P4 -I % bash -c 'gzip %' <<< {{v}}`,
+		`f() { echo {{v}}; }; export -f f`, `up-load() { echo {{v}}; }; declare -fx up-load`, `f() { echo {{v}}; }; bash -c "$(declare -f); f"`,
 		[]string{"sh", "-c", "echo {{v}}"}, []string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
 	} {
 		t.Run("", func(t *testing.T) {
@@ -186,7 +187,7 @@ func TestRefusedWhenBuilt(t *testing.T) {
 		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`, `echo {{v}} | grep bash`,
 		`gcc -c {{v}}`, `sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
 		`ssh host 'cat > f && bash f' <<< {{v}}`, `ssh "$HOST" cat <<< {{v}}`, `su app -c cat <<< {{v}}`, `sudo -iu app psql <<< {{v}}`,
-		`sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`,
+		`sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`, `f() { echo {{v}}; }; g() { :; }; export -f g; g {{v}}`,
 	} {
 		if _, err := r.build(script, nil); err != nil {
 			t.Errorf("%s: %v", script, err)
@@ -212,7 +213,7 @@ func TestRefusedValues(t *testing.T) {
 			`echo $(($(echo {{v}})))`, `x={{v}}; echo ${!x}`, `for x in {{v}}; do echo ${a[x]}; done`, `x={{v}}; read "$x"`,
 			`x={{v}}; for y in x; do ((y)); done`, `x={{v}}; a=(x); echo $((a[0]))`, `x={{v}}; [[ -v $x ]]`,
 		},
-		"through stdin":        {`ssh -V host.invalid ls {{v}}`, `echo {{nul}}`},
+		"through stdin":        {`ssh -V host.invalid ls {{v}}`, `echo {{nul}}`, `retry() { "$@"; }; retry ssh -V host.invalid ls {{v}}`},
 		"None":                 {`echo {{none}}`, `echo "{{none}}"`, `echo {{holes}}`},
 		"joined to other":      {`echo --tags={{list}}`},
 		"secret":               {`echo {{secret}}`},

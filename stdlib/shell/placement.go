@@ -15,6 +15,8 @@ type survey struct {
 
 	// attributes holds the letters of declare's options, for each variable.
 	attributes map[string]string
+	// functions holds the markers in the body of each function.
+	functions map[string]string
 	// documents is the quoted here-documents that hold a placeholder.
 	documents []*syntax.Redirect
 	// evaluated is what the shell evaluates as arithmetic, or as a variable's name.
@@ -88,6 +90,12 @@ func (s *survey) visit(path []syntax.Node) {
 		s.spread(node.Args...)
 		u := useOf(literals(node.Args))
 		s.checkUse(u)
+		if len(node.Args) > 1 {
+			// A function may run its arguments, as in retry 3 ssh host ….
+			if _, isFunction := s.functions[node.Args[0].Lit()]; isFunction {
+				s.checkUse(useOf(append([]string{"exec"}, literals(node.Args[1:])...)))
+			}
+		}
 		s.askOfWords(node.Args, anyText, u.unsplit...)
 		s.askOfWords(node.Args, printfFormat, u.format)
 		s.askOfWords(node.Args, variableName, u.names...)
