@@ -48,6 +48,8 @@ var contexts = []struct{ script, want string }{
 	{`x={{v}}.; y=a; printf '<%s>' "${x#{{v}}}" "${y/a/{{v}}}"`, "<.><@>"},
 	{`printf '<%s>' {a,{{v}}}.`, "<a.><@.>"},
 	{"echo a # {{v}} {{unknown}}\necho b", "a\nb"},
+	{"cat <<'EOF'\r\n{{v}} $x\r\nEOF\r\n", "@ $x\r"},
+	{"cat <<'E'\"O\"F|cat\n{{v}} $x\nEOF", "@ $x"},
 	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
 }
 

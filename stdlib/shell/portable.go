@@ -216,7 +216,7 @@ func isPortableRedirect(r *syntax.Redirect) bool {
 	}
 	target, known := literal(r.Word)
 	if r.Op == syntax.Hdoc {
-		// The parser overlooks the quotes in 'A'B, and ends a document at ${x}EOF.
+		// The parser ends a document at ${x}EOF.
 		return fd == "" && len(r.Word.Parts) == 1 && (r.Hdoc == nil || endsInNewline(r.Hdoc) && !slices.ContainsFunc(r.Hdoc.Parts, func(part syntax.WordPart) bool {
 			text, isText := part.(*syntax.Lit)
 			variable, isVariable := part.(*syntax.ParamExp)

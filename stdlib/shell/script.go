@@ -110,7 +110,7 @@ func parse(source string) (*syntax.File, error) {
 	defer parsers.Put(parser)
 	tree, err := parser.Parse(strings.NewReader(source), "")
 	if err == nil {
-		if ended := endComments(tree, source); ended != source {
+		if ended := quoteDelimiters(tree, endComments(tree, source)); ended != source {
 			return parser.Parse(strings.NewReader(ended), "")
 		}
 	}
@@ -129,6 +129,24 @@ func endComments(tree *syntax.File, source string) string {
 			start := min(int(comment.Hash.Offset()), len(source))
 			if at := strings.Index(source[start:], "\\\n"); at >= 0 {
 				text[start+at] = ' '
+			}
+		}
+	}
+	return string(text)
+}
+
+// quoteDelimiters puts each partly quoted delimiter, such as 'EOF' before a CR, all
+// in quotes, and moves no other text. The parser heeds only the last part's quotes.
+func quoteDelimiters(tree *syntax.File, source string) string {
+	if !strings.Contains(source, "<<") {
+		return source
+	}
+	text := []byte(source)
+	for node := range syntax.Preorder(tree) {
+		if r, ok := node.(*syntax.Redirect); ok && r.Hdoc != nil && len(r.Word.Parts) > 1 {
+			from, to := int(r.Word.Pos().Offset()), int(r.Word.End().Offset())
+			if delimiter, known := literal(r.Word); known && to <= len(text) && len(delimiter)+2 <= to-from {
+				copy(text[from:to], "'"+delimiter+"'"+strings.Repeat(" ", to-from))
 			}
 		}
 	}
@@ -206,18 +224,20 @@ func (s *survey) unquoteDocuments(marked string) string {
 		text     string
 	}
 	var edits []edit
+	parsed := strings.ReplaceAll(marked, "\r", "\x01")
 	for _, r := range s.documents {
 		delimiter, _ := literal(r.Word)
 		start, body := int(r.Hdoc.Pos().Offset()), r.Hdoc.Lit()
 		end := min(start+len(body), len(marked))
 		closing := end + len(marked[end:]) - len(strings.TrimLeft(marked[end:], "\t"))
-		if strings.ReplaceAll(marked[start:end], "\r", "\x01") != body || !strings.HasPrefix(marked[closing:], delimiter) {
+		if parsed[start:end] != body || !strings.HasPrefix(parsed[closing:], delimiter) {
 			s.refuse("cannot stand in this quoted here-document; write $(…) in place of backquotes, or leave the delimiter unquoted", body)
 			return marked
 		}
-		fresh := slotPrefix + "end"
+		fresh, wordEnd := slotPrefix+"end", int(r.Word.End().Offset())
+		wordEnd += max(0, strings.IndexAny(marked[wordEnd:], " \t\n;&|<>)")) // past what quoteDelimiters blanked
 		edits = append(edits,
-			edit{int(r.Word.Pos().Offset()), int(r.Word.End().Offset()), fresh},
+			edit{int(r.Word.Pos().Offset()), wordEnd, fresh},
 			edit{start, end, strings.NewReplacer(`\`, `\\`, "$", `\$`, "`", "\\`").Replace(marked[start:end])},
 			edit{closing, closing + len(delimiter), fresh})
 	}
