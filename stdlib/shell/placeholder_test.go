@@ -50,6 +50,7 @@ var contexts = []struct{ script, want string }{
 	{"echo a # {{v}} {{unknown}}\necho b", "a\nb"},
 	{"cat <<'EOF'\r\n{{v}} $x\r\nEOF\r\n", "@ $x\r"},
 	{"cat <<'E'\"O\"F|cat\n{{v}} $x\nEOF", "@ $x"},
+	{"cat <<EOF || [[ -n a ]]\n{{v}}.\nEOF", "@."},
 	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
 }
 

@@ -55,6 +55,12 @@ func compile(marked string, slots []slot) (p *program, readsInput bool, err erro
 		return nil, false, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
 	}
 	tree, err := parse(marked)
+	if err == nil {
+		if ended := endTests(tree, marked); ended != marked {
+			marked = ended
+			tree, err = parse(marked)
+		}
+	}
 	if err != nil {
 		return nil, false, syntaxError(err, marked, slots)
 	}
@@ -151,6 +157,31 @@ func quoteDelimiters(tree *syntax.File, source string) string {
 		}
 	}
 	return string(text)
+}
+
+// endTests puts a semicolon after each [[ … ]] that ends a line on which a
+// here-document opens. The parser would take the document's first line for a command.
+func endTests(tree *syntax.File, source string) string {
+	if !strings.Contains(source, "<<") {
+		return source
+	}
+	var out strings.Builder
+	done, opened := 0, uint(0)
+	for node := range syntax.Preorder(tree) {
+		switch node := node.(type) {
+		case *syntax.Redirect:
+			if node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
+				opened = node.OpPos.Line()
+			}
+		case *syntax.TestClause:
+			end := min(int(node.End().Offset()), len(source))
+			if rest := strings.TrimLeft(source[end:], " \t"); node.End().Line() == opened && end > done && strings.IndexAny(rest, "#\n") == 0 {
+				out.WriteString(source[done:end] + ";")
+				done = end
+			}
+		}
+	}
+	return out.String() + source[done:]
 }
 
 // syntaxError quotes the line of a fault, with its placeholders as they were written.
