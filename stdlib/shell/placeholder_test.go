@@ -51,6 +51,8 @@ var contexts = []struct{ script, want string }{
 	{"cat <<'EOF'\r\n{{v}} $x\r\nEOF\r\n", "@ $x\r"},
 	{"cat <<'E'\"O\"F|cat\n{{v}} $x\nEOF", "@ $x"},
 	{"cat <<EOF || [[ -n a ]]\n{{v}}.\nEOF", "@."},
+	{`printf '<%s>' "${u:-'a {{v}}'}" "${u:-${w:-'{{v}}'}}" "${u:-a\{{v}}}"`, `<'a @'><'@'><a\@>`},
+	{"x=1; cat <<EOF\n${x:+AND a = '{{v}}'}\nEOF", "AND a = '@'"},
 	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
 }
 

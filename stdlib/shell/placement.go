@@ -194,6 +194,14 @@ func (s *survey) place(path []syntax.Node) {
 				found = inDollarQuotes
 			}
 		}
+		if found != inDollarQuotes && isQuotedDefault(path[:len(path)-1]) {
+			// Bash expands what the parser takes for text in single quotes.
+			if text := textOf(node); found == bare || !strings.ContainsAny(text, "$`") {
+				found = inDefault
+			} else {
+				found = unplaced
+			}
+		}
 		if r, ok := path[len(path)-3].(*syntax.Redirect); ok && r.Hdoc == parent {
 			found = inDoubleQuotes
 			if _, known := literal(r.Word); known && (r.Word.Lit() == "" || strings.Contains(r.Word.Lit(), `\`)) {
@@ -209,6 +217,33 @@ func (s *survey) place(path []syntax.Node) {
 	for index := range markers(textOf(node)) {
 		s.slots[index].quoting = found
 	}
+}
+
+// isQuotedDefault reports whether the word at the end of path is the text of
+// ${x:-…} or its kin, within double quotes or a here-document.
+func isQuotedDefault(path []syntax.Node) bool {
+	last := len(path) - 1
+	if p, ok := path[last-1].(*syntax.ParamExp); !ok || defaultOf(p) != path[last] {
+		return false
+	}
+	if _, quoted := path[last-2].(*syntax.DblQuoted); quoted {
+		return true
+	}
+	if r, ok := path[last-3].(*syntax.Redirect); ok {
+		return r.Hdoc == path[last-2]
+	}
+	return isQuotedDefault(path[:last-1])
+}
+
+// defaultOf returns the word that may stand in for p's variable, or nil.
+func defaultOf(p *syntax.ParamExp) *syntax.Word {
+	if p.Exp != nil {
+		switch p.Exp.Op {
+		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
+			return p.Exp.Word
+		}
+	}
+	return nil
 }
 
 // readsCode reports whether a command under node runs the input of node as shell code.

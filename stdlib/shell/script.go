@@ -212,7 +212,7 @@ func (s *slot) reference(index int) string {
 		return `'"` + variable + `"'`
 	case s.quoting == inDollarQuotes:
 		return `'"` + variable + `"$'`
-	case s.quoting == inDoubleQuotes, s.demand == wholeNumber:
+	case s.quoting == inDoubleQuotes, s.quoting == inDefault, s.demand == wholeNumber:
 		return variable
 	case s.demand == arguments:
 		return `"${` + slotName(index) + `[@]}"`
@@ -310,7 +310,7 @@ func (s *survey) verify(tree *syntax.File, parseErr error) {
 		}
 	}
 	for i, ok := range sound {
-		if !ok && s.slots[i].quoting != inComment {
+		if !ok && s.slots[i].quoting != inComment && s.slots[i].quoting != inDefault {
 			s.refuse("cannot be quoted safely where it stands; assign it to a variable first", marker(i))
 		}
 	}

@@ -31,6 +31,7 @@ const (
 	inDoubleQuotes // or in a here-document
 	inSingleQuotes
 	inDollarQuotes
+	inDefault // in ${x:-…} within double quotes or a here-document, where ' is plain text
 	inComment
 )
 
