@@ -53,6 +53,7 @@ var contexts = []struct{ script, want string }{
 	{"cat <<EOF || [[ -n a ]]\n{{v}}.\nEOF", "@."},
 	{`printf '<%s>' "${u:-'a {{v}}'}" "${u:-${w:-'{{v}}'}}" "${u:-a\{{v}}}"`, `<'a @'><'@'><a\@>`},
 	{"x=1; cat <<EOF\n${x:+AND a = '{{v}}'}\nEOF", "AND a = '@'"},
+	{`: ${u:={{v}}}; x=a; y=${x/a/{{v}}}; printf '<%s>' "$u" "$y"`, "<@><@>"},
 	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
 }
 
@@ -131,12 +132,13 @@ func TestValues(t *testing.T) {
 		`read -r -p {{file}} {{name}} <<< {{file}}; echo "$x"`:                "a b*",
 		`i=0; for n in {1..2}; do i=$((i + n)); done; echo $i {{code}}`:       "3 a[$i]",
 		`sh -c 'echo "$1"' sh {{file}}`:                                       "a b*",
-		`{{tool}} there`:                                                      "hi there",
-		`printf %s {{large}} | wc -c | tr -d ' '`:                             "196608",
-		`echo $(wc -c <<< {{large}})`:                                         "196609",
-		`: {{file}}; env | grep -c 'a b' || true`:                             "0",
-		`set -a; : {{file}}; env | grep -c 'a b' || true`:                     "0",
-		`echo '{{.Names}}' {{"{{"}}x}}`:                                       "{{.Names}} {{x}}",
+		`printf '<%s>' ${u:-{{list}}} ${u:-{{empty}}} ${u:={{name}}}`:         "<a b><><*><x>",
+		`{{tool}} there`: "hi there",
+		`printf %s {{large}} | wc -c | tr -d ' '`:         "196608",
+		`echo $(wc -c <<< {{large}})`:                     "196609",
+		`: {{file}}; env | grep -c 'a b' || true`:         "0",
+		`set -a; : {{file}}; env | grep -c 'a b' || true`: "0",
+		`echo '{{.Names}}' {{"{{"}}x}}`:                   "{{.Names}} {{x}}",
 	} {
 		for _, script := range []string{script, "set +x; " + script} {
 			if got, err := r.run(script, nil, vars); got != want || err != nil {
@@ -219,6 +221,7 @@ func TestRefusedValues(t *testing.T) {
 			`x={{v}}; for y in x; do ((y)); done`, `x={{v}}; a=(x); echo $((a[0]))`, `x={{v}}; [[ -v $x ]]`,
 		},
 		"through stdin":        {`ssh -V host.invalid ls {{v}}`, `echo {{nul}}`, `retry() { "$@"; }; retry ssh -V host.invalid ls {{v}}`},
+		"split or globbed":     {`echo ${u:={{v}}}`, `x=a; for y in ${x/a/"{{v}}"}; do :; done`},
 		"None":                 {`echo {{none}}`, `echo "{{none}}"`, `echo {{holes}}`},
 		"joined to other":      {`echo --tags={{list}}`},
 		"secret":               {`echo {{secret}}`},

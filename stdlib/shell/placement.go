@@ -87,7 +87,9 @@ func (s *survey) visit(path []syntax.Node) {
 			s.refuseCode("the input of a shell", printedBy(node.X)...)
 		}
 	case *syntax.CallExpr:
-		s.spread(node.Args...)
+		if len(node.Args) > 0 && node.Args[0].Lit() != ":" { // which ignores its words
+			s.spread(node.Args...)
+		}
 		u := useOf(literals(node.Args))
 		s.checkUse(u)
 		if len(node.Args) > 1 {
@@ -158,6 +160,9 @@ func directMarkers(node syntax.Node) (found string) {
 func (s *survey) spread(words ...*syntax.Word) {
 	for _, word := range words {
 		for _, part := range word.Parts {
+			if p, ok := part.(*syntax.ParamExp); ok {
+				s.spreadIn(p, len(word.Parts) == 1)
+			}
 			text, unquoted := part.(*syntax.Lit)
 			if !unquoted {
 				continue
@@ -177,6 +182,20 @@ func (s *survey) spread(words ...*syntax.Word) {
 				}
 			}
 		}
+	}
+}
+
+// spreadIn covers an unquoted expansion. Bash heeds the quotes in ${x:-…}, but
+// splits all that ${x:=…} and ${x/a/…} give.
+func (s *survey) spreadIn(p *syntax.ParamExp, alone bool) {
+	switch word := defaultOf(p); {
+	case p.Repl != nil && p.Repl.With != nil:
+		s.ask(oneField, directMarkers(p.Repl.With))
+	case word == nil:
+	case p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull:
+		s.ask(oneField, directMarkers(word))
+	case alone:
+		s.spread(word)
 	}
 }
 

@@ -45,6 +45,7 @@ const (
 	wholeNumber        // the shell evaluates it
 	variableName
 	printfFormat
+	oneField  // the shell splits and globs it
 	plainWord // another machine's shell parses it
 )
 
@@ -110,6 +111,10 @@ func (d demand) apply(text string) (string, error) {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), "%", "%%")
 		if rest, ok := strings.CutPrefix(text, "-"); ok {
 			return `\055` + rest, nil
+		}
+	case oneField:
+		if strings.ContainsAny(text, " \t\n*?[") {
+			return "", errors.New("would be split or globbed; put double quotes around the ${…} that it is in")
 		}
 	case plainWord:
 		if !isPlain(text) {
