@@ -15,6 +15,7 @@ type use struct {
 	remote    []string // joined, and run by another machine's shell
 	names     []string // names of variables
 	format    string   // printf's
+	escaped   []string // where echo -e reads backslashes
 	printed   []string // written to its output
 	unsplit   []string // where a list must stay one word
 }
@@ -39,6 +40,9 @@ func useOf(args []string) (u use) {
 		u.code = rest
 	case "echo":
 		u.printed = rest
+		if _, plain := echo(append(slices.Clip(rest), `\`)); !plain {
+			u.escaped = rest
+		}
 	case "printf":
 		if u.names = after(rest[:min(2, len(rest))], "-v"); u.names != nil {
 			rest = rest[2:]

@@ -54,6 +54,8 @@ var contexts = []struct{ script, want string }{
 	{`printf '<%s>' "${u:-'a {{v}}'}" "${u:-${w:-'{{v}}'}}" "${u:-a\{{v}}}"`, `<'a @'><'@'><a\@>`},
 	{"x=1; cat <<EOF\n${x:+AND a = '{{v}}'}\nEOF", "AND a = '@'"},
 	{`: ${u:={{v}}}; x=a; y=${x/a/{{v}}}; printf '<%s>' "$u" "$y"`, "<@><@>"},
+	{`echo -e "<\t{{v}}" {{v}}.; echo -eE . {{v}}.`, "<\t@ @.\n. @."},
+	{`x={{v}}5; printf "${x#{{v}}}"; echo -e "${x/{{v}}5/6}"`, "56"},
 	{`IFS=a; set -u; printf '<%s>' {{v}}`, "<@>"},
 }
 
@@ -133,6 +135,7 @@ func TestValues(t *testing.T) {
 		`i=0; for n in {1..2}; do i=$((i + n)); done; echo $i {{code}}`:       "3 a[$i]",
 		`sh -c 'echo "$1"' sh {{file}}`:                                       "a b*",
 		`printf '<%s>' ${u:-{{list}}} ${u:-{{empty}}} ${u:={{name}}}`:         "<a b><><*><x>",
+		`x={{file}}5; echo $((${x#{{file}}} + 2))`:                            "7",
 		`{{tool}} there`: "hi there",
 		`printf %s {{large}} | wc -c | tr -d ' '`:         "196608",
 		`echo $(wc -c <<< {{large}})`:                     "196609",

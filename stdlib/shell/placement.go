@@ -100,6 +100,11 @@ func (s *survey) visit(path []syntax.Node) {
 		}
 		s.askOfWords(node.Args, anyText, u.unsplit...)
 		s.askOfWords(node.Args, printfFormat, u.format)
+		for _, word := range node.Args[len(node.Args)-len(u.escaped):] {
+			for index := range markers(directMarkers(word)) {
+				s.slots[index].escaped = true
+			}
+		}
 		s.askOfWords(node.Args, variableName, u.names...)
 		s.evaluatesNames = s.evaluatesNames || slices.ContainsFunc(u.names, func(name string) bool { return strings.Contains(name, someExpansion) })
 	case *syntax.WordIter:
@@ -144,14 +149,25 @@ func (s *survey) askOfWords(words []*syntax.Word, d demand, texts ...string) {
 	}
 }
 
-// directMarkers returns the markers under node that are in no command of their own.
+// directMarkers returns the markers under node that are in no command of their own,
+// and in no pattern such as that of ${x#…}.
 func directMarkers(node syntax.Node) (found string) {
+	var patterns []syntax.Node
 	syntax.Walk(node, func(part syntax.Node) bool {
 		if text := textOf(part); hasMarker(text) {
 			found += text
 		}
-		_, nested := part.(*syntax.Stmt)
-		return !nested
+		switch part := part.(type) {
+		case *syntax.Stmt:
+			return false
+		case *syntax.ParamExp:
+			if part.Repl != nil {
+				patterns = append(patterns, part.Repl.Orig)
+			} else if part.Exp != nil && defaultOf(part) == nil {
+				patterns = append(patterns, part.Exp.Word)
+			}
+		}
+		return !slices.Contains(patterns, part)
 	})
 	return found
 }

@@ -20,6 +20,7 @@ type slot struct {
 	*expr.Placeholder
 	quoting quoting
 	demand  demand
+	escaped bool // echo -e reads its backslashes
 }
 
 // quoting is what surrounds a slot.
@@ -90,6 +91,12 @@ func (s *slot) bind(vars expr.Vars) (expand.Variable, error) {
 	}
 	if err != nil {
 		return bound, fmt.Errorf("%s %w", s, err)
+	}
+	if s.escaped {
+		bound.Str = strings.ReplaceAll(bound.Str, `\`, `\\`)
+		for i, text := range bound.List {
+			bound.List[i] = strings.ReplaceAll(text, `\`, `\\`)
+		}
 	}
 	return bound, nil
 }
