@@ -18,13 +18,16 @@ func (s *survey) arithmeticIn(node syntax.Node) (operands []syntax.Node) {
 	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
 		add(node)
 	case *syntax.ParamExp:
-		if add(node.Index); node.Slice != nil {
+		if add(s.subscript(node.Param, node.Index)); node.Slice != nil {
 			add(node.Slice.Offset, node.Slice.Length)
 		}
-	case *syntax.ArrayElem:
-		add(node.Index)
 	case *syntax.Assign:
-		if add(node.Index); node.Name != nil && s.has(node.Name.Value, "i") {
+		if node.Array != nil {
+			for _, element := range node.Array.Elems {
+				add(s.subscript(node.Name, element.Index))
+			}
+		}
+		if add(s.subscript(node.Name, node.Index)); node.Name != nil && s.has(node.Name.Value, "i") {
 			add(node)
 		}
 	case *syntax.WordIter:
@@ -42,6 +45,15 @@ func (s *survey) arithmeticIn(node syntax.Node) (operands []syntax.Node) {
 		}
 	}
 	return operands
+}
+
+// subscript returns index, unless it is a placeholder's key in an associative array.
+func (s *survey) subscript(array *syntax.Lit, index syntax.ArithmExpr) syntax.Node {
+	if index != nil && array != nil && s.has(array.Value, "A") && directMarkers(index) != "" {
+		s.evaluatesNames = true // the name may be an indexed array's elsewhere in the script
+		return nil
+	}
+	return index
 }
 
 // has reports whether the variable has one of the attributes, anywhere in the script.
@@ -92,6 +104,9 @@ func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
 		s.checkSharedFunctions(decl.Args)
 	}
 	for _, arg := range decl.Args {
+		if arg.Index != nil {
+			s.ask(wholeNumber, directMarkers(arg.Index)) // even an associative array's is expanded again
+		}
 		if arg.Value == nil {
 			continue
 		}

@@ -111,7 +111,7 @@ func (d demand) apply(text string) (string, error) {
 		}
 		return strconv.FormatInt(n, 10), nil // the shell would read 010 as octal
 	case variableName:
-		if !syntax.ValidName(text) {
+		if text == "" || !syntax.ValidName("_"+text) { // it may be only the end of a name
 			return "", errors.New("must be a plain name, because it names a shell variable there")
 		}
 	case printfFormat:
