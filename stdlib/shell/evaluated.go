@@ -22,9 +22,9 @@ func (s *survey) arithmeticIn(node syntax.Node) (operands []syntax.Node) {
 			add(node.Slice.Offset, node.Slice.Length)
 		}
 	case *syntax.Assign:
-		if node.Array != nil {
+		if node.Array != nil && !slices.Contains(s.associative, node) {
 			for _, element := range node.Array.Elems {
-				add(s.subscript(node.Name, element.Index))
+				add(element.Index)
 			}
 		}
 		if add(s.subscript(node.Name, node.Index)); node.Name != nil && s.has(node.Name.Value, "i") {
@@ -76,6 +76,9 @@ func (s *survey) noteAttributes(tree *syntax.File) {
 			for _, arg := range node.Args {
 				if arg.Name != nil {
 					s.attributes[arg.Name.Value] += options
+				}
+				if strings.Contains(options, "A") {
+					s.associative = append(s.associative, arg)
 				}
 			}
 		case *syntax.Assign:

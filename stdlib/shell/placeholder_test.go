@@ -218,7 +218,7 @@ func TestRefusedValues(t *testing.T) {
 			`echo $(({{v}}))`, `echo $[{{v}}]`, `(({{half}}))`, `let x={{v}}`, `let "x = {{v}}"`, `echo ${a[{{v}}]}`, `a[{{v}}]=1`, `a=([{{v}}]=1)`,
 			`echo ${s:{{v}}}`, `echo ${s:0:{{v}}}`, `[[ "{{v}}" -eq 1 ]]`, `declare -i x={{v}}`, `declare -i x; x={{v}}`, `declare -i "x={{v}}"`,
 			`for ((i = {{v}}; ; )); do :; done`, `echo >&{{v}}`, `RANDOM={{v}}`, `echo $((${u:-{{v}}}))`, `declare -ia x=({{v}})`,
-			`declare -A m; declare m[{{v}}]=1`,
+			`declare -A m; declare m[{{v}}]=1`, `f() { local -A a; }; a=([{{v}}]=1)`,
 		},
 		"plain name": {`read {{v}}`, `unset {{v}}`, `printf -v {{v}} x`, `[ -v {{v}} ]`, `[[ -v {{v}} ]]`, `declare "{{v}}=1"`, `declare -n x={{v}}`},
 		"name[$…]": {

@@ -15,6 +15,8 @@ type survey struct {
 
 	// attributes holds the letters of declare's options, for each variable.
 	attributes map[string]string
+	// associative is the arguments of declare -A. Any other name=([key]=…) may expand its keys twice.
+	associative []*syntax.Assign
 	// functions holds the markers in the body of each function.
 	functions map[string]string
 	// documents is the quoted here-documents that hold a placeholder.
