@@ -12,7 +12,7 @@ type use struct {
 	code      []string // run as shell code, by runner
 	runner    string
 	readsCode bool     // its input is run as shell code
-	remote    []string // joined, and run by another machine's shell
+	remote    []string // joined, and run by another shell
 	names     []string // names of variables
 	format    string   // printf's
 	escaped   []string // where echo -e reads backslashes
@@ -87,6 +87,11 @@ func (u *use) program(args []string) {
 			}
 		case "sudo":
 			u.readsCode = u.readsCode || passesInput && opensShell(rest)
+		case "parallel", "watch":
+			if i == 0 || passesInput {
+				end := slices.IndexFunc(append(slices.Clip(rest), ":::"), func(arg string) bool { return strings.HasPrefix(arg, ":::") })
+				u.remote = append(u.remote, rest[:end]...)
+			}
 		case "xargs":
 			replaced = optionValues(rest, 'I', "--replace")
 		case "env":
@@ -172,20 +177,17 @@ func (u *use) scriptFile(name []string) {
 }
 
 func (u *use) ssh(args []string) {
-	for host := ""; len(args) > 0; args = args[1:] {
+	for host := false; len(args) > 0; args = args[1:] {
 		switch {
 		case takesValue(args[0], "BbcDEeFIiJLlmOoPpQRSWw") && len(args) > 1:
 			args = args[1:]
 		case strings.HasPrefix(args[0], "-"):
-		case host != "":
-			u.remote = args
-			// In ssh $OPTIONS $HOST, what seems to be the command is the host.
-			isHost := strings.HasPrefix(host, someExpansion) && len(args) == 1 && !strings.Contains(args[0], " ") &&
-				strings.ContainsAny(args[0], "@"+someExpansion+markerStart)
-			u.readsCode = u.readsCode || isHost || slices.ContainsFunc(args, scriptReadsCode)
+		case host || strings.Contains(args[0], " "):
+			u.remote = append(u.remote, args...)
+			u.readsCode = u.readsCode || slices.ContainsFunc(args, scriptReadsCode)
 			return
 		default:
-			host = args[0]
+			host = true
 		}
 	}
 	u.readsCode = true
@@ -197,7 +199,7 @@ func scriptReadsCode(text string) bool {
 		return false
 	}
 	tree, err := parse(text)
-	return err == nil && readsCode(tree)
+	return err == nil && readsCode(tree, asWritten)
 }
 
 // isWrapper reports whether a program is known to run another with its own input.

@@ -163,6 +163,8 @@ func TestRefusedWhenBuilt(t *testing.T) {
 		"sh <<EOF\n{{v}}\nEOF", "sudo bash -s a <<'EOF'\n{{v}}\nEOF", `bash <<< {{v}}`, "cat <<EOF | sh\n{{v}}\nEOF",
 		`echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`, `ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`,
 		`ssh host 'bash -s' <<< {{v}}`, `ssh host "cd /srv && sudo bash" <<< {{v}}`, `ssh $OPTIONS "$HOST" <<< {{v}}`, `ssh "${o[@]}" me@host <<< {{v}}`,
+		`ssh $OPTIONS prod <<< {{v}}`, `ssh $OPTIONS $HOST <<< {{v}}`, `bash $FLAGS <<< {{v}}`, `bash $FLAGS -c {{v}}`, `$SUDO bash <<< {{v}}`,
+		`retry() { "$@"; }; retry bash <<< {{v}}`, `echo {{v}} | ssh "$@" prod`,
 		`sudo su - app <<< {{v}}`, `sudo -iu app <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip {}'`, `xargs -P4 -I % bash -c 'gzip %' <<< {{v}}`,
 		`f() { echo {{v}}; }; export -f f`, `up-load() { echo {{v}}; }; declare -fx up-load`, `f() { echo {{v}}; }; bash -c "$(declare -f); f"`,
 		[]string{"sh", "-c", "echo {{v}}"}, []string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
@@ -176,6 +178,7 @@ func TestRefusedWhenBuilt(t *testing.T) {
 	}
 	for script, want := range map[string]string{
 		"echo a\nif {{v}}; then":   "in line 2: if {{v}}; then",
+		`ssh $HOST cat <<< {{v}}`:  "put it in double quotes",
 		`echo "a`:                  "bad shell syntax",
 		" # nothing":               "empty",
 		"echo \x00":                "cannot hold",
@@ -192,6 +195,8 @@ func TestRefusedWhenBuilt(t *testing.T) {
 	}
 	_, err := r.build("sh", named{"stdin": "echo {{v}}"})
 	wantError(t, err, "pass it in env")
+	_, err = r.build("ssh $OPTIONS prod", named{"stdin": "echo {{v}}"})
+	wantError(t, err, "pass it in env")
 	_, err = r.build(starlark.Tuple{data("echo"), value.Secret{Name: "T"}}, nil)
 	wantError(t, err, "env or stdin")
 
@@ -199,6 +204,8 @@ func TestRefusedWhenBuilt(t *testing.T) {
 		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`, `echo {{v}} | grep bash`,
 		`gcc -c {{v}}`, `sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
 		`ssh host 'cat > f && bash f' <<< {{v}}`, `ssh "$HOST" cat <<< {{v}}`, `su app -c cat <<< {{v}}`, `sudo -iu app psql <<< {{v}}`,
+		`ssh -i $KEY host cat <<< {{v}}`, `ssh $HOST 'cat > f' <<< {{v}}`, `ssh $OPTIONS "$HOST" cat <<< {{v}}`, `bash "$SCRIPT" <<< {{v}}`,
+		`$DOCKER export {{v}}`, `grep $FLAGS bash <<< {{v}}`,
 		`sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`, `f() { echo {{v}}; }; g() { :; }; export -f g; g {{v}}`,
 	} {
 		if _, err := r.build(script, nil); err != nil {
@@ -228,6 +235,7 @@ func TestRefusedValues(t *testing.T) {
 			`f() { local -A a; }; a[{{v}}]=1`,
 		},
 		"through stdin":        {`ssh -V host.invalid ls {{v}}`, `echo {{nul}}`, `retry() { "$@"; }; retry ssh -V host.invalid ls {{v}}`},
+		"a shell as code":      {`parallel gzip -S {{v}} ::: a`, `watch ls {{v}}`, `$SUDO ssh -V host.invalid ls {{v}}`},
 		"split or globbed":     {`echo ${u:={{v}}}`, `x=a; for y in ${x/a/"{{v}}"}; do :; done`},
 		"None":                 {`echo {{none}}`, `echo "{{none}}"`, `echo {{holes}}`},
 		"joined to other":      {`echo --tags={{list}}`},

@@ -81,24 +81,20 @@ func (s *survey) visit(path []syntax.Node) {
 			s.place(path)
 		}
 	case *syntax.Stmt:
-		if node.Cmd != nil && readsCode(node.Cmd) {
-			s.refuseCode("the input of a shell", inputOf(node)...)
+		if node.Cmd != nil && len(node.Redirs) > 0 {
+			s.checkInput(node.Cmd, func() []string { return inputOf(node) })
 		}
 	case *syntax.BinaryCmd:
-		if (node.Op == syntax.Pipe || node.Op == syntax.PipeAll) && readsCode(node.Y) {
-			s.refuseCode("the input of a shell", printedBy(node.X)...)
+		if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
+			s.checkInput(node.Y, func() []string { return printedBy(node.X) })
 		}
 	case *syntax.CallExpr:
 		if len(node.Args) > 0 && node.Args[0].Lit() != ":" { // which ignores its words
 			s.spread(node.Args...)
 		}
-		u := useOf(literals(node.Args))
-		s.checkUse(u)
-		if len(node.Args) > 1 {
-			// A function may run its arguments, as in retry 3 ssh host ….
-			if _, isFunction := s.functions[node.Args[0].Lit()]; isFunction {
-				s.checkUse(useOf(append([]string{"exec"}, literals(node.Args[1:])...)))
-			}
+		u := useOf(asWritten(node))
+		if s.checkUse(u); len(s.slots) > 0 {
+			s.checkUse(useOf(s.atWorst(node)))
 		}
 		s.askOfWords(node.Args, anyText, u.unsplit...)
 		s.askOfWords(node.Args, printfFormat, u.format)
@@ -281,54 +277,4 @@ func defaultOf(p *syntax.ParamExp) *syntax.Word {
 		}
 	}
 	return nil
-}
-
-// readsCode reports whether a command under node runs the input of node as shell code.
-func readsCode(node syntax.Node) (reads bool) {
-	syntax.Walk(node, func(part syntax.Node) bool {
-		switch part := part.(type) {
-		case *syntax.CallExpr:
-			reads = reads || useOf(literals(part.Args)).readsCode
-			return false
-		case *syntax.Stmt:
-			return len(inputOf(part)) == 0
-		case *syntax.BinaryCmd:
-			if part.Op == syntax.Pipe || part.Op == syntax.PipeAll {
-				call, simple := part.X.Cmd.(*syntax.CallExpr)
-				copies := simple && len(call.Args) == 1 && call.Args[0].Lit() == "cat"
-				reads = reads || readsCode(part.X) || copies && readsCode(part.Y)
-				return false
-			}
-		}
-		return true
-	})
-	return reads
-}
-
-// inputOf returns, for each input of stmt, the markers whose values are in it.
-func inputOf(stmt *syntax.Stmt) (found []string) {
-	for _, r := range stmt.Redirs {
-		switch text, _ := literal(r.Word); {
-		case r.Hdoc != nil:
-			found = append(found, markersIn(r.Hdoc))
-		case r.Op == syntax.WordHdoc, r.Op == syntax.RdrIn && strings.HasPrefix(text, someProcess):
-			found = append(found, text)
-		case r.Op == syntax.RdrIn:
-			found = append(found, "")
-		}
-	}
-	return found
-}
-
-// printedBy returns the words and documents that commands under node write out.
-func printedBy(node syntax.Node) (found []string) {
-	for part := range syntax.Preorder(node) {
-		switch part := part.(type) {
-		case *syntax.Stmt:
-			found = append(found, inputOf(part)...)
-		case *syntax.CallExpr:
-			found = append(found, useOf(literals(part.Args)).printed...)
-		}
-	}
-	return found
 }

@@ -18,8 +18,8 @@ type reader struct {
 	templated bool
 }
 
-// command reads a script or a list. readsInput says that it runs its input as code.
-func (r reader) command(v starlark.Value) (readsInput bool, err error) {
+// command reads a script or a list. Unless it fails, readsInput tells whether it may run its input as code.
+func (r reader) command(v starlark.Value) (readsInput func() bool, err error) {
 	switch v := v.(type) {
 	case starlark.String:
 		if err = cmp.Or(value.CheckUnformatted(string(v)), r.add(v)); err == nil {
@@ -38,14 +38,14 @@ func (r reader) command(v starlark.Value) (readsInput bool, err error) {
 	return readsInput, err
 }
 
-func (r reader) list(args starlark.Iterable) (readsInput bool, err error) {
+func (r reader) list(args starlark.Iterable) (readsInput func() bool, err error) {
 	for arg := range starlark.Elements(args) {
 		if err := r.add(arg); err != nil {
-			return false, fmt.Errorf("at index %d: %w", len(r.marked), err)
+			return nil, fmt.Errorf("at index %d: %w", len(r.marked), err)
 		}
 	}
 	if len(r.marked) == 0 || r.marked[0] == "" {
-		return false, errors.New("the command is empty")
+		return nil, errors.New("the command is empty")
 	}
 	s := survey{slots: r.slots}
 	for _, arg := range r.marked {
@@ -55,7 +55,7 @@ func (r reader) list(args starlark.Iterable) (readsInput bool, err error) {
 	}
 	u := useOf(r.marked)
 	s.checkUse(u)
-	return u.readsCode, s.err
+	return func() bool { return u.readsCode }, s.err
 }
 
 // add appends the script, or one argument.

@@ -50,9 +50,9 @@ func mark(parts []expr.Part, slots *[]slot) (string, error) {
 }
 
 // compile parses a marked script, and decides where its slots stand.
-func compile(marked string, slots []slot) (p *program, readsInput bool, err error) {
+func compile(marked string, slots []slot) (p *program, readsInput func() bool, err error) {
 	if isTooLarge(marked) {
-		return nil, false, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
+		return nil, nil, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
 	}
 	tree, err := parse(marked)
 	if err == nil {
@@ -62,24 +62,25 @@ func compile(marked string, slots []slot) (p *program, readsInput bool, err erro
 		}
 	}
 	if err != nil {
-		return nil, false, syntaxError(err, marked, slots)
+		return nil, nil, syntaxError(err, marked, slots)
 	}
 	if len(tree.Stmts) == 0 {
-		return nil, false, errors.New("the command is empty")
+		return nil, nil, errors.New("the command is empty")
 	}
 	s := survey{slots: slots}
 	if s.examine(tree); s.err != nil {
-		return nil, false, s.err
+		return nil, nil, s.err
 	}
-	readsInput = readsCode(tree)
+	written := tree
+	readsInput = func() bool { return readsCode(written, asWritten) || readsCode(written, s.atWorst) }
 	p = &program{source: marked, evaluatesData: s.evaluatesData(tree)}
 	if len(slots) > 0 {
 		if p.source, err = s.rewrite(marked); err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 		tree, err = parse(p.source)
 		if s.verify(tree, err); s.err != nil {
-			return nil, false, s.err
+			return nil, nil, s.err
 		}
 	}
 	p.tree = sync.OnceValues(func() (*syntax.File, error) { return parse(p.source) })

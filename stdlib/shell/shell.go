@@ -68,7 +68,7 @@ func New(args *script.Args, param string) *Command {
 }
 
 // readPlaced reads a command with its env and cwd.
-func readPlaced(args *script.Args, param string, templated bool) (r reader, readsInput bool) {
+func readPlaced(args *script.Args, param string, templated bool) (r reader, readsInput func() bool) {
 	r = reader{new(Command), templated}
 	readsInput, err := r.command(args.Value(param))
 	args.Reject(param, err)
@@ -85,8 +85,9 @@ func read(args *script.Args, param string, templated bool) *Command {
 	r, readsInput := readPlaced(args, param, templated)
 	var err error
 	if args.Has("stdin") {
-		if r.stdin, err = r.setting("stdin", args.Value("stdin")); err == nil && readsInput && r.stdin.template != nil && len(r.stdin.template.Refs()) > 0 {
-			err = errors.New(`the command runs its input as shell code, so a placeholder's value would be run; pass it in env, and write "$VALUE" in the code`)
+		if r.stdin, err = r.setting("stdin", args.Value("stdin")); err == nil && r.stdin.template != nil && len(r.stdin.template.Refs()) > 0 && readsInput != nil && readsInput() {
+			err = errors.New(`the command may run its input as shell code, and so a placeholder's value; pass it in env, and write "$VALUE" in the code ` +
+				"(if a $VARIABLE in the command is a host or a file, put it in double quotes)")
 		}
 		args.Reject("stdin", err)
 	}

@@ -47,7 +47,7 @@ const (
 	variableName
 	printfFormat
 	oneField  // the shell splits and globs it
-	plainWord // another machine's shell parses it
+	plainWord // another shell parses it
 )
 
 const slotPrefix = "_starflow_"
@@ -125,7 +125,7 @@ func (d demand) apply(text string) (string, error) {
 		}
 	case plainWord:
 		if !isPlain(text) {
-			return "", errors.New("may hold only letters, digits and " + plainPunctuation + ", because ssh hands it to a shell as code; send other text through stdin")
+			return "", errors.New("may hold only letters, digits and " + plainPunctuation + ", because ssh, parallel and watch hand their command to a shell as code; send other text through stdin")
 		}
 	}
 	return text, nil
