@@ -58,12 +58,19 @@ func (s *survey) subscript(array *syntax.Lit, index syntax.ArithmExpr) syntax.No
 
 // has reports whether the variable has one of the attributes, anywhere in the script.
 func (s *survey) has(name, letters string) bool {
-	return strings.ContainsAny(s.attributes[name], letters)
+	return strings.ContainsAny(s.attributesOf(name), letters)
+}
+
+func (s *survey) attributesOf(name string) string {
+	switch name {
+	case "RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD":
+		return s.attributes[name] + "i"
+	}
+	return s.attributes[name]
 }
 
 func (s *survey) noteAttributes(tree *syntax.File) {
-	s.attributes = map[string]string{"RANDOM": "i", "SRANDOM": "i", "SECONDS": "i", "OPTIND": "i", "HISTCMD": "i"}
-	s.functions = map[string]string{}
+	s.attributes, s.functions = map[string]string{}, map[string]string{}
 	for node := range syntax.Preorder(tree) {
 		switch node := node.(type) {
 		case *syntax.FuncDecl:
@@ -122,7 +129,7 @@ func (s *survey) checkDeclaration(decl *syntax.DeclClause) {
 			name, assigned, _ = strings.Cut(text, "=")
 			s.ask(variableName, name)
 		}
-		switch letters := optionsOf(decl) + s.attributes[name]; {
+		switch letters := optionsOf(decl) + s.attributesOf(name); {
 		case strings.ContainsAny(letters, "aA") && arg.Index == nil:
 			s.refuse("would be parsed as the code of an array; put it in parentheses, as in name=({{…}})", assigned)
 		case strings.Contains(letters, "i"):
@@ -155,8 +162,8 @@ func (s *survey) checkSharedFunctions(args []*syntax.Assign) {
 // evaluatesData reports whether a value could reach arithmetic by way of a
 // variable or a command's output, as in n={{count}}; echo $((n + 1)).
 func (s *survey) evaluatesData(tree *syntax.File) bool {
-	if s.evaluatesNames {
-		return true
+	if s.evaluatesNames || len(s.evaluated) == 0 {
+		return s.evaluatesNames
 	}
 	// fixed says, of the variables that the script sets, whether it only ever gives them numbers of its own.
 	fixed := map[string]bool{"#": true, "?": true, "$": true, "!": true, "RANDOM": true, "SECONDS": true}
@@ -180,14 +187,8 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 			for _, name := range useOf(literals(node.Args)).names {
 				set(name, false)
 			}
-		case *syntax.UnaryTest:
-			if word, _ := node.X.(*syntax.Word); node.Op == syntax.TsVarSet && (word == nil || !syntax.ValidName(word.Lit())) {
-				return true
-			}
 		case *syntax.ParamExp:
-			if node.Excl && node.Index == nil {
-				return true
-			} else if node.Param != nil && node.Exp != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull) {
+			if node.Param != nil && node.Exp != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull) {
 				set(node.Param.Value, false)
 			}
 		}

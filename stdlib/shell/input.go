@@ -25,15 +25,20 @@ func asWritten(call *syntax.CallExpr) []string { return literals(call.Args) }
 // be only options or a wrapper, as in $SUDO ssh $OPTIONS host.
 func (s *survey) atWorst(call *syntax.CallExpr) (words []string) {
 	for i, word := range call.Args {
-		_, isFunction := s.functions[word.Lit()]
 		switch text, _ := literal(word); {
-		case i == 0 && (isFunction || isAnyWords(word)):
+		case i == 0 && s.mayVanish(word):
 			words = append(words, "exec")
 		case !isAnyWords(word) || strings.HasPrefix(call.Args[i-1].Lit(), "-"): // it is an option's value
 			words = append(words, text)
 		}
 	}
 	return words
+}
+
+// mayVanish reports whether word, at the start of a command, may only hand on to the rest.
+func (s *survey) mayVanish(word *syntax.Word) bool {
+	_, isFunction := s.functions[word.Lit()]
+	return isFunction || isAnyWords(word)
 }
 
 // isAnyWords reports whether word is one variable that expands to any number of words.

@@ -19,7 +19,7 @@ import (
 const builtinMark = "\x00"
 
 // interpret runs a script of the portable subset in this process.
-func (j *job) interpret(ctx context.Context, std streams) (int, error) {
+func (j *job) interpret(ctx context.Context, plan *plan, std streams) (int, error) {
 	start := scope{j.env, j.values}
 	runner, err := interp.New(
 		interp.Env(start),
@@ -29,16 +29,13 @@ func (j *job) interpret(ctx context.Context, std streams) (int, error) {
 		interp.CallHandler(reroute),
 		interp.OpenHandler(open),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc {
-			return func(ctx context.Context, args []string) error { return j.call(ctx, start, args) }
+			return func(ctx context.Context, args []string) error { return j.call(ctx, plan, start, args) }
 		}),
 	)
 	if err != nil {
 		return 0, err
 	}
-	tree, err := j.script.tree()
-	if err == nil {
-		err = runner.Run(ctx, tree)
-	}
+	err = runner.Run(ctx, plan.tree)
 	if status, ok := errors.AsType[interp.ExitStatus](err); ok {
 		return int(status), nil
 	}
@@ -90,10 +87,10 @@ func cdTarget(dir, name string) (string, error) {
 }
 
 // call runs a program, or a rerouted builtin.
-func (j *job) call(ctx context.Context, start scope, args []string) (err error) {
+func (j *job) call(ctx context.Context, plan *plan, start scope, args []string) (err error) {
 	at := interp.HandlerCtx(ctx)
 	std := streams{fileOf(at.Stdin), fileOf(at.Stdout), fileOf(at.Stderr)}
-	if j.script.middles[at.Pos] {
+	if plan.middles[at.Pos] {
 		defer std[1].Close() // the interpreter would hold it open until all earlier stages end
 	}
 	name, isBuiltin := strings.CutPrefix(args[0], builtinMark)

@@ -93,7 +93,7 @@ func (s *survey) visit(path []syntax.Node) {
 			s.spread(node.Args...)
 		}
 		u := useOf(asWritten(node))
-		if s.checkUse(u); len(s.slots) > 0 {
+		if s.checkUse(u); slices.ContainsFunc(node.Args, s.mayVanish) {
 			s.checkUse(useOf(s.atWorst(node)))
 		}
 		s.askOfWords(node.Args, anyText, u.unsplit...)
@@ -120,7 +120,11 @@ func (s *survey) visit(path []syntax.Node) {
 	case *syntax.UnaryTest:
 		if node.Op == syntax.TsVarSet {
 			s.ask(variableName, markersIn(node.X))
+			word, _ := node.X.(*syntax.Word)
+			s.evaluatesNames = s.evaluatesNames || word == nil || !syntax.ValidName(word.Lit())
 		}
+	case *syntax.ParamExp:
+		s.evaluatesNames = s.evaluatesNames || node.Excl && node.Index == nil
 	}
 	for _, operand := range s.arithmeticIn(path[len(path)-1]) {
 		s.evaluated = append(s.evaluated, operand)

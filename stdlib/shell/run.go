@@ -193,13 +193,17 @@ func (s *streams) close() {
 }
 
 func (j *job) execute(ctx context.Context, std streams) (code int, err error) {
-	switch {
-	case j.script == nil:
+	if j.script == nil {
 		return j.spawn(j.argv, j.env, j.dir, std)
-	case j.script.needsBash != "":
-		return j.runBash(std, j.script.needsBash)
+	}
+	plan, err := j.script.plan()
+	switch {
+	case err != nil:
+		return 0, err
+	case plan.needsBash != "":
+		return j.runBash(std, plan.needsBash)
 	case j.env.changesBash():
 		return j.runBash(std, "the environment's settings for bash")
 	}
-	return j.interpret(ctx, std)
+	return j.interpret(ctx, plan, std)
 }

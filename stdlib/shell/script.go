@@ -23,15 +23,33 @@ const (
 // A program is a script in which each placeholder has become a variable.
 type program struct {
 	source string
-	// tree parses source again on first use: a tree takes kilobytes, and many
+	// plan parses source again on first use: a tree takes kilobytes, and many
 	// commands are only checked, or never reached.
-	tree func() (*syntax.File, error)
-	// needsBash names what the built-in interpreter cannot run, or is empty.
-	needsBash string
-	// middles are the starts of the stages between two pipes, unless it needs bash.
-	middles map[syntax.Pos]bool
+	plan func() (*plan, error)
 	// evaluatesData says that values may reach arithmetic indirectly.
 	evaluatesData bool
+}
+
+// A plan is how a program runs: in bash, or else by interpreting its tree.
+type plan struct {
+	needsBash string // what the built-in interpreter cannot run
+	tree      *syntax.File
+	middles   map[syntax.Pos]bool // the starts of the stages between two pipes
+}
+
+func newPlan(source string, slots []slot) (*plan, error) {
+	tree, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	need := needsBash(tree, source)
+	if need == "" {
+		return &plan{tree: tree, middles: middleStages(tree)}, nil
+	}
+	for i := range slices.Backward(slots) {
+		need = strings.ReplaceAll(need, slots[i].reference(i), slots[i].String())
+	}
+	return &plan{needsBash: need}, nil
 }
 
 // mark returns a template's text with markers for its placeholders, which it adds to slots.
@@ -71,25 +89,17 @@ func compile(marked string, slots []slot) (p *program, readsInput func() bool, e
 	if s.examine(tree); s.err != nil {
 		return nil, nil, s.err
 	}
-	written := tree
-	readsInput = func() bool { return readsCode(written, asWritten) || readsCode(written, s.atWorst) }
+	readsInput = func() bool { return readsCode(tree, asWritten) || readsCode(tree, s.atWorst) }
 	p = &program{source: marked, evaluatesData: s.evaluatesData(tree)}
 	if len(slots) > 0 {
 		if p.source, err = s.rewrite(marked); err != nil {
 			return nil, nil, err
 		}
-		tree, err = parse(p.source)
-		if s.verify(tree, err); s.err != nil {
+		if s.verify(parse(p.source)); s.err != nil {
 			return nil, nil, s.err
 		}
 	}
-	p.tree = sync.OnceValues(func() (*syntax.File, error) { return parse(p.source) })
-	if p.needsBash = needsBash(tree, p.source); p.needsBash == "" && strings.Count(p.source, "|") > 1 {
-		p.middles = middleStages(tree)
-	}
-	for i := len(slots) - 1; i >= 0 && p.needsBash != ""; i-- {
-		p.needsBash = strings.ReplaceAll(p.needsBash, slots[i].reference(i), slots[i].String())
-	}
+	p.plan = sync.OnceValues(func() (*plan, error) { return newPlan(p.source, slots) })
 	return p, readsInput, nil
 }
 

@@ -22,6 +22,7 @@ import (
 
 // A Command is a parsed command with its options. It is immutable.
 type Command struct {
+	source string
 	marked []string // the script, or the arguments, with markers
 	slots  []slot
 	script *program // nil for a list of arguments
@@ -72,6 +73,7 @@ func readPlaced(args *script.Args, param string, templated bool) (r reader, read
 	r = reader{new(Command), templated}
 	readsInput, err := r.command(args.Value(param))
 	args.Reject(param, err)
+	r.source = fill(strings.Join(r.marked, " "), func(i int) string { return r.slots[i].String() })
 	args.Reject("env", r.environment(args.Value("env")))
 	if args.String("cwd"); args.Has("cwd") {
 		r.dir, err = r.setting("cwd", args.Value("cwd"))
@@ -99,9 +101,7 @@ func read(args *script.Args, param string, templated bool) *Command {
 }
 
 // Source returns the command as it was written.
-func (c *Command) Source() string {
-	return fill(strings.Join(c.marked, " "), func(i int) string { return c.slots[i].String() })
-}
+func (c *Command) Source() string { return c.source }
 
 // Refs lists the variables that the command and its options use.
 func (c *Command) Refs() []expr.Ref { return c.refs }
