@@ -267,6 +267,7 @@ func TestCleanupThatHasRun(t *testing.T) {
 
 	b = newBench(t, helpers+`main = workflow([lambda ctx: is_on("mended") or cancel(), step("b")], cleanup = [step("tidy")])`)
 	b.killAt("tidy")
+	b.switches["mended"] = true // the cancellation may have cut off the first step, which then runs again
 	b.refuses("the run's cleanup has run", resume)
 	b.want(starflow.Completed, "b", "b tidy", resume, starflow.Force())
 }
