@@ -66,9 +66,9 @@ func (p Path) Parent() Path {
 	return p
 }
 
-// forks yields the forks that enclose p, innermost first, each with p's
+// Forks yields the forks that enclose p, innermost first, each with p's
 // iteration if it is a loop.
-func (p Path) forks() iter.Seq2[Path, int] {
+func (p Path) Forks() iter.Seq2[Path, int] {
 	return func(yield func(Path, int) bool) {
 		for p.Step.Parent != nil {
 			index := p.Index

@@ -142,7 +142,7 @@ func (r *Result) CleanedUpUnfinished() bool {
 func (r *Result) Failures() iter.Seq2[Fault, bool] {
 	failed := map[string]map[int]bool{} // the failed iterations of each loop that has max_failures
 	for _, fault := range r.Errors {
-		for fork, index := range fault.Path.forks() {
+		for fork, index := range fault.Path.Forks() {
 			if fork.Step.Fork.MaxFailures > 0 {
 				at := fork.String()
 				if failed[at] == nil {
@@ -153,7 +153,7 @@ func (r *Result) Failures() iter.Seq2[Fault, bool] {
 		}
 	}
 	halts := func(fault Fault) bool {
-		for fork := range fault.Path.forks() {
+		for fork := range fault.Path.Forks() {
 			policy := fork.Step.Fork
 			if policy.OnFailure == FailAll || policy.OnFailure == FailFast || policy.MaxFailures > 0 && len(failed[fork.String()]) >= policy.MaxFailures {
 				return true

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"time"
 	"unicode"
@@ -36,7 +35,7 @@ type keyboard struct {
 // that, and neither tells of pastes nor of what it has read ahead.
 func attachKeyboard(editor *liner.State) *keyboard {
 	k := &keyboard{}
-	(*bufio.Reader)(reflect.ValueOf(editor).Elem().FieldByName("r").UnsafePointer()).Reset(k)
+	(*privateField[*bufio.Reader](editor, "r")).Reset(k)
 	return k
 }
 

@@ -118,7 +118,12 @@ func (t *terminal) keepEditing(prompt string) {
 	if width > 0 {
 		width = max(width, len(prompt)+room)
 	}
-	*(*int)(reflect.ValueOf(t.editor).Elem().FieldByName("columns").Addr().UnsafePointer()) = width
+	*privateField[int](t.editor, "columns") = width
+}
+
+// privateField reaches what liner has no setting for. T must be the field's type.
+func privateField[T any](editor *liner.State, name string) *T {
+	return (*T)(reflect.ValueOf(editor).Elem().FieldByName(name).Addr().UnsafePointer())
 }
 
 // release gives the terminal back to whatever runs next, such as an approval. It

@@ -19,16 +19,15 @@ type dependency struct {
 }
 
 // iterations yields each loop around at, innermost first, with the path of at's
-// iteration, and last the outermost workflow with "".
+// iteration, and last nil with "", for the whole run.
 func iterations(at engine.Path) iter.Seq2[*engine.Step, string] {
 	return func(yield func(*engine.Step, string) bool) {
-		for at.Step.Parent != nil {
-			index := at.Index
-			if at = at.Parent(); at.Step.Kind == engine.KindLoop && !yield(at.Step, at.String()+"["+strconv.Itoa(index)+"]") {
+		for fork, index := range at.Forks() {
+			if fork.Step.Kind == engine.KindLoop && !yield(fork.Step, fork.String()+"["+strconv.Itoa(index)+"]") {
 				return
 			}
 		}
-		yield(at.Step, "")
+		yield(nil, "")
 	}
 }
 

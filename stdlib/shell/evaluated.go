@@ -184,11 +184,11 @@ func (s *survey) evaluatesData(tree *syntax.File) bool {
 				set(target.Lit(), true)
 			}
 		case *syntax.CallExpr:
-			for _, name := range useOf(literals(node.Args)).names {
+			for _, name := range useOf(asWritten(node)).names {
 				set(name, false)
 			}
 		case *syntax.ParamExp:
-			if node.Param != nil && node.Exp != nil && (node.Exp.Op == syntax.AssignUnset || node.Exp.Op == syntax.AssignUnsetOrNull) {
+			if node.Param != nil && assignsDefault(node) {
 				set(node.Param.Value, false)
 			}
 		}

@@ -103,7 +103,7 @@ func printedBy(node syntax.Node) (found []string) {
 		case *syntax.Stmt:
 			found = append(found, inputOf(part)...)
 		case *syntax.CallExpr:
-			found = append(found, useOf(literals(part.Args)).printed...)
+			found = append(found, useOf(asWritten(part)).printed...)
 		}
 	}
 	return found

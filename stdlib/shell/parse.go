@@ -12,9 +12,12 @@ import (
 // parsers are kept, as a new one costs more than parsing a short command.
 var parsers sync.Pool
 
+// hideReturns gives source as the parser gets it. The parser drops the CR of a
+// CRLF, where bash keeps it as part of a word.
+func hideReturns(source string) string { return strings.ReplaceAll(source, "\r", "\x01") }
+
 func parse(source string) (*syntax.File, error) {
-	// The parser drops the CR of a CRLF, where bash keeps it as part of a word.
-	source = strings.ReplaceAll(source, "\r", "\x01")
+	source = hideReturns(source)
 	parser, ok := parsers.Get().(*syntax.Parser)
 	if !ok {
 		parser = syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true))

@@ -210,7 +210,7 @@ func (s *survey) spreadIn(p *syntax.ParamExp, alone bool) {
 	case p.Repl != nil && p.Repl.With != nil:
 		s.ask(oneField, directMarkers(p.Repl.With))
 	case word == nil:
-	case p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull:
+	case assignsDefault(p):
 		s.ask(oneField, directMarkers(word))
 	case alone:
 		s.spread(word)
@@ -270,6 +270,11 @@ func isQuotedDefault(path []syntax.Node) bool {
 		return r.Hdoc == path[last-2]
 	}
 	return isQuotedDefault(path[:last-1])
+}
+
+// assignsDefault reports whether p is ${x=…} or ${x:=…}.
+func assignsDefault(p *syntax.ParamExp) bool {
+	return p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull)
 }
 
 // defaultOf returns the word that may stand in for p's variable, or nil.

@@ -61,7 +61,7 @@ func (s *survey) unquoteDocuments(marked string) string {
 		text     string
 	}
 	var edits []edit
-	parsed := strings.ReplaceAll(marked, "\r", "\x01")
+	parsed := hideReturns(marked)
 	for _, r := range s.documents {
 		delimiter, _ := literal(r.Word)
 		start, body := int(r.Hdoc.Pos().Offset()), r.Hdoc.Lit()
