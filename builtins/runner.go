@@ -70,7 +70,7 @@ func (r *runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	r.thread.Bind(ctx)
 	r.call, r.outcome = c, engine.Outcome{}
 	if err := r.run(c); err != nil {
-		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage}
+		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage, Effected: r.outcome.Effected}
 	}
 	r.call = nil
 	return &r.outcome
@@ -132,12 +132,32 @@ func (r *runner) seal(v starlark.Value) (starlark.Value, error) {
 	return r.launch.sealer.SealCopy(v)
 }
 
-func (r *runner) BeginEffect() error {
-	if r.call.OnEffect == nil {
+func (r *runner) ReadFile() {
+	if r.call.Witness != nil {
+		r.call.Witness.ReadFile()
+	}
+}
+
+func (r *runner) Mark() string {
+	if r.call.Witness == nil {
+		return ""
+	}
+	return r.call.Witness.Mark()
+}
+
+func (r *runner) Started(process string) {
+	if r.call.Witness != nil {
+		r.call.Witness.Started(process)
+	}
+}
+
+func (r *runner) BeginEffect(change engine.Effect) error {
+	r.outcome.Effected = true
+	if r.call.Witness == nil {
 		return nil
 	}
 	var err error
-	r.thread.Blocking(func() { err = r.call.OnEffect() })
+	r.thread.Blocking(func() { err = r.call.Witness.BeginEffect(change) })
 	if err != nil {
 		return fmt.Errorf("before an effect: %w", err)
 	}

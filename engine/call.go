@@ -24,9 +24,8 @@ type Call struct {
 	// OnRead, if a host sets it, gets the name of each Lookup. Looking those
 	// names up again tells whether the code would see the same values.
 	OnRead func(name string)
-	// OnEffect, if a host sets it, must return nil before the code changes
-	// anything outside the run.
-	OnEffect func() error
+	// Witness, if a host sets it, is told what the code does outside the run.
+	Witness Witness
 	// Answer settles an approval. A host sets it if it has one, and the approval
 	// if it asks a person.
 	Answer *Answer
@@ -54,6 +53,9 @@ func (c *Call) Timeout() time.Duration {
 
 // IdempotencyKey is the same for every attempt at a step in a run, also after a resume.
 func (c *Call) IdempotencyKey() string {
+	if c.Witness != nil {
+		return c.Witness.IdempotencyKey()
+	}
 	sum := sha256.Sum256(c.AppendTo([]byte(c.RunID + "/")))
 	return hex.EncodeToString(sum[:16])
 }

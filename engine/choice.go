@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/lang/value"
@@ -96,7 +98,8 @@ func (s *strand) round(step *Step, outer *Indexes, round int) (e end, over bool)
 	case step.Subject == nil || repeat.MayExhaust:
 		return goOn, true
 	}
-	return s.abortf(step, "repeat: until did not hold in %d iterations (max_iterations)", repeat.MaxIterations), true
+	message := fmt.Sprintf("repeat: until did not hold in %d iterations (max_iterations)", repeat.MaxIterations)
+	return s.abort(step, &Failure{Kind: Mistake, Message: message, Cause: ErrRanOut}), true
 }
 
 // countIfIdle charges a round or an iteration that ran no task, so that empty

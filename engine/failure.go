@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -29,6 +31,17 @@ const (
 	Interrupted
 	// Pending means that the call awaits an answer from outside the run.
 	Pending
+	// Parked means that the host declines to make the call for now. The run ends
+	// as waiting: it undoes nothing, cleans nothing up and cancels nothing.
+	Parked
+)
+
+// The causes of failures that a host may need to tell from others.
+var (
+	// ErrTimedOut is wrapped by the failure of a call that its task's timeout cut off.
+	ErrTimedOut = fmt.Errorf("the task timed out: %w", context.DeadlineExceeded)
+	// ErrRanOut is wrapped by the failure of a repeat whose condition never held.
+	ErrRanOut = errors.New("the repeat ran out of rounds")
 )
 
 // A Failure is why a call gave no value. All of it but Source and Cause

@@ -76,6 +76,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 	s, r := &state.strand, &state.result
 	state.run.Options, state.run.plan, state.run.keepsHistory = options, p, flow.Workflow.History
 	s.run, s.host, s.log, s.tasks = &state.run, host, &r.log, &state.tasks
+	_, state.run.recorded = host.(Recorder)
 	r.plan, r.log.room = p, len(p.Steps)/2
 
 	r.variables = flow.newScope()

@@ -103,6 +103,10 @@ func (f *fork) spread() {
 	}
 	w := f.solo
 	w.join()
+	if s.run.recorded {
+		s.host.(Recorder).InTurn(s.path(f.step), w)
+		return
+	}
 	for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
 		w.Run(s.host)
 	}
@@ -211,6 +215,9 @@ func (w *worker) Take() (index int, more bool) {
 	f.started++
 	return w.branch.index, more
 }
+
+// Item implements [BranchWorker].
+func (w *worker) Item() (item, key starlark.Value) { return w.branch.item, nil }
 
 func (w *worker) Run(host Host) {
 	f, b := w.fork, &w.branch

@@ -79,6 +79,10 @@ type Outcome struct {
 	Stop    bool           // end the run early
 	Failure *Failure
 	Usage   Usage // spent even if the call failed
+	// Effected says that the call began to change something outside the run.
+	Effected bool
+	// Settled says that the call was made before the run last reached its end.
+	Settled bool
 }
 
 // EventKind says what an [Event] reports.

@@ -107,7 +107,7 @@ func (h *localHost) callWithinBounds(c *Call) *Outcome {
 	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted {
 		outcome.Failure = &Failure{
 			Kind: Transient, Message: fmt.Sprintf("timed out after %s", c.Timeout()),
-			Pos: failure.Pos, Callers: failure.Callers, Cause: context.DeadlineExceeded,
+			Pos: failure.Pos, Callers: failure.Callers, Cause: ErrTimedOut,
 		}
 	}
 	return outcome

@@ -25,6 +25,7 @@ const (
 type run struct {
 	Options
 	plan         *Plan
+	recorded     bool // the run's hosts are each a [Recorder]
 	keepsHistory bool
 	historyLock  sync.Mutex
 	history      []Attempt
@@ -110,7 +111,7 @@ func (s *strand) give(v starlark.Value) {
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
 	c := &s.call
 	// Writing a pointer is slow while the collector runs, and most stay as they are.
-	if c.strand != s || c.Subject != nil || c.overlay != nil || c.OnRead != nil || c.OnEffect != nil || c.Answer != nil {
+	if c.strand != s || c.Subject != nil || c.overlay != nil || c.OnRead != nil || c.Witness != nil || c.Answer != nil {
 		*c = Call{strand: s, RunID: s.run.RunID}
 	}
 	put(&c.Step, step)
@@ -151,6 +152,9 @@ func (s *strand) evaluate(step *Step, role Role, attempt int) (starlark.Value, *
 // decides whether the workflow goes on.
 func (s *strand) fail(at Path, failure *Failure, mayContinue bool) end {
 	fault := &Fault{at, failure}
+	if s.run.recorded {
+		s.host.(Recorder).Failed(*fault)
+	}
 	if s.first == nil {
 		s.first = fault
 	}

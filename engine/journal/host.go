@@ -33,7 +33,6 @@ type host struct {
 	encoded  []byte
 	record   record
 	onRead   func(string)
-	onEffect func() error
 }
 
 // A past is what a strand's next step may depend on, as positions in the log.
@@ -88,15 +87,15 @@ func (h *host) Call(c *engine.Call) *engine.Outcome {
 // run makes the call, and notes what it reads and whether it has an effect.
 func (h *host) run(c *engine.Call) *engine.Outcome {
 	if h.onRead == nil {
-		h.onRead, h.onEffect = h.noteRead, h.beginEffect
+		h.onRead = h.noteRead
 	}
 	h.call = call{path: h.path, key: callKey{c.Role, c.Index, c.Attempt}, began: now(), reads: h.call.reads[:0]}
 	if h.current, h.effected, h.readOnce = c, false, nil; c.Subject != nil {
 		h.noteRead(readSubject)
 	}
-	c.OnRead, c.OnEffect = h.onRead, h.onEffect
+	c.OnRead, c.Witness = h.onRead, h
 	outcome := h.Host.Call(c)
-	c.OnRead, c.OnEffect = nil, nil
+	c.OnRead, c.Witness = nil, nil
 	return outcome
 }
 
@@ -142,9 +141,17 @@ func (h *host) fingerprint(c *engine.Call, name string, v starlark.Value) uint64
 	return fingerprint
 }
 
-// beginEffect commits all that led to the call. If its task allows no retries,
+func (h *host) ReadFile()      {}
+func (h *host) Mark() string   { return "" }
+func (h *host) Started(string) {}
+
+func (h *host) IdempotencyKey() string {
+	return (&engine.Call{Path: h.current.Path, RunID: h.id}).IdempotencyKey()
+}
+
+// BeginEffect commits all that led to the call. If its task allows no retries,
 // that includes a mark by which a resume knows that it may have taken effect.
-func (h *host) beginEffect() error {
+func (h *host) BeginEffect(engine.Effect) error {
 	if c := h.current; !h.effected {
 		h.effected = true
 		h.call.set(callOnce, c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0)

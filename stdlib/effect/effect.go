@@ -115,7 +115,14 @@ var ErrInspecting = errors.New("the script is only being inspected")
 // An Attempt is the call of user code that a thread is running.
 type Attempt interface {
 	// BeginEffect must return nil before the attempt changes anything outside the run.
-	BeginEffect() error
+	BeginEffect(engine.Effect) error
+	// ReadFile says that the attempt has looked at a file or a folder.
+	ReadFile()
+	// Mark returns the text by which the processes that the attempt starts can be
+	// found after a crash. It is "" if the run is not recorded.
+	Mark() string
+	// Started says that the attempt has started a process, which the text identifies.
+	Started(process string)
 	// Spend counts a model's tokens against the run.
 	Spend(engine.Usage)
 	// Output reports a whole line that a command wrote, for live display.
@@ -165,8 +172,9 @@ func Attach(t *script.Thread, world *World) *Env {
 func Of(t *script.Thread) *Env { return t.Starlark.Local(envKey).(*Env) }
 
 // Begin must return nil before each effect, once its grant has been checked.
-// what names the effect for the user, as in "sh.run".
-func (e *Env) Begin(kind Kind, what string) error {
+// what names the effect for the user, as in "sh.run". The targets are the paths
+// that it writes, or the words of its command with their values filled in.
+func (e *Env) Begin(kind Kind, what string, targets ...string) error {
 	switch {
 	case kind == Read:
 		return nil
@@ -175,7 +183,7 @@ func (e *Env) Begin(kind Kind, what string) error {
 	case e.Mode == Testing && kind != Write:
 		return FailTest(fmt.Errorf("%s is %w, and a test has no real effects", what, ErrNotMocked))
 	case e.Attempt != nil:
-		return e.Attempt.BeginEffect()
+		return e.Attempt.BeginEffect(engine.Effect{Command: kind == Command, Targets: targets})
 	}
 	e.TopLevelEffect.CompareAndSwap(nil, new(what))
 	return nil

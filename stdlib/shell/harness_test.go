@@ -35,8 +35,12 @@ func newRig(t testing.TB, limits ...script.Limits) *rig {
 	return r
 }
 
-func (r *rig) BeginEffect() error { return nil }
-func (r *rig) Spend(engine.Usage) {}
+func (r *rig) ReadFile()      {}
+func (r *rig) Mark() string   { return "" }
+func (r *rig) Started(string) {}
+
+func (r *rig) BeginEffect(engine.Effect) error { return nil }
+func (r *rig) Spend(engine.Usage)              {}
 
 func (r *rig) HasVariable(string) bool { return false }
 
