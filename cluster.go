@@ -7,10 +7,10 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // A Cluster runs workflows on workers elsewhere. Package engine/temporal has one.

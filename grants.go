@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 // AllowFiles lets scripts read and write the files under root. Neither ".." nor

@@ -14,13 +14,28 @@ import (
 // layers lists the top-level folders, each above those that it may import. The root package is ".".
 var layers = []string{"scripts", "cmd", "repl", ".", "builtins", "stdlib", "engine", "lang"}
 
+// internalLayers gives the layer of each folder under internal/.
+var internalLayers = map[string]string{
+	"help":    "builtins",
+	"isolate": "builtins",
+	"lang":    "lang",
+	"process": "lang",
+	"show":    "builtins",
+	"stdlib":  "stdlib",
+	"tracing": "builtins",
+}
+
 // plugins are what a host imports, beside the root package, only if it wants them.
 var plugins = []string{"engine/journal", "engine/temporal"}
 
 // importFault says why the package in the folder from may not import the one in to, or is "".
 func importFault(from, to string) string {
 	layer := func(folder string) int {
-		top, _, _ := strings.Cut(folder, "/")
+		top, rest, _ := strings.Cut(folder, "/")
+		if top == "internal" {
+			name, _, _ := strings.Cut(rest, "/")
+			top = internalLayers[name]
+		}
 		return slices.Index(layers, top)
 	}
 	plugin := func(folder string) int {

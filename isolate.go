@@ -8,11 +8,11 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/builtins/isolate"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/isolate"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // Isolation bounds the memory and the time of an isolated script. A zero field keeps its default.

@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/model"
-	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 type (

@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/tracing"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/agent"
 )
 
 // ErrRefused is wrapped by the error of a run that did not begin, because of its

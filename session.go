@@ -14,12 +14,12 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/builtins/help"
-	"github.com/starflow-lang/starflow/builtins/show"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/engine/draw"
+	"github.com/starflow-lang/starflow/internal/help"
+	"github.com/starflow-lang/starflow/internal/lang/layout"
+	"github.com/starflow-lang/starflow/internal/show"
 	"github.com/starflow-lang/starflow/lang/diag"
-	"github.com/starflow-lang/starflow/lang/layout"
 	"github.com/starflow-lang/starflow/lang/script"
 )
 

@@ -3,7 +3,7 @@ package starflow
 import (
 	"bytes"
 
-	"github.com/starflow-lang/starflow/lang/format"
+	"github.com/starflow-lang/starflow/internal/lang/format"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )

@@ -22,15 +22,15 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/builtins/isolate"
-	"github.com/starflow-lang/starflow/builtins/tracing"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/isolate"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
+	"github.com/starflow-lang/starflow/internal/stdlib/env"
+	"github.com/starflow-lang/starflow/internal/tracing"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"
-	"github.com/starflow-lang/starflow/stdlib/agent"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/env"
 )
 
 // A Program is a script whose top level has run, and whose globals are frozen.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/stdlib/fs"
+	"github.com/starflow-lang/starflow/internal/stdlib/fs"
 )
 
 // A Store records runs. Package engine/journal has one.

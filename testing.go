@@ -11,9 +11,9 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/assert"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/assert"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/stdlib/outbound"
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 )
 
 // A Webhook is an address that JSON is posted to, through the outbound guard.

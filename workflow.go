@@ -4,9 +4,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/builtins/isolate"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/engine/draw"
+	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 

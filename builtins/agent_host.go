@@ -12,8 +12,8 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/stdlib/agent"
-	"github.com/starflow-lang/starflow/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 )
 
 // HostModel is a model of the host's, whose errors are classed as those of its functions.

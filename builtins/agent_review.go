@@ -9,9 +9,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/agent"
 )
 
 // A requirement is a guardrail in words, which the task's model judges.

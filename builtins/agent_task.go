@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/agent"
-	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // An agentCall is the body of a task that asks a model.

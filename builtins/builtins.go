@@ -9,9 +9,9 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/mcp"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib"
-	"github.com/starflow-lang/starflow/stdlib/mcp"
 )
 
 // Globals returns every name that a script has without load. The table is

@@ -8,10 +8,10 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/csv"
+	"github.com/starflow-lang/starflow/internal/stdlib/fs"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/csv"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/fs"
 )
 
 func loopFunc() *script.Builtin {

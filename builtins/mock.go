@@ -11,11 +11,11 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
-	"github.com/starflow-lang/starflow/stdlib/model"
 )
 
 // A mock stands in for the body of each task of its name.

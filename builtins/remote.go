@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/agent"
 )
 
 // RateLimits lists those that a top level with a tape made, in order.

@@ -1,9 +1,9 @@
 package builtins
 
 import (
+	"github.com/starflow-lang/starflow/internal/stdlib/http"
+	"github.com/starflow-lang/starflow/internal/stdlib/re"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/http"
-	"github.com/starflow-lang/starflow/stdlib/re"
 )
 
 // Types describes the values whose fields and methods scripts use.

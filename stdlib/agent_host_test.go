@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
 func TestStarlarkTools(t *testing.T) {

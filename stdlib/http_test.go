@@ -7,8 +7,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 func TestHTTP(t *testing.T) {

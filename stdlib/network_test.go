@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
 // hostOf returns the HOST:PORT of a test server's URL.

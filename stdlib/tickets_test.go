@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
 const ticketCount = 5000

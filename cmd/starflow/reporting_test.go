@@ -23,7 +23,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
 // runScript returns the command that runs src in a folder of its own.

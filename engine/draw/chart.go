@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/layout"
+	"github.com/starflow-lang/starflow/internal/lang/layout"
 )
 
 // A chart is a flowchart, in no format yet. Boxes are numbered from 0.

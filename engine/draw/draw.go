@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/lang/layout"
 	"github.com/starflow-lang/starflow/lang/diag"
-	"github.com/starflow-lang/starflow/lang/layout"
 )
 
 // Options says how to draw.

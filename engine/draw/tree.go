@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/layout"
+	"github.com/starflow-lang/starflow/internal/lang/layout"
 )
 
 // A twig is a line of a tree: a step, or the heading of a branch.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/stdlib/model/modeltest"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
 // helpers starts most scripts. step notes its name, and fails until its switch is on if it is flaky.

@@ -13,9 +13,9 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/starflow-lang/starflow/internal/lang/yamlflow"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/lang/yamlflow"
 )
 
 // Dialect returns the Starlark options that every file is parsed with.

@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/model"
-	"github.com/starflow-lang/starflow/stdlib/outbound"
 )
 
 // Grants is what a host lets a script do. The zero value grants nothing.

@@ -1,0 +1,132 @@
+package yamlflow
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/internal/lang/yamlvalue"
+	"github.com/starflow-lang/starflow/lang/diag"
+)
+
+// A mark says that the Starlark from line and col on comes from code's place in the YAML.
+type mark struct {
+	line, col int32
+	code      *code
+}
+
+// Parse parses the Starlark, and gives it the positions of the YAML that it
+// comes from, so that every later error names a YAML line.
+func (t *Translation) Parse(options *syntax.FileOptions) (*syntax.File, error) {
+	file, err := options.Parse(t.name, t.Starlark, 0)
+	if fault, ok := errors.AsType[syntax.Error](err); ok {
+		t.move(&fault.Pos)
+		return nil, fault
+	} else if err != nil {
+		return nil, err
+	}
+	syntax.Walk(file, func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.Ident:
+			t.move(&n.NamePos)
+		case *syntax.Literal:
+			t.move(&n.TokenPos)
+		case *syntax.CallExpr:
+			t.move(&n.Lparen)
+		case *syntax.DotExpr:
+			t.move(&n.Dot)
+		case *syntax.DictEntry:
+			t.move(&n.Colon)
+		case *syntax.LambdaExpr:
+			t.move(&n.Lambda)
+		case *syntax.LoadStmt:
+			t.move(&n.Load)
+		}
+		return true
+	})
+	return file, nil
+}
+
+func (t *Translation) move(pos *syntax.Position) {
+	i, exact := slices.BinarySearchFunc(t.marks, pos, func(m mark, pos *syntax.Position) int {
+		return int(cmp.Or(m.line-pos.Line, m.col-pos.Col))
+	})
+	if !exact {
+		i = max(i-1, 0)
+	}
+	at := t.marks[i].code.at
+	pos.Line, pos.Col = int32(at.Line), int32(at.Col)
+}
+
+// Annotate moves a fault of a whole call to the option or the placeholder that
+// its message names, and fills in the YAML line.
+func (t *Translation) Annotate(fault *diag.Error) {
+	for _, m := range t.marks {
+		if at := m.code.at; m.code.kind == callCode && at.Line == fault.Pos.Line && at.Col == fault.Pos.Col && t.narrow(fault, m.code) {
+			break
+		}
+	}
+	if fault.Pos.Known() && fault.Pos.Line <= len(t.lines) {
+		fault.Source = t.lines[fault.Pos.Line-1]
+	}
+}
+
+// culprit finds in a message the parameter and the placeholder that it blames.
+var culprit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`for parameter (\w+)|\{\{\s*([\pL\pN_-]+)|unknown (?:name|variable) "([^"]+)"|variable (\S+) is used before`)
+})
+
+func (t *Translation) narrow(fault *diag.Error, call *code) (narrowed bool) {
+	arguments := call.items
+	for _, match := range culprit().FindAllStringSubmatch(fault.Message, 2) {
+		for i, argument := range arguments {
+			if argument.source == nil {
+				continue
+			}
+			if match[1] != "" && argument.keyword == match[1] {
+				fault.Pos.Line, fault.Pos.Col = argument.source.Line, argument.source.Col
+				arguments, narrowed = arguments[i:i+1], true
+				break
+			}
+			if name := match[2] + match[3] + match[4]; name != "" && argument.value.kind != callCode && t.findPlaceholder(fault, argument.source, name) {
+				return true
+			}
+		}
+	}
+	return narrowed
+}
+
+// findPlaceholder moves fault to the first placeholder of that name in n's text.
+func (t *Translation) findPlaceholder(fault *diag.Error, n *node, name string) bool {
+	if n.Kind != yamlvalue.Scalar {
+		return slices.ContainsFunc(n.Items, func(item *node) bool { return t.findPlaceholder(fault, item, name) }) ||
+			slices.ContainsFunc(n.Pairs, func(p pair) bool { return t.findPlaceholder(fault, p.Value, name) })
+	}
+	if n.Text != name && placeholderAt(n.Text, name) < 0 {
+		return false
+	}
+	fault.Pos.Line, fault.Pos.Col = n.Line, n.Col
+	for number := n.Line; n.Text != name && number <= len(t.lines); number++ {
+		line := t.lines[number-1]
+		if at := placeholderAt(line, name); at >= 0 {
+			fault.Pos.Line, fault.Pos.Col = number, utf8.RuneCountInString(line[:at])+1
+			break
+		}
+	}
+	return true
+}
+
+func placeholderAt(text, name string) int {
+	for _, match := range culprit().FindAllStringSubmatchIndex(text, -1) {
+		if strings.HasPrefix(text[match[0]:], "{{") && text[match[4]:match[5]] == name {
+			return match[0]
+		}
+	}
+	return -1
+}

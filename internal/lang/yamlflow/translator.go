@@ -1,0 +1,235 @@
+package yamlflow
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/starflow-lang/starflow/internal/lang/yamlvalue"
+	"github.com/starflow-lang/starflow/lang/diag"
+)
+
+// maxFaults is how many faults one file reports.
+const maxFaults = 50
+
+type translator struct {
+	name        string
+	predeclared starlark.StringDict
+	exists      func(loaded string) bool
+	parameters  map[string]starlark.StringDict // by builtin
+	faults      diag.List
+
+	heading    []string // the comment that opens the file
+	statements []*code
+	loads      []*code
+	shared     []*code // what may need a name, each after those that it uses
+	globals    map[string]int
+	agents     map[string]*code
+	agentIDs   []string           // those that the file defines
+	tasks      map[string][]*code // by name
+	limits     map[*node]*code
+	included   map[string]string // file → global
+}
+
+func newTranslator(name string, predeclared starlark.StringDict, exists func(string) bool) *translator {
+	return &translator{
+		name: name, predeclared: predeclared, exists: exists, parameters: map[string]starlark.StringDict{}, globals: map[string]int{"main": 1, "ctx": 1},
+		agents: map[string]*code{}, tasks: map[string][]*code{}, limits: map[*node]*code{}, included: map[string]string{},
+	}
+}
+
+// errorf records a fault, and returns code to go on with.
+func (t *translator) errorf(at *node, format string, args ...any) *code {
+	if len(t.faults) < maxFaults {
+		fault := diag.Errorf(diag.Pos{File: t.name, Line: at.Line, Col: at.Col}, format, args...)
+		if !slices.ContainsFunc(t.faults, func(f *diag.Error) bool { return f.Pos == fault.Pos }) {
+			t.faults = append(t.faults, fault)
+		}
+	}
+	return atom(at, "None")
+}
+
+// want reports whether n is of the kind, and records a fault if it is not.
+func (t *translator) want(n *node, kind yamlvalue.Kind, what string) bool {
+	if n.Kind == kind && n.Scalar != starlark.None {
+		return true
+	}
+	got := [...]string{yamlvalue.Scalar: fmt.Sprintf("%.40q", n.Text), yamlvalue.List: "a list", yamlvalue.Map: "a map"}[n.Kind]
+	if n.Scalar == starlark.None {
+		got = "nothing"
+	}
+	t.errorf(n, "got %s, want %s", got, what)
+	return false
+}
+
+// global returns an unused Starlark name that resembles id.
+func (t *translator) global(id string) string {
+	base := strings.Join(strings.FieldsFunc(strings.ToLower(id), func(r rune) bool { return !unicode.IsLetter(r) && (r < '0' || r > '9') }), "_")
+	if !isIdentifier(base) {
+		base = "my_" + base
+	}
+	for {
+		name := base
+		if t.globals[base]++; t.globals[base] > 1 {
+			name = fmt.Sprintf("%s_%d", base, t.globals[base])
+			if t.globals[name]++; t.globals[name] > 1 {
+				continue
+			}
+		}
+		if !t.predeclared.Has(name) && !starlark.Universe.Has(name) {
+			return name
+		}
+	}
+}
+
+func isIdentifier(name string) bool {
+	parsed, _ := new(syntax.FileOptions).ParseExpr("", fmt.Sprintf("%.200s", name), 0)
+	ident, ok := parsed.(*syntax.Ident)
+	return ok && ident.Name == name
+}
+
+func (t *translator) file(root *node) {
+	if !t.want(root, yamlvalue.Map, "a workflow: a map with steps") {
+		return
+	}
+	t.heading = commentOn(root)
+	top := newFields(root)
+	if inner, ok := top.take("workflow"); ok && inner.Value.Scalar != starlark.None && t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
+		top.pairs = append(top.pairs, inner.Value.Pairs...)
+	}
+	for agents, ok := top.take("agents"); ok; agents, ok = top.take("agents") {
+		if agents.Value.Scalar != starlark.None && t.want(agents.Value, yamlvalue.Map, "a map from ids to agents") {
+			for _, p := range agents.Value.Pairs {
+				t.defineAgent(p)
+			}
+		}
+	}
+	if _, ok := top.peek("steps"); !ok && !slices.ContainsFunc(top.pairs, func(p pair) bool { return diag.DidYouMean(p.Key.Text, []string{"steps"}) != "" }) {
+		t.errorf(root, "the workflow has no steps")
+	}
+	top.rename("default_llm", "model")
+	if process, ok := top.peek("process"); ok && process.Value.Text == "workflow" { // PraisonAI's word for "run the steps"
+		top.take("process")
+	}
+	main := call(root, "workflow", t.options("workflow", top)...)
+	main.name = "main"
+	t.statements = slices.Concat(t.loads, slices.DeleteFunc(t.shared, func(c *code) bool { return c.name == "" && c.text == "task" }), []*code{main})
+}
+
+func (t *translator) defineAgent(p pair) {
+	id, settings := p.Key.Text, newFields(p.Value)
+	if _, taken := t.agents[id]; taken {
+		t.errorf(p.Key, "the agent %q is defined twice", id)
+	}
+	arguments := []item{{keyword: "name", positional: true, value: quoted(p.Key, id), source: p.Key}}
+	if name, ok := settings.take("name"); ok && name.Value.Scalar != starlark.None {
+		arguments[0].value, arguments[0].source = text(name.Value), name.Value
+	}
+	if p.Value.Scalar != starlark.None {
+		t.want(p.Value, yamlvalue.Map, "a map of the agent's settings, such as instructions")
+	}
+	agent := call(p.Key, "agent", append(arguments, t.options("agent", settings)...)...)
+	agent.name, agent.comment = t.global(id), commentOn(p.Key)
+	t.agents[id], t.agentIDs, t.shared = agent, append(t.agentIDs, id), append(t.shared, agent)
+}
+
+// agent returns the agent that n names. One that the file does not define is
+// made with default instructions, and warned of.
+func (t *translator) agent(n *node) *code {
+	if !t.want(n, yamlvalue.Scalar, "the id of an agent") {
+		return atom(n, "None")
+	}
+	if t.agents[n.Text] == nil {
+		warning := fmt.Sprintf("%s:%d: the agent %q is not defined%s; it gets default instructions", t.name, n.Line, n.Text, t.suggest(n.Text, t.agentIDs))
+		agent := call(n, "agent", item{value: text(n)}, item{keyword: "instructions", value: quoted(n, "You are a helpful assistant.")})
+		agent.name = t.global(n.Text)
+		t.agents[n.Text], t.shared = agent, append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}), agent)
+	}
+	return t.agents[n.Text]
+}
+
+// suggest is diag.DidYouMean, but gives up where it could take quadratic time.
+func (t *translator) suggest(name string, candidates []string) string {
+	if len(candidates) > 1000 || len(t.agents)-len(t.agentIDs) > maxFaults || len(t.faults) == maxFaults {
+		return ""
+	}
+	return diag.DidYouMean(name, candidates)
+}
+
+// dependency returns the earlier task that n names, as a global.
+func (t *translator) dependency(n *node) *code {
+	if !t.want(n, yamlvalue.Scalar, "the name of an earlier step") {
+		return atom(n, "None")
+	}
+	switch tasks := t.tasks[n.Text]; {
+	case len(tasks) == 1:
+		if tasks[0].name == "" {
+			tasks[0].name = t.global(n.Text)
+		}
+		return tasks[0]
+	case len(tasks) > 1:
+		return t.errorf(n, "%d earlier steps are named %q; give each a name of its own", len(tasks), n.Text)
+	case len(t.faults) == maxFaults:
+		return atom(n, "None")
+	}
+	return t.errorf(n, "no earlier task is named %q%s", n.Text, t.suggest(n.Text, slices.Collect(maps.Keys(t.tasks))))
+}
+
+// rateLimit returns a limit as a global, so that an alias of it shares it.
+func (t *translator) rateLimit(n *node) *code {
+	if t.limits[n] == nil {
+		limit := call(n, "rate_limit", item{keyword: "count", positional: true, value: data(n), source: n})
+		if n.Kind == yamlvalue.Map {
+			limit.items = t.options("rate_limit", newFields(n))
+		}
+		limit.name = t.global("limit")
+		t.limits[n], t.shared = limit, append(t.shared, limit)
+	}
+	return t.limits[n]
+}
+
+// tool returns a function of the host by its name, or an MCP server.
+func (t *translator) tool(n *node) *code {
+	server := newFields(n)
+	if command, ok := server.take("mcp"); ok {
+		first := item{keyword: "command", positional: true, value: text(command.Value), source: command.Value}
+		return call(command.Key, "mcp", append([]item{first}, t.options("mcp", server)...)...)
+	}
+	if !t.want(n, yamlvalue.Scalar, "a function's name, or a map with mcp") {
+		return atom(n, "None")
+	}
+	if !t.isHostFunction(n.Text) {
+		return t.errorf(n, "unknown tool %q; a tool is a function that the Go host gives, or {mcp: COMMAND}", n.Text)
+	}
+	return atom(n, n.Text)
+}
+
+func (t *translator) isHostFunction(name string) bool {
+	_, callable := t.predeclared[name].(starlark.Callable)
+	return callable && t.keywords(name) == nil
+}
+
+// guardrail returns a requirement in words, or a function of the host by its name.
+func (t *translator) guardrail(n *node) *code {
+	switch {
+	case !t.want(n, yamlvalue.Scalar, "a requirement in words"):
+	case t.isHostFunction(n.Text):
+		return atom(n, n.Text)
+	case strings.Contains(n.Text, "_") && isIdentifier(n.Text):
+		return t.errorf(n, "unknown function %q; write the requirement in words for the model to judge, or use Starlark", n.Text)
+	}
+	return text(n)
+}
+
+// textOrSecret is text, in which {secret: NAME} stands for secret("NAME").
+func textOrSecret(n *node) *code {
+	if name, ok := newFields(n).take("secret"); ok && len(n.Pairs) == 1 {
+		return call(name.Key, "secret", item{value: text(name.Value)})
+	}
+	return text(n)
+}

@@ -1,0 +1,61 @@
+// Package yamlflow translates PraisonAI's workflow YAML into Starlark.
+//
+// The translation only arranges calls. Which options exist, and what they mean
+// and accept, is left to the builtins that it calls.
+package yamlflow
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/starflow-lang/starflow/internal/lang/yamlvalue"
+	"github.com/starflow-lang/starflow/lang/diag"
+)
+
+// IsYAML reports whether a file of this name holds YAML.
+func IsYAML(name string) bool {
+	extension := strings.ToLower(path.Ext(name))
+	return extension == ".yaml" || extension == ".yml"
+}
+
+// A Translation is the Starlark for one YAML file. It declares the workflow as main.
+type Translation struct {
+	Starlark string
+
+	name  string
+	lines []string // of the YAML
+	marks []mark
+}
+
+// Translate translates the YAML file name for a script that sees predeclared.
+// exists reports whether a load in it would find a path. Its error is a [diag.List].
+func Translate(name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool) (*Translation, error) {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
+		text = decoded
+	}
+	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	result := &Translation{name: name, lines: strings.Split(source, "\n")}
+	t := newTranslator(name, predeclared, exists)
+	if root, err := yamlvalue.Read(source); err == nil {
+		t.file(root)
+	} else if fault, ok := errors.AsType[*yamlvalue.Error](err); ok {
+		t.errorf(&node{Line: fault.Line, Col: fault.Col}, "invalid YAML: %s", fault.Message)
+	}
+	if t.faults != nil {
+		slices.SortStableFunc(t.faults, func(a, b *diag.Error) int { return a.Pos.Line - b.Pos.Line })
+		for _, fault := range t.faults {
+			result.Annotate(fault)
+		}
+		return nil, t.faults
+	}
+	var p printer
+	p.file(t.heading, t.statements)
+	result.Starlark, result.marks = p.text.String(), p.marks
+	return result, nil
+}

@@ -1,0 +1,122 @@
+package csv
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
+)
+
+// delimiters are those that are recognised without being named.
+const delimiters = ",;\t|"
+
+// sample returns the records in the lines that s has read ahead, up to the
+// first fault, as they are with the given delimiter.
+func (s splitter) sample(delimiter string) (records []record) {
+	s.delimiter, s.more = delimiter, nil
+	for {
+		r, err := s.next(nil)
+		if err != nil {
+			return records
+		}
+		records = append(records, r)
+	}
+}
+
+// A fit says how well a delimiter explains a sample.
+type fit struct {
+	delimiter string
+	width     int  // the usual number of cells, among records that have several
+	agreeing  int  // how many records have that number
+	uneven    bool // whether any record has another number
+}
+
+func (f fit) compare(g fit) int {
+	if f.uneven && !g.uneven {
+		return -1
+	} else if g.uneven && !f.uneven {
+		return 1
+	}
+	return cmp.Or(cmp.Compare(f.agreeing, g.agreeing), cmp.Compare(f.width, g.width))
+}
+
+// findDelimiter returns the delimiter that cuts the most records into the same
+// number of cells. One that cuts neither the first record nor most of them is
+// only text.
+func (s *splitter) findDelimiter() (string, error) {
+	best, rival := fit{delimiter: ",", uneven: true}, fit{}
+	for delimiter := range strings.SplitSeq(delimiters, "") {
+		records, f := s.sample(delimiter), fit{delimiter: delimiter}
+		counts := map[int]int{}
+		for _, r := range records {
+			if width := len(r.cells); width > 1 {
+				counts[width]++
+				if g := (fit{delimiter: delimiter, width: width, agreeing: counts[width]}); g.compare(f) > 0 {
+					f = g
+				}
+			}
+		}
+		if f.width == 0 || len(records[0].cells) == 1 && (delimiter != "," && f.agreeing < 2 || f.agreeing*2 <= len(records)) {
+			continue
+		}
+		f.uneven = f.agreeing < len(records)
+		if order := f.compare(best); order > 0 {
+			best = f
+		} else if order == 0 {
+			rival = f
+		}
+	}
+	if best.width > 0 && rival.compare(best) == 0 {
+		return "", textfile.Errorf(s.name, s.line+1, "both %q and %q could separate the cells: name one, as in %s", best.delimiter, rival.delimiter, withOption(s.name, "delimiter", rival.delimiter))
+	}
+	return best.delimiter, nil
+}
+
+// findHeader returns the index of the header among the first records of a
+// file. Records of one cell above wider ones are a title, unless they could be
+// the start of a single column whose text holds the delimiter.
+func findHeader(name string, records []record) (int, error) {
+	at := slices.IndexFunc(records, func(r record) bool { return r.filled() > 1 })
+	if at <= 0 {
+		return 0, nil
+	}
+	first, header, rows := records[0], records[at], records[at+1:]
+	if len(first.cells) == 2 && len(header.cells) == 2 && isBlank(first.cells[0]) {
+		return 0, nil // one column, after the unnamed index that pandas and R write
+	}
+	setApart := len(first.cells) == len(header.cells) && header.line > records[at-1].line+1
+	if namesColumns(header, rows) && (setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
+		return at, nil
+	}
+	return 0, textfile.Errorf(name, header.line, "the row has %d cells, but the header on line %d has 1: if that is a title above the header, use %s; if the file has one column, put this row in quotes", len(header.cells), first.line, withOption(name, "skip", header.line-1))
+}
+
+// namesColumns reports whether header could be the header of rows.
+func namesColumns(header record, rows []record) bool {
+	return len(rows) > 0 &&
+		!slices.ContainsFunc(header.cells, func(cell string) bool { return startsWithDigit(cell) || strings.ContainsAny(cell, delimiters) }) &&
+		!slices.ContainsFunc(rows, func(r record) bool { return len(r.cells) != len(header.cells) })
+}
+
+// headsNumbers reports whether some column has digits in every row, but none in header.
+func headsNumbers(header record, rows []record) bool {
+	for i, name := range header.cells {
+		if !isBlank(name) && !hasDigit(name) && !slices.ContainsFunc(rows, func(r record) bool { return !hasDigit(r.cells[i]) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasDigit(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
+
+func startsWithDigit(cell string) bool {
+	return strings.IndexFunc(strings.TrimSpace(cell), unicode.IsDigit) == 0
+}
+
+// isSpaced reports whether a header was typed with a space after each delimiter.
+func isSpaced(header record) bool {
+	return len(header.cells) > 1 && !slices.ContainsFunc(header.cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
+}

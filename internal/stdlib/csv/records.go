@@ -1,0 +1,132 @@
+package csv
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A record is the cells of one row, and the line on which it starts.
+type record struct {
+	line  int
+	cells []string
+}
+
+// filled counts the cells that are not blank.
+func (r record) filled() (n int) {
+	for _, cell := range r.cells {
+		if !isBlank(cell) {
+			n++
+		}
+	}
+	return n
+}
+
+func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
+
+// A splitter cuts lines into records.
+//
+// encoding/csv cannot do this job: it either refuses the quote in `5" disk` or,
+// with LazyQuotes, lets a quote that is never closed swallow the rows after it.
+type splitter struct {
+	name      string
+	delimiter string
+	trim      bool // drop the spaces around cells that are not quoted
+
+	ahead []string               // lines that have been read already
+	more  func() (string, error) // the lines after those; nil if there are none
+	line  int                    // the number of the last line taken
+}
+
+func (s *splitter) nextLine() (string, error) {
+	s.line++
+	switch {
+	case len(s.ahead) > 0:
+		line := s.ahead[0]
+		s.ahead = s.ahead[1:]
+		return line, nil
+	case s.more == nil:
+		return "", io.EOF
+	}
+	return s.more()
+}
+
+// next returns the next record that is not blank, or io.EOF. It reuses room.
+func (s *splitter) next(room []string) (record, error) {
+	for {
+		r, err := s.split(room[:0])
+		if err != nil {
+			return r, err
+		}
+		for _, cell := range r.cells {
+			if !isBlank(cell) {
+				return r, nil
+			}
+		}
+		room = r.cells
+	}
+}
+
+func (s *splitter) split(cells []string) (record, error) {
+	rest, err := s.nextLine()
+	if err != nil {
+		return record{}, err
+	}
+	start, room := s.line, textfile.MaxLine-len(rest)
+	for more := true; more; {
+		var cell string
+		if inside, quoted := strings.CutPrefix(strings.TrimLeft(rest, " "), `"`); quoted {
+			opened := s.line
+			if cell, rest, err = s.unquote(inside, &room); err != nil {
+				return record{}, err
+			}
+			var stray string
+			if stray, rest, more = strings.Cut(rest, s.delimiter); !isBlank(stray) {
+				return record{}, textfile.Errorf(s.name, opened, `the quote that opens cell %d is closed on line %d by a quote with text after it: close the cell, and write a quote inside it as ""`, len(cells)+1, s.line)
+			}
+		} else if cell, rest, more = strings.Cut(rest, s.delimiter); s.trim {
+			cell = strings.Trim(cell, " ")
+		}
+		if cells = append(cells, cell); len(cells) > maxColumns {
+			return record{}, textfile.Errorf(s.name, start, "column %w: a row may have %d cells", value.ErrLimit, maxColumns)
+		}
+	}
+	return record{start, cells}, nil
+}
+
+const maxColumns = 100_000
+
+// unquote reads a quoted cell, given the text after its opening quote, and
+// returns the text after the closing one. Further lines are taken from room.
+func (s *splitter) unquote(text string, room *int) (cell, rest string, err error) {
+	opened := s.line
+	var whole strings.Builder
+	for {
+		part, after, found := strings.Cut(text, `"`)
+		escaped := strings.HasPrefix(after, `"`)
+		if found && !escaped && whole.Len() == 0 {
+			return part, after, nil
+		}
+		whole.WriteString(part)
+		switch {
+		case escaped:
+			whole.WriteByte('"')
+			text = after[1:]
+		case found:
+			return whole.String(), after, nil
+		default:
+			whole.WriteByte('\n')
+			if text, err = s.nextLine(); errors.Is(err, io.EOF) {
+				return "", "", textfile.Errorf(s.name, opened, "a cell opens with a quote that is never closed")
+			} else if err != nil {
+				return "", "", err
+			}
+			if *room -= len(text) + 1; *room < 0 {
+				return "", "", textfile.Errorf(s.name, opened, "row size %w: a row may hold %d bytes; is a closing quote missing?", value.ErrLimit, textfile.MaxLine)
+			}
+		}
+	}
+}

@@ -1,0 +1,37 @@
+package fs
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"golang.org/x/text/encoding"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
+	"github.com/starflow-lang/starflow/stdlib/effect"
+)
+
+// Lines returns the lines of a file that are not blank, without the blanks around them.
+func Lines(files *effect.Files, path string) engine.Stream { return lineStream(files, path, nil) }
+
+func lineStream(files *effect.Files, path string, enc encoding.Encoding) *textfile.Stream {
+	const kind = "fs.lines"
+	return &textfile.Stream{Files: files, Path: path, Kind: kind, Parse: func(r io.Reader) (textfile.Items, error) {
+		lines := textfile.NewLines(r, enc, path, kind)
+		return func() (starlark.Value, error) {
+			for {
+				line, err := lines.Next()
+				if errors.Is(err, io.EOF) {
+					return nil, nil
+				} else if err != nil {
+					return nil, err
+				}
+				if line = strings.TrimSpace(line); line != "" {
+					return starlark.String(line), nil
+				}
+			}
+		}, nil
+	}}
+}

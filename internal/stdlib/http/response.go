@@ -1,0 +1,131 @@
+package http
+
+import (
+	"fmt"
+	"maps"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
+	"github.com/starflow-lang/starflow/lang/script"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A response is a reply as a script sees it.
+type response struct {
+	*outbound.Response
+	request string
+}
+
+func (r *response) String() string        { return fmt.Sprintf("<response %d to %s>", r.Status, r.request) }
+func (r *response) Type() string          { return "response" }
+func (r *response) Freeze()               {}
+func (r *response) Truth() starlark.Bool  { return r.Status/100 == 2 }
+func (r *response) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: response") }
+func (r *response) AttrNames() []string {
+	return []string{"body", "headers", "json", "ok", "status", "text"}
+}
+
+func (r *response) Attr(name string) (starlark.Value, error) {
+	switch name {
+	case "status":
+		return starlark.MakeInt(r.Status), nil
+	case "ok":
+		return r.Truth(), nil
+	case "headers":
+		return newHeaders(r.Header), nil
+	case "body":
+		return starlark.Bytes(r.Body), nil
+	case "text":
+		text, err := r.text()
+		return starlark.String(text), err
+	case "json":
+		return r.jsonMethod(), nil
+	}
+	return nil, nil
+}
+
+func (r *response) jsonMethod() *script.Builtin {
+	return script.Func("response.json", "Returns the value that the reply's JSON holds.", r.json)
+}
+
+// ResponseType describes a response.
+func ResponseType() script.Type {
+	return script.Type{Name: "response", Doc: "What the functions of `http` return. It is true if it is `ok`.", Fields: []script.Param{
+		script.Field("status", "The status code."),
+		script.Field("ok", "Whether the status is from 200 to 299."),
+		script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
+		script.Field("text", "The body, decoded from the charset that the reply declares."),
+		script.Field("body", "The body, as bytes."),
+	}, Methods: []*script.Builtin{new(response).jsonMethod()}}
+}
+
+// text decodes the body from the charset that the reply declares, if any.
+func (r *response) text() (string, error) {
+	_, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if enc, err := htmlindex.Get(params["charset"]); err == nil {
+		return enc.NewDecoder().String(string(r.Body))
+	}
+	return string(r.Body), nil
+}
+
+func (r *response) json(*script.Thread, *script.Args) (starlark.Value, error) {
+	text, err := r.text()
+	if err != nil {
+		return nil, err
+	}
+	data, err := value.ParseJSON(text)
+	if err == nil {
+		return data, nil
+	}
+	kind := engine.Mistake
+	if outbound.MayPass(r.Status) { // a gateway's error page
+		kind = engine.Transient
+	}
+	return nil, engine.Fail(kind, fmt.Errorf("the reply to %s (status %d) is not JSON: %w", r.request, r.Status, err))
+}
+
+// headers is a read-only dict of a reply's headers, in which a name's case does not matter.
+type headers struct{ mapping }
+
+// mapping is the part of a dict that headers keeps.
+type mapping interface {
+	starlark.IterableMapping
+	starlark.HasAttrs
+	Len() int
+}
+
+func newHeaders(header http.Header) headers {
+	var entries []value.Entry
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		entries = append(entries, value.Entry{Key: strings.ToLower(name), Value: starlark.String(strings.Join(header[name], ", "))})
+	}
+	h := headers{value.Dict(entries...)}
+	h.Freeze()
+	return h
+}
+
+func (h headers) Type() string { return "headers" }
+
+func (h headers) Get(key starlark.Value) (starlark.Value, bool, error) {
+	name, _ := starlark.AsString(key)
+	return h.mapping.Get(starlark.String(strings.ToLower(name)))
+}
+
+func (h headers) Attr(name string) (starlark.Value, error) {
+	if name != "get" {
+		return h.mapping.Attr(name)
+	}
+	return script.Func("get", "Returns a header's value.", func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+		if text, found, err := h.Get(args.Value("name")); found {
+			return text, err
+		}
+		return args.Value("default"), nil
+	}, script.Required("name", "The header."), script.Optional("default", starlark.None, "What to return if it is absent.")), nil
+}
