@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
@@ -26,6 +27,9 @@ func (f *family) start(path string, argv []string, attr *os.ProcAttr) (child *os
 		if f.job, err = windows.CreateJobObject(nil, nil); err != nil {
 			return nil, err
 		}
+		if err := f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+			return nil, err
+		}
 	}
 	attr.Sys = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	if child, err = os.StartProcess(path, argv, attr); err != nil {
@@ -34,6 +38,14 @@ func (f *family) start(path string, argv []string, attr *os.ProcAttr) (child *os
 	// This fails only for a process that has already ended.
 	_ = child.WithHandle(func(handle uintptr) { _ = windows.AssignProcessToJobObject(f.job, windows.Handle(handle)) })
 	return child, nil
+}
+
+func (f *family) setLimits(flags uint32) error {
+	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
+	limits.BasicLimitInformation.LimitFlags = flags
+	_, err := windows.SetInformationJobObject(f.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)))
+	return err
 }
 
 func (f *family) terminate()  { f.kill() }
@@ -47,6 +59,7 @@ func (f *family) kill() {
 
 func (f *family) release() {
 	if f.job != 0 {
+		_ = f.setLimits(0) // A finished command may leave a server running.
 		_ = windows.CloseHandle(f.job)
 		f.job = 0
 	}

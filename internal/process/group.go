@@ -16,12 +16,19 @@ const (
 	killWait = time.Second
 )
 
+// MarkVariable is the environment variable that tells which task started a process.
+const MarkVariable = "STARFLOW_TASK"
+
 // ErrStopped is the error for a program that was to run in a stopped [Group].
 var ErrStopped = errors.New("the command was stopped")
 
 // A Group is the processes of one command. The zero value is empty. It is safe
 // for concurrent use.
 type Group struct {
+	// Started, unless it is nil, gets each program's identity for [EndLeftovers].
+	// It is never called concurrently.
+	Started func(identity string)
+
 	mu      sync.Mutex
 	stopped bool
 	family  family
@@ -55,7 +62,13 @@ func (g *Group) start(path string, argv []string, attr *os.ProcAttr) (*os.Proces
 	if g.stopped {
 		return nil, ErrStopped
 	}
-	return g.family.start(path, argv, attr)
+	child, err := g.family.start(path, argv, attr)
+	if err == nil && g.Started != nil {
+		if identity, _ := identify(child.Pid); identity != "" {
+			g.Started(identity)
+		}
+	}
+	return child, err
 }
 
 // Stop sends TERM to every process, and KILL after 5 s or once hurry is closed.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +25,7 @@ import (
 type job struct {
 	argv   []string // for a command given as a list
 	script *program // otherwise
+	marked string
 	values []expand.Variable
 
 	env     environ
@@ -46,7 +48,7 @@ func (j *job) perform(t *script.Thread, what string) (err error) {
 	if j.dir, err = workingDir(j.dir); err != nil {
 		return err
 	}
-	if err := env.Begin(effect.Command, what); err != nil {
+	if err := env.Begin(effect.Command, what, j.words()...); err != nil {
 		return err
 	}
 	j.env.set("PWD", j.dir)
@@ -55,6 +57,10 @@ func (j *job) perform(t *script.Thread, what string) (err error) {
 	if env.Attempt != nil {
 		live := &display{output: env.Attempt.Output}
 		j.stdout.live, j.stderr.live = live, live
+		if mark := env.Attempt.Mark(); mark != "" {
+			j.env.set(process.MarkVariable, mark)
+			j.group.Started = env.Attempt.Started
+		}
 	}
 	ctx := t.Context()
 	if j.timeout > 0 {
@@ -67,6 +73,16 @@ func (j *job) perform(t *script.Thread, what string) (err error) {
 		return j.failure()
 	}
 	return err
+}
+
+// words returns the command's words, with their values filled in.
+func (j *job) words() []string {
+	if j.script == nil {
+		return j.argv
+	}
+	return strings.Fields(fill(j.marked, func(i int) string {
+		return j.values[i].Str + strings.Join(j.values[i].List, " ")
+	}))
 }
 
 // failure describes an unwanted exit code. As a mistake, it is retried only on request.

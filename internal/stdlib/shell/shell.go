@@ -136,6 +136,7 @@ func (c *Command) perform(t *script.Thread, vars expr.Vars, j *job, what string)
 // prepare fills in j, which has its inherited environment.
 func (c *Command) prepare(env *effect.Env, vars expr.Vars, j *job) (err error) {
 	j.script, j.okCodes = c.script, c.okCodes
+	j.marked = c.marked[0]
 	if j.values, err = c.bind(vars); err != nil {
 		return err
 	}
