@@ -71,6 +71,12 @@ func (h *history) save(entry string) error {
 	if err := os.MkdirAll(filepath.Dir(h.path), 0o700); err != nil {
 		return err
 	}
+	// The file may have been made by hand, or restored, with wider permissions.
+	if info, err := os.Stat(h.path); err == nil && info.Mode().IsRegular() {
+		if err := os.Chmod(h.path, 0o600); err != nil {
+			return err
+		}
+	}
 	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/starflow-lang/starflow"
 )
@@ -35,6 +36,10 @@ type Config struct {
 	// Interrupts carries Ctrl-C, as from [os/signal.Notify]. One cancels the
 	// running entry, and a second kills the commands that are slow to exit.
 	Interrupts <-chan os.Signal
+	// Interrupted, if it is set, is called from another goroutine when an entry
+	// does not end promptly after a Ctrl-C, with the count of them so far. The
+	// host can then say what the next one does, or end the process.
+	Interrupted func(count int)
 	// Pause, if it is set, is called before a question is asked amid a run, for
 	// a host that draws progress on the same terminal.
 	Pause func() (resume func())
@@ -233,23 +238,38 @@ func (r *repl) interruptibly(ctx context.Context, work func(context.Context)) bo
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	ended, count := make(chan struct{}), make(chan int)
-	go func() {
-		for seen := 0; ; seen++ {
-			select {
-			case <-ended:
-				count <- seen
-				return
-			case <-r.Interrupts:
-				if cancel(errInterrupted); seen > 0 {
-					r.session.Hurry()
-				}
-			}
-		}
-	}()
+	ended := make(chan struct{})
+	count := make(chan int)
+	go func() { count <- r.watchInterrupts(ended, cancel) }()
 	work(ctx)
 	close(ended)
 	return <-count > 0
+}
+
+// watchInterrupts acts on each Ctrl-C until ended is closed, and returns their count.
+func (r *repl) watchInterrupts(ended <-chan struct{}, cancel context.CancelCauseFunc) (count int) {
+	const promptly = 200 * time.Millisecond
+	var stillRunning <-chan time.Time
+	for {
+		select {
+		case <-ended:
+			return count
+		case <-r.Interrupts:
+			count++
+			cancel(errInterrupted)
+			if count > 1 {
+				r.session.Hurry()
+			}
+			if stillRunning == nil {
+				stillRunning = time.After(promptly)
+			}
+		case <-stillRunning:
+			stillRunning = nil
+			if r.Interrupted != nil {
+				r.Interrupted(count)
+			}
+		}
+	}
 }
 
 func (r *repl) remember(entry string) {

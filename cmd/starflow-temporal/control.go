@@ -24,7 +24,7 @@ func waitCommand(to *connection) *cobra.Command {
 		Long:    "Follow a run to its end, with the output and exit code of run. Ctrl-C cancels the run.",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			ctx, _ := cli.Interrupts()
+			ctx := cancelOnSignal(&console)
 			cluster, err := to.client(ctx)
 			if err != nil {
 				return err

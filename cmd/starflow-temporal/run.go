@@ -35,7 +35,7 @@ func runCommand(to *connection) *cobra.Command {
 			case r.detach && posts:
 				return errors.New("--webhook is posted by the command that waits: give it to starflow-temporal wait, and not with --detach")
 			}
-			ctx, _ := cli.Interrupts()
+			ctx := cancelOnSignal(&r.console)
 			r.inputs.Input = args[1:]
 			return r.run(ctx, to, args[0])
 		},
@@ -94,6 +94,15 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 	}
 	result, err := prog.Run(ctx, chosen...)
 	return finish(ctx, cluster, &r.console, result, err)
+}
+
+// cancelOnSignal returns the context of a command that follows a run. The run's
+// commands and its cleanup are on the workers, where no signal from here reaches.
+func cancelOnSignal(console *cli.Console) context.Context {
+	return console.StopOnSignal(
+		"Cancelling. Ctrl-C again stops waiting; undoing and cleanup still run on the workers.",
+		"Stopped waiting. To see how the run ends, use starflow-temporal wait.",
+	)
 }
 
 func finish(ctx context.Context, cluster *temporal.Client, console *cli.Console, result *starflow.Result, err error) error {

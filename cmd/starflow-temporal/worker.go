@@ -31,8 +31,10 @@ func workerCommand(to *connection) *cobra.Command {
 			"unless --sandbox is given. Relative paths start in the working folder.",
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			var ctx context.Context
-			ctx, w.access.Hurry = cli.Interrupts()
+			ctx := new(cli.Console).StopOnSignal(
+				"Stopping. Running tasks get "+w.grace.String()+" to end. Ctrl-C again kills their commands, and exits.",
+				"Abandoned the running tasks, and killed their commands.",
+			)
 			return w.work(ctx, to)
 		},
 	}

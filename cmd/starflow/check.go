@@ -52,7 +52,7 @@ func checkCommand() *cobra.Command {
 				return errors.New("name a script or a folder, as in: starflow check flow.star")
 			}
 			debug.SetGCPercent(400) // nearly all that a check builds is kept until its end
-			ctx, _ := cli.Interrupts()
+			ctx := cli.UntilSignal()
 			return c.checkAll(ctx, paths)
 		},
 	}

@@ -19,7 +19,7 @@ func graphCommand() *cobra.Command {
 		Short: "Draw a workflow, without running it",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			ctx, _ := cli.Interrupts()
+			ctx := cli.UntilSignal()
 			prog, err := access.Compile(args[0], starflow.Inspect(), starflow.WithContext(ctx))
 			if prog != nil {
 				defer prog.Close()

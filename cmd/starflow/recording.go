@@ -17,6 +17,8 @@ import (
 type recording struct {
 	off   bool
 	store *journal.Store // nil if off
+
+	unstoredWebhook bool // A resume must be given the webhook's URL again.
 }
 
 func (r *recording) addFlag(flags *pflag.FlagSet) {
@@ -68,26 +70,37 @@ func noteCommand(file string, all *pflag.FlagSet) ([]starflow.Option, error) {
 	return []starflow.Option{starflow.Note(noteFolder, folder), starflow.Note(noteScript, file), starflow.Note(noteFlags, string(encoded))}, err
 }
 
-// noteFlag returns name=text. But a webhook's URL is often a credential, so if
-// an environment variable holds it, it returns $name=VARIABLE.
+// noteFlag returns name=text. A webhook's URL is often a credential, so it is
+// never noted: the note is $webhook=VARIABLE, with no name if no variable holds it.
 func noteFlag(name, text string) string {
-	if name == "webhook" && text != "" {
-		for _, entry := range os.Environ() {
-			if variable, held, _ := strings.Cut(entry, "="); held == text && variable != "_" { // that one is the shell's
-				return "$" + name + "=" + variable
-			}
-		}
+	if name == "webhook" && text != cli.NoWebhook {
+		return "$" + name + "=" + variableHolding(text)
 	}
 	return name + "=" + text
 }
 
+// variableHolding returns the name of an environment variable whose value is text, or "".
+func variableHolding(text string) string {
+	for _, entry := range os.Environ() {
+		variable, held, _ := strings.Cut(entry, "=")
+		if held == text && variable != "_" { // That one is the shell's.
+			return variable
+		}
+	}
+	return ""
+}
+
 // sayNextStep prints the command that takes a run further, if there is one.
 func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, declared bool) {
+	again := ""
+	if r.unstoredWebhook {
+		again = " --webhook URL"
+	}
 	sayResume := func(purpose, options string) {
 		if result.NeedsForce() {
 			purpose, options = purpose+", though cleanup has run", options+" --force"
 		}
-		console.Say(purpose + ": starflow resume " + result.RunID + options)
+		console.Say(purpose + ": starflow resume " + result.RunID + options + again)
 	}
 	switch {
 	case result == nil || result.Status == starflow.Completed:
@@ -98,7 +111,7 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 	case !declared || r.off:
 	case result.Status == starflow.Waiting:
 		if waiting, err := r.store.Waiting(result.RunID); err == nil {
-			console.Say(howToAnswer(result.RunID, waiting))
+			console.Say(howToAnswer(result.RunID, waiting) + again)
 		}
 	case result.Status == starflow.Failed && result.Halt() == nil:
 		sayResume("To retry what failed", " --retry-failed")

@@ -50,13 +50,30 @@ func promptOrHelp(root *cobra.Command, _ []string) error {
 }
 
 func (r *replFlags) run(files []string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	// SIGTERM counts as Ctrl-C for the running entry, and also ends the prompt.
+	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process
-	interrupts := make(chan os.Signal, 2)
+	interrupts := make(chan os.Signal, 3)
 	signal.Notify(interrupts, os.Interrupt)
+	cli.CountSignals(func(count int) {
+		if count > 2 {
+			r.console.Interrupted(count)
+		}
+		select {
+		case interrupts <- syscall.SIGTERM:
+		default:
+		}
+		stop()
+	}, syscall.SIGTERM)
 
-	config := repl.Config{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Interrupts: interrupts, Pause: r.console.Pause}
+	config := repl.Config{
+		In:          os.Stdin,
+		Out:         os.Stdout,
+		Err:         os.Stderr,
+		Interrupts:  interrupts,
+		Interrupted: r.console.Interrupted,
+		Pause:       r.console.Pause,
+	}
 	if home, err := cli.Home(); err == nil {
 		config.History = filepath.Join(home, "history")
 	} else {
@@ -75,7 +92,12 @@ func (r *replFlags) run(files []string) error {
 	if err != nil {
 		return err
 	}
-	defer r.report.Close(ctx)
+	defer func() {
+		// The prompt no longer takes Ctrl-C, which must still end the wait for a collector.
+		closing, stop := signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+		r.report.Close(closing)
+	}()
 	recorded, err := r.record.open(&r.console)
 	if err != nil {
 		return err

@@ -240,7 +240,7 @@ func TestWebhookOfADetachedRunAndItsResume(t *testing.T) {
 	}
 	expect("waiting")
 	expectRun(t, starflowIn(detached.Dir, "approve", "last"), 0, ``)
-	expectRun(t, starflowIn(detached.Dir, "resume", "last"), 0, `completed`)
+	expectRun(t, starflowIn(detached.Dir, "resume", "last", "--webhook", server.URL), 0, `completed`)
 	expect("completed")
 }
 
@@ -268,6 +268,30 @@ func TestAWebhookFromTheEnvironmentIsStoredByName(t *testing.T) {
 	expectRun(t, starflowIn(run.Dir, "resume", "last", "--webhook", server.URL+"/other"), 3, `waiting`)
 	if posts := got(); len(posts) != 3 || posts[1].URL.Path != "/made-up-credential" || posts[2].URL.Path != "/other" {
 		t.Errorf("got the requests %v", posts)
+	}
+}
+
+func TestALiteralWebhookIsNotStored(t *testing.T) {
+	t.Parallel()
+	server, got := receiver(t)
+	address := server.URL + "/made-up-credential"
+	allow := "--allow-host=" + server.Listener.Addr().String()
+	run := runScript(t, `main = workflow([approval("Go on?")])`, "--webhook", address, allow)
+	expectRun(t, run, 3, `Then: starflow resume \w+ --webhook URL\n`)
+	expectRun(t, starflowIn(run.Dir, "resume", "last"), 2, `give --webhook URL again, or --webhook none`)
+	expectRun(t, starflowIn(run.Dir, "resume", "last", "--webhook", "none"), 3, `waiting`)
+	expectRun(t, starflowIn(run.Dir, "resume", "last", "--webhook", address), 3, `waiting`)
+	if posts := got(); len(posts) != 2 {
+		t.Errorf("got %d requests, want 2", len(posts))
+	}
+	files, _ := filepath.Glob(filepath.Join(run.Dir, ".state", "runs.db*"))
+	if len(files) == 0 {
+		t.Fatal("there is no store")
+	}
+	for _, file := range files {
+		if stored, _ := os.ReadFile(file); bytes.Contains(stored, []byte("made-up-credential")) {
+			t.Errorf("%s holds the URL", file)
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ func resumeCommand() *cobra.Command {
 	flags := command.Flags()
 	command.RunE = withStore(func(store *journal.Store, args []string) error {
 		var ctx context.Context
-		ctx, r.access.Hurry = cli.Interrupts()
+		ctx, r.access.Hurry = r.console.Interrupts()
 		r.record.store = store
 		return r.resume(ctx, args[0], flags)
 	})
@@ -136,6 +136,10 @@ func restoreCommand(store *journal.Store, id string, flags *pflag.FlagSet) (file
 		name, text, _ := strings.Cut(flag, "=")
 		name, byVariable := strings.CutPrefix(name, "$")
 		if variable := text; byVariable && !givenAnew[name] {
+			if variable == "" {
+				return "", errors.New("its webhook's URL is not stored, since it may hold a credential: " +
+					"give --webhook URL again, or --webhook none to post nothing")
+			}
 			if text = os.Getenv(variable); text == "" {
 				return "", fmt.Errorf("its --%s came from the environment variable %s, which is not set: set it, or give --%[1]s", name, variable)
 			}

@@ -32,7 +32,7 @@ func runCommand() *cobra.Command {
 		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			var ctx context.Context
-			ctx, r.access.Hurry = cli.Interrupts()
+			ctx, r.access.Hurry = r.console.Interrupts()
 			r.inputs.Input = args[1:]
 			if r.detach.isParent() {
 				return r.startDetached(ctx)
@@ -63,6 +63,8 @@ func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
 // open returns what a run and a resume both compile with. Unless it fails, done must follow.
 func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starflow.Option, done func(), err error) {
 	r.access.Timeout = time.Duration(r.bounds.Timeout)
+	webhook := r.report.Webhook()
+	r.record.unstoredWebhook = webhook != "" && variableHolding(webhook) == ""
 	detached := r.detach.options()
 	recorded, err := r.record.open(&r.console)
 	if err != nil {

@@ -35,7 +35,7 @@ func reportCommand() *cobra.Command {
 		}
 		var page bytes.Buffer
 		if err = report.Write(&page, history); err == nil {
-			err = os.WriteFile(*file, page.Bytes(), 0o600)
+			err = writePrivately(*file, page.Bytes())
 		}
 		if err != nil {
 			return fmt.Errorf("cannot write the report: %w", err)
@@ -43,4 +43,15 @@ func reportCommand() *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+// writePrivately writes a file that only its owner can read, even if it existed
+// with wider permissions. Those of a device or a pipe are left as they are.
+func writePrivately(path string, data []byte) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if err := os.Chmod(path, 0o600); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(path, data, 0o600)
 }

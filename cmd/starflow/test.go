@@ -36,7 +36,7 @@ func testCommand() *cobra.Command {
 			"In a test, waits take no real time and changes to files stay in memory. Commands,\n" +
 			"requests and model calls must be replaced, as in main.start(mocks = {\"name\": value}).",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			ctx, _ := cli.Interrupts()
+			ctx := cli.UntilSignal()
 			t.screen = tty.NewScreen(os.Stdout)
 			return t.testAll(ctx, paths)
 		},

@@ -74,7 +74,6 @@ func (j *job) adopt(c *child) {
 		case <-over:
 			return
 		case <-time.After(j.limits.Grace):
-		case <-j.host.World.Hurry:
 		}
 		c.kill(errSlowToStop{j.ctx.Err()})
 	})

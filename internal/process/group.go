@@ -37,6 +37,9 @@ type Group struct {
 // Run runs the program at path to its end, and returns its exit code: 128 plus
 // the signal's number if a signal ended it. It sets attr.Sys.
 func (g *Group) Run(path string, argv []string, attr *os.ProcAttr) (code int, err error) {
+	unreleased.Store(g, nil)
+	blockIfExiting()
+	defer blockIfExiting()
 	child, err := g.start(path, argv, attr)
 	// A fork elsewhere in this process briefly holds a file that was just written.
 	for wait := time.Millisecond; errors.Is(err, syscall.ETXTBSY) && wait < time.Second; wait *= 2 {
@@ -90,6 +93,7 @@ func (g *Group) Release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.family.release()
+	unreleased.Delete(g)
 }
 
 // await reports whether alive turned false within limit, and before hurry closed.

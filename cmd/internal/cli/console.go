@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -24,6 +25,7 @@ type Console struct {
 	JSON  bool
 	Quiet bool
 
+	ended   atomic.Bool // The outcome has been shown.
 	printed bool
 	broken  error              // the first failed write to stdout
 	cancel  context.CancelFunc // see [Console.UntilUnread]
@@ -122,6 +124,7 @@ func (c *Console) out(text string) {
 // Finish shows how a run ended, and returns the command's error. result is nil
 // for a script that ran no workflow. Only a declared workflow's output is printed.
 func (c *Console) Finish(result *starflow.Result, declared bool) error {
+	defer c.ended.Store(true)
 	c.open().End()
 	switch {
 	case result == nil:
@@ -154,6 +157,7 @@ func (c *Console) Finish(result *starflow.Result, declared bool) error {
 
 // Fail shows err, and returns code.
 func (c *Console) Fail(code Exit, err error) error {
+	defer c.ended.Store(true)
 	if c.open().End(); c.unread() && code == ExitCancelled {
 		return ExitUnread
 	}

@@ -55,7 +55,7 @@ func (a *Access) isolation() ([]starflow.Option, error) {
 	if limits.Transfer = limits.Memory; a.Timeout > 0 {
 		limits.Deadline = max(a.Timeout, a.Timeout+sandboxGrace)
 	}
-	return []starflow.Option{starflow.Isolated(limits), starflow.KillCommandsOn(a.Hurry)}, nil
+	return []starflow.Option{starflow.Isolated(limits)}, nil
 }
 
 func setCount[T int | uint64](count *T) func(string) error {

@@ -13,40 +13,72 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/otlp"
 )
 
-// Reporting is who else hears of runs: a webhook, and a collector of traces.
+// NoWebhook is the value of --webhook that resumes a run without the one that it began with.
+const NoWebhook = "none"
+
+// lastChance is how long the webhook's posts get once the command has been interrupted and has nothing else to do.
+const lastChance = 2 * time.Second
+
+// Reporting tells others about runs: a webhook, and a collector of traces.
 // Neither can change how a run ends.
 type Reporting struct {
 	// Linger, unless it is nil, tells other processes that a run's result is yet to be posted.
 	Linger func(runID string) (done func(), err error)
 
-	lingering sync.Map // each done, by its run's id
-	address   *string  // of the webhook; an empty one is a mistake, such as an unset variable
+	address   *string // It is nil without a webhook. An empty one is a mistake, such as an unset variable.
 	console   *Console
 	traces    *otlp.Provider
-	posted    chan struct{} // closed once the last result has been posted
+	lingering sync.Map // It holds the function that Linger returned, by run id.
+
+	webhook     *starflow.Webhook
+	posting     context.Context // It outlasts a cancelled run, so that such a run is reported too.
+	stopPosting context.CancelCauseFunc
+	lastPosted  chan struct{} // It is closed once the latest result has been posted.
 }
 
 // AddFlags defines --webhook.
 func (r *Reporting) AddFlags(flags *pflag.FlagSet) {
 	flags.Func("webhook", "post the result as JSON to `URL` when the run ends", func(address string) error {
 		r.address = &address
+		if address == NoWebhook {
+			r.address = nil
+		}
 		return nil
 	})
 }
 
+// Webhook returns the webhook's URL, or "" if there is none.
+func (r *Reporting) Webhook() string {
+	if r.address == nil {
+		return ""
+	}
+	return *r.address
+}
+
 // Open returns the context and the options for a program whose runs are to be
 // reported. Unless it fails, Close must follow.
-func (r *Reporting) Open(ctx context.Context, access *Access, console *Console) (_ context.Context, options []starflow.Option, err error) {
+func (r *Reporting) Open(
+	ctx context.Context, access *Access, console *Console,
+) (context.Context, []starflow.Option, error) {
 	r.console = console
+	var options []starflow.Option
+	var err error
 	if r.address != nil {
-		hook, err := starflow.NewWebhook(*r.address, starflow.AllowPrivateHosts(access.AllowedHosts...), starflow.WithContext(ctx))
+		allowed := starflow.AllowPrivateHosts(access.AllowedHosts...)
+		r.webhook, err = starflow.NewWebhook(*r.address, allowed, starflow.WithContext(ctx))
 		if err != nil {
 			return ctx, nil, fmt.Errorf("--webhook: %w", err)
 		}
-		options = append(options, starflow.OnRecorded(r.linger), starflow.OnResult(func(result *starflow.Result) { r.post(ctx, hook, result) }))
+		r.posting, r.stopPosting = context.WithCancelCause(context.WithoutCancel(ctx))
+		options = append(options,
+			starflow.OnRecorded(r.linger),
+			starflow.OnResult(func(result *starflow.Result) { r.post(ctx, result) }),
+		)
 	}
-	// These variables are often set for every program on a machine, so they must not stop a run.
-	if r.traces, err = otlp.FromEnvironment(); err != nil {
+
+	// The OTEL_* variables are often set for every program on a machine, so a bad one must not stop a run.
+	r.traces, err = otlp.FromEnvironment()
+	if err != nil {
 		console.Say("warn: no traces are sent: " + err.Error())
 	}
 	if r.traces == nil {
@@ -58,15 +90,22 @@ func (r *Reporting) Open(ctx context.Context, access *Access, console *Console) 
 	return otlp.Inherit(ctx), append(options, starflow.Trace(r.traces)), nil
 }
 
-// Close waits until all has been sent, and warns of what could not be.
+// Close waits until all has been sent, and warns of what could not be. Once ctx
+// has ended, it waits two seconds at most.
 func (r *Reporting) Close(ctx context.Context) {
+	if r.webhook != nil {
+		giveUp := func() { r.stopPosting(errors.New("the command was interrupted")) }
+		defer giveUp()
+		stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, giveUp) })
+		defer stopWatching()
+	}
 	if r.traces != nil {
 		if err := r.traces.Close(ctx); err != nil {
 			r.console.Say("warn: traces: " + err.Error())
 		}
 	}
-	if r.posted != nil {
-		<-r.posted
+	if r.lastPosted != nil {
+		<-r.lastPosted
 	}
 }
 
@@ -74,26 +113,28 @@ func (r *Reporting) linger(runID string) {
 	if r.Linger == nil {
 		return
 	}
-	if done, err := r.Linger(runID); err == nil { // the post does not depend on it
+	// The result is posted even if this fails.
+	if done, err := r.Linger(runID); err == nil {
 		r.lingering.Store(runID, done)
 	}
 }
 
 // post sends a result in the background, after those before it.
-func (r *Reporting) post(ctx context.Context, hook *starflow.Webhook, result *starflow.Result) {
-	earlier, posted := r.posted, make(chan struct{})
-	r.posted = posted
+func (r *Reporting) post(ctx context.Context, result *starflow.Result) {
+	earlier := r.lastPosted
+	posted := make(chan struct{})
+	r.lastPosted = posted
 	body, err := result.MarshalJSON()
 	go func() {
 		defer close(posted)
-		if done, lingers := r.lingering.LoadAndDelete(result.RunID); lingers {
+		if done, ok := r.lingering.LoadAndDelete(result.RunID); ok {
 			defer done.(func())()
 		}
 		if earlier != nil {
 			<-earlier
 		}
 		if err == nil {
-			err = deliver(ctx, hook, body)
+			err = r.deliver(ctx, body)
 		}
 		if err != nil {
 			r.console.Say(fmt.Sprintf("warn: the webhook did not get the result of run %s: %v", result.RunID, err))
@@ -101,12 +142,16 @@ func (r *Reporting) post(ctx context.Context, hook *starflow.Webhook, result *st
 	}()
 }
 
-// deliver makes one attempt even if ctx has ended, so that a cancelled run is reported too.
-func deliver(ctx context.Context, hook *starflow.Webhook, body []byte) error {
-	const lastWait = 4 * time.Second
+// deliver posts body, and tries again while the webhook is unavailable. Once ctx
+// has ended, it makes only one attempt.
+func (r *Reporting) deliver(ctx context.Context, body []byte) error {
+	const longestWait = 4 * time.Second
 	for wait := time.Second; ; wait *= 2 {
-		err := hook.Post(context.WithoutCancel(ctx), body)
-		if !errors.Is(err, starflow.ErrUnavailable) || wait > lastWait {
+		err := r.webhook.Post(r.posting, body)
+		if err != nil && r.posting.Err() != nil {
+			return context.Cause(r.posting)
+		}
+		if !errors.Is(err, starflow.ErrUnavailable) || wait > longestWait {
 			return err
 		}
 		select {
