@@ -28,6 +28,9 @@ var internalLayers = map[string]string{
 // plugins are what a host imports, beside the root package, only if it wants them.
 var plugins = []string{"engine/journal", "engine/temporal"}
 
+// leaves know nothing of workflows, so the commands and the prompt may share them with the library.
+var leaves = []string{"internal/process", "internal/lang/layout"}
+
 // importFault says why the package in the folder from may not import the one in to, or is "".
 func importFault(from, to string) string {
 	layer := func(folder string) int {
@@ -46,7 +49,7 @@ func importFault(from, to string) string {
 		return "a folder has no layer"
 	case layer(to) < layer(from):
 		return "it points up"
-	case layer(from) < root && layer(to) > root && plugin(to) < 0:
+	case layer(from) < root && layer(to) > root && plugin(to) < 0 && !slices.Contains(leaves, to):
 		return "it is not the public API"
 	case layer(from) >= root && plugin(to) >= 0 && plugin(from) != plugin(to):
 		return "every host would link that plugin"
@@ -61,7 +64,7 @@ func TestImportsPointDown(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case name == "bench", name == ".git", entry.Name() == "testdata":
+		case entry.IsDir() && (name == "bench" || name == ".git" || entry.Name() == "testdata"):
 			return fs.SkipDir
 		case path.Ext(name) != ".go", strings.HasSuffix(name, "_test.go"):
 			return nil
