@@ -127,8 +127,8 @@ func (r *Result) Variables() (map[string]any, error) {
 	}
 	entries, err := r.raw.Variables()
 	variables := make(map[string]any, len(entries))
-	for _, entry := range entries {
-		variables[entry.Key] = r.toGo(entry.Value)
+	for _, entry := range r.runtime.World.Secrets.MaskEntries(entries) {
+		variables[entry.Key] = value.ToGo(entry.Value)
 	}
 	return variables, err
 }

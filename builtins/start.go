@@ -66,9 +66,7 @@ func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the final variables: %w", err)
 	}
-	for i := range variables {
-		variables[i].Value = secrets.MaskValue(variables[i].Value)
-	}
+	variables = secrets.MaskEntries(variables)
 	var steps, errs []starlark.Value
 	for record := range result.Records() {
 		steps = append(steps, value.Dict(

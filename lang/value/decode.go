@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,7 +50,7 @@ type decoder struct {
 
 	lookup    func(string) (string, bool)
 	masks     bool // give no secret's text, and so look none up
-	spellings map[string][]string
+	spellings map[string][]spelling
 	restored  int // bytes of secrets
 	keys      []starlark.Value
 	locations map[string]*time.Location
@@ -109,20 +110,52 @@ func (d *decoder) text() string {
 	var text strings.Builder
 	for i := 0; i < n/2 && d.err == nil; i++ {
 		text.Write(d.raw())
-		text.WriteString(d.secret(string(d.raw()), d.count(), d.count()))
+		text.WriteString(d.secret())
 	}
 	text.Write(d.raw())
 	return text.String()
 }
 
-// secret returns the spelling at index of the named secret, from byte skip on.
-func (d *decoder) secret(name string, index, skip int) string {
+// secret reads a reference to a secret, and returns the text that it stands for.
+func (d *decoder) secret() string {
+	name := string(d.raw())
+	index := d.count()
+	var gaps []gap
+	if index&wrappedFlag != 0 {
+		index &^= wrappedFlag
+		gaps = d.gaps()
+	}
+	skip := d.count()
 	if d.err != nil {
 		return ""
 	}
 	if d.masks {
 		return masked
 	}
+	text, ok := wrap(d.spelling(name, index), gaps)
+	if !ok || skip >= len(text) {
+		d.fail(fmt.Errorf("a stored value holds a part of the secret %s that it no longer has; set it as it was", name))
+		return ""
+	}
+	d.restored += len(text)
+	if err := CheckSize(d.restored, maxConverted); err != nil {
+		d.fail(err)
+	}
+	return text[skip:]
+}
+
+func (d *decoder) gaps() []gap {
+	var gaps []gap
+	count := d.count()
+	for len(gaps) < count && d.err == nil {
+		digits := d.count()
+		gaps = append(gaps, gap{digits, string(d.raw())})
+	}
+	return gaps
+}
+
+// spelling returns a spelling of the named secret's present text, or "" if it has none at index.
+func (d *decoder) spelling(name string, index int) string {
 	if d.spellings[name] == nil {
 		text := ""
 		if d.lookup != nil {
@@ -133,20 +166,16 @@ func (d *decoder) secret(name string, index, skip int) string {
 			return ""
 		}
 		if d.spellings == nil {
-			d.spellings = map[string][]string{}
+			d.spellings = map[string][]spelling{}
 		}
-		d.spellings[name] = spell(text)
+		d.spellings[name] = spell(name, text)
 	}
 	forms := d.spellings[name]
-	if index >= len(forms) || skip >= len(forms[index]) {
-		d.fail(fmt.Errorf("a stored value holds a part of the secret %s that it no longer has; set it as it was", name))
+	at := slices.IndexFunc(forms, func(form spelling) bool { return form.index == index })
+	if at < 0 {
 		return ""
 	}
-	d.restored += len(forms[index])
-	if err := CheckSize(d.restored, maxConverted); err != nil {
-		d.fail(err)
-	}
-	return forms[index][skip:]
+	return forms[at].text
 }
 
 func (d *decoder) value(depth int) starlark.Value {

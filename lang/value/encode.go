@@ -16,7 +16,8 @@ import (
 // varints. Raw is a length and that many bytes. Text is twice a length and that
 // many bytes, or else twice a count of secrets plus one, then for each a raw
 // piece, a raw name, the index of a spelling and how much of it the secret
-// before already gave, and then a last raw piece.
+// before already gave, and then a last raw piece. An index with wrappedFlag is
+// followed by a count of gaps, and for each the digits before it and its raw text.
 //
 // These numbers are the stored format: add to the end only.
 const (
@@ -100,11 +101,26 @@ func (e *encoder) text(s string) {
 	for _, secret := range needed {
 		e.raw(s[end:max(end, secret.start)])
 		e.raw(secret.name)
-		e.count(secret.index)
+		e.spelling(secret.spelling, s[secret.start:secret.end])
 		e.count(max(end-secret.start, 0))
 		end = secret.end
 	}
 	e.raw(s[end:])
+}
+
+// spelling writes how to rebuild shown, which is a sighting of form.
+func (e *encoder) spelling(form *spelling, shown string) {
+	if shown == form.text {
+		e.count(form.index)
+		return
+	}
+	gaps := gapsIn(shown)
+	e.count(form.index | wrappedFlag)
+	e.count(len(gaps))
+	for _, g := range gaps {
+		e.count(g.digits)
+		e.raw(g.text)
+	}
 }
 
 func (e *encoder) value(v starlark.Value) error {

@@ -1,9 +1,7 @@
 package value
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,18 +14,13 @@ import (
 // masked stands in for a secret's text.
 const masked = "***"
 
-// Secrets is the set of texts that must not leave a run. It finds each as it
-// is, escaped for JSON, CSV, a shell, Starlark or a URL, in base64, and line by
-// line. The zero value is empty, and so is a nil pointer. It is safe for concurrent use.
+// Secrets is the set of texts that must not leave a run. It finds each one as
+// it is, line by line, escaped for JSON, CSV, a shell, Starlark or a URL, and
+// in base64, wrapped or not. The zero value is empty, and so is a nil pointer.
+// It is safe for concurrent use.
 type Secrets struct {
 	adding    sync.Mutex
 	spellings atomic.Pointer[[]spelling]
-}
-
-// A spelling is one form of a secret: the one at index in what spell returns.
-type spelling struct {
-	text, name string
-	index      int
 }
 
 // Add registers the text of the environment variable name. Blank text is ignored.
@@ -38,13 +31,14 @@ func (s *Secrets) Add(name, text string) {
 	s.adding.Lock()
 	defer s.adding.Unlock()
 	known := slices.Clip(s.known())
-	if slices.Contains(known, spelling{text, name, 0}) {
+	if slices.Contains(known, spelling{text: text, name: name}) {
 		return
 	}
 	seen := map[string]bool{"": true}
-	for i, form := range spell(text) {
-		if !seen[form] {
-			seen[form], known = true, append(known, spelling{form, name, i})
+	for _, form := range spell(name, text) {
+		if !seen[form.text] {
+			seen[form.text] = true
+			known = append(known, form)
 		}
 	}
 	s.spellings.Store(&known)
@@ -60,51 +54,45 @@ func (s *Secrets) known() []spelling {
 	return *s.spellings.Load()
 }
 
-// A sighting is a spelling found in a text.
-type sighting struct {
-	start, end int
-	*spelling
-}
-
-// find returns every sighting, overlapping ones too: leftmost, then longest, first.
-func find(spellings []spelling, text string) []sighting {
-	var found []sighting
-	for i := range spellings {
-		form := &spellings[i]
-		for from := 0; ; {
-			at := strings.Index(text[from:], form.text)
-			if at < 0 {
-				break
-			}
-			found = append(found, sighting{from + at, from + at + len(form.text), form})
-			from += at + 1
-		}
-	}
-	slices.SortStableFunc(found, func(a, b sighting) int { return cmp.Or(a.start-b.start, b.end-a.end) })
-	return found
-}
-
 // isSecret reports whether n is a secret of digits that was read as a number.
 func isSecret(spellings []spelling, n starlark.Int) bool {
 	return slices.ContainsFunc(spellings, func(form spelling) bool {
-		return '1' <= form.text[0] && form.text[0] <= '9' && form.index <= 1 && form.text == n.String()
+		isPlain := form.index <= 1 // as it is, or trimmed
+		return isPlain && '1' <= form.text[0] && form.text[0] <= '9' && form.text == n.String()
 	})
 }
 
-// appendMasked appends text[from:cut], with one mask for each run of overlapping
-// sightings that starts there. The next byte to write is at next, which is
-// past cut when a mask reaches over it.
-func appendMasked(buf []byte, text string, found []sighting, from, cut int) (out []byte, next int) {
+// A masker copies a text, with one mask for each run of overlapping sightings.
+type masker struct {
+	out     []byte
+	done    int // how much of the text has been copied or masked
+	maskEnd int // where in the text the last mask ends
+}
+
+// advance handles the text before end. A mask that starts there may reach past end.
+func (m *masker) advance(text string, found []sighting, end int) {
 	for _, s := range found {
-		if s.start >= cut {
+		if s.start >= end {
 			break
 		}
-		if s.start >= from {
-			buf = append(append(buf, text[from:s.start]...), masked...)
+		if s.end <= m.done {
+			continue
 		}
-		from = max(from, s.end)
+		if s.start >= m.maskEnd {
+			m.copyUpTo(text, s.start)
+			m.out = append(m.out, masked...)
+		}
+		m.done = s.end
+		m.maskEnd = s.end
 	}
-	return append(buf, text[min(from, cut):cut]...), max(from, cut)
+	m.copyUpTo(text, end)
+}
+
+func (m *masker) copyUpTo(text string, end int) {
+	if end > m.done {
+		m.out = append(m.out, text[m.done:end]...)
+		m.done = end
+	}
 }
 
 // Mask returns text with "***" in place of every secret.
@@ -113,15 +101,16 @@ func (s *Secrets) Mask(text string) string {
 	if found == nil {
 		return text
 	}
-	out, _ := appendMasked(make([]byte, 0, len(text)), text, found, 0, len(text))
-	return string(out)
+	m := masker{out: make([]byte, 0, len(text))}
+	m.advance(text, found, len(text))
+	return string(m.out)
 }
 
-// MaskError returns err itself if its text holds no secret, and otherwise a new
-// error with that text masked, which wraps nothing.
+// MaskError returns err itself if its text holds no secret. Otherwise it returns
+// a new error with that text masked, which wraps nothing.
 func (s *Secrets) MaskError(err error) error {
-	if masked := s.Mask(err.Error()); masked != err.Error() {
-		return errors.New(masked)
+	if text := s.Mask(err.Error()); text != err.Error() {
+		return errors.New(text)
 	}
 	return err
 }
@@ -143,15 +132,31 @@ func (s *Secrets) MaskValue(v starlark.Value) starlark.Value {
 	return v
 }
 
+// MaskEntries masks the names and the values of entries, such as a run's
+// variables. It does not change entries. Names that become equal are numbered.
+func (s *Secrets) MaskEntries(entries []Entry) []Entry {
+	if !s.active() {
+		return entries
+	}
+	keys := keyMasker{secrets: s}
+	out := make([]Entry, len(entries))
+	for i, entry := range entries {
+		out[i] = Entry{Text(keys.mask(starlark.String(entry.Key))), s.MaskValue(entry.Value)}
+	}
+	return out
+}
+
+// shownIn reports whether masking would change v.
 func (s *Secrets) shownIn(v starlark.Value) bool {
 	switch v := v.(type) {
 	case starlark.String, starlark.Bytes:
-		text := Text(v)
-		return slices.ContainsFunc(s.known(), func(form spelling) bool { return strings.Contains(text, form.text) })
+		return find(s.known(), Text(v)) != nil
 	case starlark.Int:
 		return isSecret(s.known(), v)
 	case *Struct:
-		return slices.ContainsFunc(v.fields, func(f Entry) bool { return s.shownIn(starlark.String(f.Key)) || s.shownIn(f.Value) })
+		return slices.ContainsFunc(v.fields, func(field Entry) bool {
+			return s.shownIn(starlark.String(field.Key)) || s.shownIn(field.Value)
+		})
 	case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple:
 		for part := range parts(v) {
 			if s.shownIn(part) {
@@ -173,74 +178,34 @@ func (s *Secrets) maskCopy(v starlark.Value) starlark.Value {
 			return starlark.String(masked)
 		}
 	}
-	// Keys that masking makes equal are numbered, so that no entry is lost.
-	var taken *starlark.Set
-	key := func(key starlark.Value) starlark.Value {
-		if taken == nil {
-			taken = new(starlark.Set)
-		}
-		key = s.maskCopy(key)
-		for n, text := taken.Len()+1, Text(key); ; n++ {
-			if clash, _ := taken.Has(key); !clash {
-				_ = taken.Insert(key)
-				return key
-			}
-			key = starlark.String(text + " (" + strconv.Itoa(n) + ")")
-		}
-	}
-	copied := MapParts(v, key, s.maskCopy)
+	keys := keyMasker{secrets: s}
+	copied := MapParts(v, keys.mask, s.maskCopy)
 	if record, ok := copied.(*Struct); ok {
-		for i, f := range record.fields {
-			record.fields[i].Key = Text(key(starlark.String(f.Key)))
+		for i, field := range record.fields {
+			record.fields[i].Key = Text(keys.mask(starlark.String(field.Key)))
 		}
 	}
 	return copied
 }
 
-// A MaskWriter masks a stream, in which a secret may be split between writes.
-// It holds back only an ending that could start a secret. It is not safe for
-// concurrent use.
-type MaskWriter struct {
+// A keyMasker masks the keys of one container. It numbers the keys that masking
+// makes equal, so that no entry is lost.
+type keyMasker struct {
 	secrets *Secrets
-	to      io.Writer
-	held    string
-	covered int // how much of held a mask that is already written stands for
-	buf     []byte
+	taken   *starlark.Set
 }
 
-// Writer returns a writer that masks what it passes to w, also secrets that
-// are added later. Call Flush after the last write.
-func (s *Secrets) Writer(w io.Writer) *MaskWriter { return &MaskWriter{secrets: s, to: w} }
-
-func (w *MaskWriter) Write(p []byte) (int, error) {
-	if !w.secrets.active() {
-		return w.to.Write(p)
+func (k *keyMasker) mask(key starlark.Value) starlark.Value {
+	if k.taken == nil {
+		k.taken = new(starlark.Set)
 	}
-	text := w.held + string(p)
-	cut := len(text)
-	for _, form := range w.secrets.known() {
-		for at := max(len(text)-len(form.text)+1, 0); at < cut; at++ {
-			if text[at] == form.text[0] && strings.HasPrefix(form.text, text[at:]) {
-				cut = at
-			}
+	key = k.secrets.maskCopy(key)
+	text := Text(key)
+	for n := k.taken.Len() + 1; ; n++ {
+		if clash, _ := k.taken.Has(key); !clash {
+			_ = k.taken.Insert(key)
+			return key
 		}
+		key = starlark.String(text + " (" + strconv.Itoa(n) + ")")
 	}
-	if err := w.pass(text, cut); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
-
-// Flush writes what is held back.
-func (w *MaskWriter) Flush() error { return w.pass(w.held, len(w.held)) }
-
-func (w *MaskWriter) pass(text string, cut int) error {
-	var next int
-	w.buf, next = appendMasked(w.buf[:0], text, find(w.secrets.known(), text), w.covered, cut)
-	w.held, w.covered = strings.Clone(text[cut:]), next-cut
-	if len(w.buf) == 0 {
-		return nil
-	}
-	_, err := w.to.Write(w.buf)
-	return err
 }

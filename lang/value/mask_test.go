@@ -26,7 +26,14 @@ func sampleSecrets() *Secrets {
 
 // leaky draws text made of secrets, their spellings and their pieces.
 func leaky() *rapid.Generator[string] {
-	piece := rapid.SampledFrom(append([]string{"abc", "a", "b", "bage", "abbage", " ", "\xff", "second line"}, spell(awkward)...))
+	pieces := []string{"abc", "a", "b", "bage", "abbage", " ", "\xff", "second line"}
+	for _, form := range spell("AWKWARD", awkward) {
+		pieces = append(pieces, form.text)
+		if form.base64 {
+			pieces = append(pieces, wrapped(form.text, 5, "\r\n"), wrapped(form.text, 7, `\n`))
+		}
+	}
+	piece := rapid.SampledFrom(pieces)
 	return rapid.Map(rapid.SliceOfN(piece, 0, 8), func(pieces []string) string { return strings.Join(pieces, "") })
 }
 
@@ -43,6 +50,7 @@ func TestMask(t *testing.T) {
 		{base64.StdEncoding.EncodeToString([]byte(awkward)) + " " + base64.RawURLEncoding.EncodeToString([]byte(awkward)), "*** ***"},
 		{base64.StdEncoding.EncodeToString([]byte("user:cabbage")), "dXNlcjp***"},
 		{base64.StdEncoding.EncodeToString([]byte("api:cabbage\n")), "YXBpOm***UK"},
+		{"?q=p%40ss+%22w%2f%3c%c3%b6%3e%22%01%3f~~~&", "?q=***&"},
 		{"> second line }", "> *** }"},
 	} {
 		expect(t, c[0], sampleSecrets().Mask(c[0]), nil, c[1])
@@ -128,4 +136,62 @@ func TestSecretsAddedConcurrently(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func wrapped(digits string, width int, gap string) string {
+	var out strings.Builder
+	for len(digits) > width {
+		out.WriteString(digits[:width] + gap)
+		digits = digits[width:]
+	}
+	return out.String() + digits
+}
+
+func TestWrappedBase64(t *testing.T) {
+	const token = "dummy-0123456789-abcdefghijklmnopqrstuvwxyz-ABCDEFGHIJKLMNOPQRSTUVWXYZ-0123456789-end"
+	var secrets Secrets
+	secrets.Add("T", token)
+	lookup := func(string) (string, bool) { return token, true }
+	for _, before := range []string{"", "u", "u:", "user:"} {
+		digits := base64.StdEncoding.EncodeToString([]byte(before + token + "\n"))
+		want := secrets.Mask(digits)
+		for _, gap := range []string{"\n", "\r\n", "\n    ", " ", `\n`, `\\r\\n`} {
+			for width := 1; width <= 80; width++ {
+				text := wrapped(digits, width, gap)
+				expect(t, text, strings.ReplaceAll(secrets.Mask(text), gap, ""), nil, want)
+
+				stored, err := Encode(nil, starlark.String(text), &secrets)
+				if err != nil {
+					t.Fatal(err)
+				}
+				restored, err := Decode(stored, lookup)
+				expect(t, "restored", Text(restored), err, text)
+				shown, err := DecodeMasked(stored)
+				expect(t, "stored", strings.ReplaceAll(Text(shown), gap, ""), err, want)
+
+				var out strings.Builder
+				w := secrets.Writer(&out)
+				for line := range strings.SplitAfterSeq(text, gap) {
+					_, _ = w.Write([]byte(line))
+				}
+				err = w.Flush()
+				streamed := strings.ReplaceAll(out.String(), gap, "")
+				if err != nil || !strings.Contains(streamed, masked) || len(streamed) > len(want)+harmlessDigits {
+					t.Fatalf("line by line, %q gave %q, %v", text, out.String(), err)
+				}
+			}
+		}
+	}
+}
+
+func TestMaskWriterDoesNotStallAnOrdinaryLine(t *testing.T) {
+	var out strings.Builder
+	_, _ = sampleSecrets().Writer(&out).Write([]byte("READY\n")) // "cabbage" is Y2FiYmFnZQ==
+	expect(t, "written", out.String(), nil, "READY\n")
+}
+
+func TestMaskEntries(t *testing.T) {
+	entries := []Entry{{"abcabc", starlark.MakeInt(1)}, {"cabbage", starlark.String("a cabbage")}, {"n", starlark.None}}
+	got := Dict(sampleSecrets().MaskEntries(entries)...)
+	expect(t, "masked", got.String(), nil, `{"***": 1, "*** (2)": "a ***", "n": None}`)
 }
