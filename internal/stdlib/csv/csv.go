@@ -4,6 +4,7 @@
 package csv
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -93,6 +94,9 @@ func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		return nil, err
 	}
 	next, err := o.parse(strings.NewReader(text), textName)
+	if errors.Is(err, errNoHeader) { // some programs print nothing at all for no rows
+		return starlark.NewList(nil), nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,10 @@ const (
 	sampleBytes = 1 << 20
 )
 
+// errNoHeader keeps a failed export from passing for a table with no rows.
+var errNoHeader = errors.New("is empty, so it has no header: " +
+	"a table with no rows still needs its header line, which csv.write takes from columns")
+
 // parse reads up to the header, and returns the rows after it.
 func (o options) parse(r io.Reader, name string) (textfile.Items, error) {
 	s := &splitter{name: name, delimiter: o.delimiter, more: textfile.NewLines(r, o.encoding, name, "csv.rows").Next}
@@ -57,7 +61,7 @@ func (o options) parse(r io.Reader, name string) (textfile.Items, error) {
 		header, err = s.next(nil)
 	}
 	if errors.Is(err, io.EOF) {
-		return func() (starlark.Value, error) { return nil, nil }, nil
+		return nil, engine.Fail(engine.Permanent, fmt.Errorf("%s %w", name, errNoHeader))
 	} else if err != nil {
 		return nil, err
 	}

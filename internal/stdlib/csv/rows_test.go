@@ -78,7 +78,6 @@ func TestSavedFormsGiveTheSameRows(t *testing.T) {
 
 func TestUnusualFiles(t *testing.T) {
 	for _, c := range []struct{ name, file, want string }{
-		{"empty", "", `[]`},
 		{"header only", "a;b\n", `[]`},
 		{"one column", "a\nx;y\nz\n", `[{"a":"x;y"},{"a":"z"}]`},
 		{"decimal commas", "id;sum, net;x\n1;1,5;\n", `[{"id":"1","sum, net":"1,5","x":""}]`},
@@ -94,6 +93,8 @@ func TestUnusualFiles(t *testing.T) {
 
 func TestFaultsNameLineAndCause(t *testing.T) {
 	for file, want := range map[string]string{
+		"":                               "f.csv is empty, so it has no header",
+		"\uFEFF\r\n":                     "f.csv is empty, so it has no header",
 		"a,b\n1,2\n3\n":                  "line 3: the row has 1 cell, but the header on line 1 has 2",
 		"a,b\n\"1\n1\",2\n\n3,4,5\n":     "line 5: the row has 3 cells",
 		"a;b\n1\n2\n":                    "line 2: the row has 1 cell",

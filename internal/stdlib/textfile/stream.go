@@ -33,12 +33,13 @@ func (s *Stream) Truth() starlark.Bool  { return true }
 func (s *Stream) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: %s", s.Kind) }
 func (s *Stream) Source() string        { return s.Path }
 
+// Open starts reading the items. They all come from one version of the file.
 func (s *Stream) Open(context.Context) (engine.Cursor, error) {
-	file, err := s.Files.Open(s.Path)
+	file, contents, err := s.openFile()
 	if err != nil {
 		return nil, err
 	}
-	items, err := s.Parse(file)
+	items, err := s.Parse(contents)
 	if err != nil {
 		file.Close()
 		return nil, err
@@ -46,18 +47,31 @@ func (s *Stream) Open(context.Context) (engine.Cursor, error) {
 	return cursor{file, items}, nil
 }
 
+func (s *Stream) openFile() (io.Closer, io.Reader, error) {
+	file, err := s.Files.Open(s.Path)
+	if err != nil {
+		return nil, nil, err
+	}
+	contents, err := oneVersion(file)
+	if err != nil {
+		file.Close()
+		return nil, nil, effect.FileError("read", s.Path, err)
+	}
+	return file, contents, nil
+}
+
 // Digest returns the file's SHA-256. A pipe has none: reading would use it up.
 func (s *Stream) Digest() (string, error) {
 	if info, err := s.Files.Stat(s.Path); err != nil || !info.Mode().IsRegular() {
 		return "", err
 	}
-	file, err := s.Files.Open(s.Path)
+	file, contents, err := s.openFile()
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	digest := sha256.New()
-	if _, err := io.Copy(digest, file); err != nil {
+	if _, err := io.Copy(digest, contents); err != nil {
 		return "", effect.FileError("read", s.Path, err)
 	}
 	return hex.EncodeToString(digest.Sum(nil)), nil
