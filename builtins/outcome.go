@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -100,37 +101,63 @@ func variableName(key starlark.Value) (string, error) {
 }
 
 func failFunc() *script.Builtin {
-	return script.Func("fail", "Raises an error, which ends the attempt unless `catch` catches it.",
-		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-			msg, retryable := args.Value("msg"), args.Bool("is_retryable")
-			if caught, ok := msg.(*value.Struct); ok && isCaught(caught) {
-				if msg = caught.Fields()[0].Value; !args.Has("is_retryable") {
-					retryable = bool(caught.Fields()[1].Value.Truth())
-				}
-			}
-			message, isText := starlark.AsString(msg)
-			if !isText {
-				message = value.Repr(msg)
-			}
-			kind := engine.Permanent
-			if retryable {
-				kind = engine.Transient
-			}
-			return nil, engine.Fail(kind, errors.New(message))
-		},
+	return script.Func("fail", "Raises an error, which ends the attempt unless `catch` catches it.", fail,
 		script.Required("msg", "What went wrong, or an `err` from `catch`, to raise it again."),
-		script.Optional("is_retryable", starlark.True, "False if trying again cannot help."))
+		script.Optional("is_retryable", starlark.True, "False if trying again cannot help."),
+		optional("retry_after", "The least time to wait before the next attempt."))
 }
 
-// isCaught reports whether s has the shape of the err that catch returns.
+func fail(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+	msg := args.Value("msg")
+	retryable := args.Bool("is_retryable")
+	wait := args.Duration("retry_after")
+	if err := args.Err(); err != nil {
+		return nil, err
+	}
+	if caught, ok := msg.(*value.Struct); ok && isCaught(caught) {
+		fields := caught.Fields()
+		msg = fields[0].Value
+		if !args.Has("is_retryable") {
+			retryable = bool(fields[1].Value.Truth())
+		}
+		if !args.Has("retry_after") && len(fields) > 2 {
+			wait, _ = value.Duration(fields[2].Value) // None is no wait
+		}
+	}
+	message, isText := starlark.AsString(msg)
+	if !isText {
+		message = value.Repr(msg)
+	}
+	if !retryable {
+		return nil, engine.Fail(engine.Permanent, errors.New(message))
+	}
+	failure := engine.Fail(engine.Transient, errors.New(message))
+	failure.RetryAfter = wait
+	return nil, failure
+}
+
+// caughtError returns the err that catch gives for a failure.
+func caughtError(failure *engine.Failure) *value.Struct {
+	var wait starlark.Value = starlark.None
+	if failure.RetryAfter > 0 {
+		wait = startime.Duration(failure.RetryAfter)
+	}
+	return value.NewStruct(
+		value.Entry{Key: "message", Value: starlark.String(failure.Message)},
+		value.Entry{Key: "is_retryable", Value: starlark.Bool(failure.Kind == engine.Transient)},
+		value.Entry{Key: "retry_after", Value: wait},
+	)
+}
+
+// isCaught reports whether s starts with the fields of a [caughtError].
 func isCaught(s *value.Struct) bool {
 	fields := s.Fields()
-	return len(fields) == 2 && fields[0].Key == "message" && fields[1].Key == "is_retryable"
+	return len(fields) >= 2 && fields[0].Key == "message" && fields[1].Key == "is_retryable"
 }
 
 func catchFunc() *script.Builtin {
 	return script.Func("catch", "Calls a function, and returns `(value, None)`, or `(None, err)` if it raised. "+
-		"`err` has `.message` and `.is_retryable`. Cancellation and exhausted limits are not caught.",
+		"`err` has `.message`, `.is_retryable` and `.retry_after`. Cancellation and exhausted limits are not caught.",
 		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			fn := script.As[starlark.Callable](args, "fn", "a function")
 			if args.Err() != nil {
@@ -144,10 +171,7 @@ func catchFunc() *script.Builtin {
 			if t.Fatal(err) || failure.Kind >= engine.Exhausted || errors.Is(err, effect.ErrInspecting) {
 				return nil, err
 			}
-			return starlark.Tuple{starlark.None, value.NewStruct(
-				value.Entry{Key: "message", Value: starlark.String(failure.Message)},
-				value.Entry{Key: "is_retryable", Value: starlark.Bool(failure.Kind == engine.Transient)},
-			)}, nil
+			return starlark.Tuple{starlark.None, caughtError(failure)}, nil
 		},
 		script.Required("fn", "The function to call."),
 		script.Required("*args", "Its arguments."),

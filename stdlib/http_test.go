@@ -5,8 +5,12 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/script"
 )
@@ -23,6 +27,15 @@ func TestHTTP(t *testing.T) {
 			fmt.Fprint(w, "caf\xe9")
 		case "/down":
 			http.Error(w, "<html>", http.StatusBadGateway)
+		case "/status":
+			status, _ := strconv.Atoi(r.FormValue("is"))
+			w.Header().Set("Retry-After", r.FormValue("wait"))
+			http.Error(w, strings.Repeat("x", 390)+r.Header.Get("Authorization"), status)
+		case "/moved":
+			w.Header().Set("Location", "/uri/x?q=é")
+			w.WriteHeader(http.StatusFound)
+		case "/uri/x", "/uri/é/ x":
+			fmt.Fprint(w, r.RequestURI)
 		case "/away":
 			http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
 		default:
@@ -52,6 +65,11 @@ eq((latin.headers["Content-Length"], latin.headers.get("CONTENT-length"), "Date"
 eq(dict(latin.headers)["content-length"], "4")
 down = http.get(url + "/down")
 eq((down.status, down.ok), (502, False))
+eq(http.get(url + "/uri/é%2F x?q=é 😀&r=%C3%A9").text, "/uri/%C3%A9%2F%20x?q=%C3%A9%20%F0%9F%98%80&r=%C3%A9")
+eq(http.get(url + "/moved").text, "/uri/x?q=%C3%A9")
+eq(latin.check().text, "café")
+fails(down.check, "/down: HTTP 502 Bad Gateway: <html>")
+fails(http.get(url + "/status?is=401", headers = {"Authorization": token}).check, "xx***")
 fails(down.json, "/down (status 502) is not JSON")
 
 fails(lambda: http.get("example.test/a"), "starts with http://")
@@ -66,5 +84,21 @@ fails(lambda: http.post(url, json = cycle), "cyclic")
 `)
 	if err != nil {
 		t.Fatal(err)
+	}
+
+	for query, want := range map[string]engine.Failure{
+		"is=404&wait=7":    {Kind: engine.Permanent},
+		"is=409":           {Kind: engine.Permanent},
+		"is=304":           {Kind: engine.Permanent},
+		"is=408":           {Kind: engine.Transient},
+		"is=429&wait=7":    {Kind: engine.Transient, RetryAfter: 7 * time.Second},
+		"is=503&wait=soon": {Kind: engine.Transient},
+		"is=503&wait=9000": {Kind: engine.Permanent},
+	} {
+		src := `http.get("` + server.URL + `/status?` + query + `").check()`
+		got := engine.AsFailure(execute(t.Context(), t, world, script.Limits{}, src))
+		if got.Kind != want.Kind || got.RetryAfter != want.RetryAfter {
+			t.Errorf("%s: got %+v, want %+v", query, got, want)
+		}
 	}
 }

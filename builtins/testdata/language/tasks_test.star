@@ -85,3 +85,11 @@ def test_a_caught_error_is_raised_again_as_it_was():
 def test_an_agent_may_stand_first_in_a_task():
     assert.eq(task(agent("writer"), action = "Write").name, "writer")
     assert.fails(lambda: task(agent("a"), agent = agent("b")), "multiple values for parameter agent")
+
+def test_fail_can_ask_for_a_wait():
+    _, err = catch(fail, "busy", retry_after = "1m30s")
+    assert.eq(err.retry_after, 90 * time.second)
+    assert.eq(catch(fail, err)[1], err)
+    assert.eq(catch(fail, err, retry_after = 5)[1].retry_after, 5 * time.second)
+    assert.eq(catch(fail, err, is_retryable = False)[1].retry_after, None)
+    assert.fails(lambda: fail("busy", retry_after = "soon"), "retry_after")

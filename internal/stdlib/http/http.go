@@ -28,7 +28,7 @@ func Module() *script.Module {
 		script.Optional("json", starlark.None, "A value to send as JSON."),
 		script.Optional("timeout", starlark.MakeInt(60), "How long the whole exchange may take; 0 for no limit."),
 	}
-	const gives = " request, and returns the response, whatever its status: `status`, `ok` (a 2xx status), `headers`, `text`, `body` (bytes) and `json()`."
+	const gives = " request, and returns the response, whatever its status: `status`, `ok` (a 2xx status), `headers`, `text`, `body` (bytes), `json()` and `check()`."
 	fixed := func(name, method string) *script.Builtin {
 		return script.Func(name, "Makes a "+method+gives, func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			return send(t, args, name, method)

@@ -12,9 +12,11 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/lang/layout"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // A response is a reply as a script sees it.
@@ -29,7 +31,7 @@ func (r *response) Freeze()               {}
 func (r *response) Truth() starlark.Bool  { return r.Status/100 == 2 }
 func (r *response) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type: response") }
 func (r *response) AttrNames() []string {
-	return []string{"body", "headers", "json", "ok", "status", "text"}
+	return []string{"body", "check", "headers", "json", "ok", "status", "text"}
 }
 
 func (r *response) Attr(name string) (starlark.Value, error) {
@@ -47,12 +49,46 @@ func (r *response) Attr(name string) (starlark.Value, error) {
 		return starlark.String(text), err
 	case "json":
 		return r.jsonMethod(), nil
+	case "check":
+		return r.checkMethod(), nil
 	}
 	return nil, nil
 }
 
 func (r *response) jsonMethod() *script.Builtin {
 	return script.Func("response.json", "Returns the value that the reply's JSON holds.", r.json)
+}
+
+func (r *response) checkMethod() *script.Builtin {
+	const doc = "Returns the response if its status is 2xx, and fails otherwise. " +
+		"A 408, 429 or 5xx is retried, no sooner than its `Retry-After` asks."
+	return script.Func("response.check", doc, r.check)
+}
+
+// excerptWidth is how much of a reply's body an error quotes.
+const excerptWidth = 400
+
+func (r *response) check(t *script.Thread, _ *script.Args) (starlark.Value, error) {
+	if r.Truth() {
+		return r, nil
+	}
+	message := strings.TrimSpace(fmt.Sprintf("%s: HTTP %d %s", r.request, r.Status, http.StatusText(r.Status)))
+	body, _ := r.text() // a body that cannot be decoded is left out
+	// The body is masked before it is cut, because a part of a secret would not be found.
+	body = strings.Join(strings.Fields(effect.Of(t).Secrets.Mask(body)), " ")
+	if body != "" {
+		message += ": " + layout.Line(body, excerptWidth)
+	}
+	// A model's server answers 409 when it is busy. Others mean that the request clashes with their data.
+	if !outbound.MayPass(r.Status) || r.Status == http.StatusConflict {
+		return nil, &engine.Failure{Kind: engine.Permanent, Message: message}
+	}
+	wait := outbound.RetryAfter(r.Header)
+	if wait > outbound.MaxRetryAfter {
+		message += fmt.Sprintf(" (the server asks to wait %v, and the limit is %v)", wait, outbound.MaxRetryAfter)
+		return nil, &engine.Failure{Kind: engine.Permanent, Message: message}
+	}
+	return nil, &engine.Failure{Kind: engine.Transient, Message: message, RetryAfter: wait}
 }
 
 // ResponseType describes a response.
@@ -63,7 +99,7 @@ func ResponseType() script.Type {
 		script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
 		script.Field("text", "The body, decoded from the charset that the reply declares."),
 		script.Field("body", "The body, as bytes."),
-	}, Methods: []*script.Builtin{new(response).jsonMethod()}}
+	}, Methods: []*script.Builtin{new(response).checkMethod(), new(response).jsonMethod()}}
 }
 
 // text decodes the body from the charset that the reply declares, if any.

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -49,12 +50,7 @@ type Response struct {
 	Body   []byte
 }
 
-// MayPass reports whether a status tells of a fault that a retry can mend.
-func MayPass(status int) bool {
-	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests
-}
-
-// ParseURL parses an absolute http or https URL.
+// ParseURL parses an absolute http or https URL, and percent-encodes text in it that is not ASCII.
 func ParseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil {
@@ -63,8 +59,29 @@ func ParseURL(text string) (*url.URL, error) {
 	if u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, fmt.Errorf("%q is not a URL that starts with http:// or https:// and a host", text)
 	}
-	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20") // net/url escapes spaces in the path only
+	escapeURL(u)
 	return u, nil
+}
+
+// escapeURL percent-encodes what cannot be sent in u's path and query. Left to
+// itself, net/url sends a query as it is, and turns a path's %2F into a slash
+// if anything else in the path needs escaping.
+func escapeURL(u *url.URL) {
+	u.RawPath = escapeUnsafe(u.RawPath, " \"<>\\^`{|}")
+	u.RawQuery = escapeUnsafe(u.RawQuery, " ")
+}
+
+// escapeUnsafe percent-encodes the bytes of text that are in unsafe or are not ASCII.
+func escapeUnsafe(text, unsafe string) string {
+	var escaped strings.Builder
+	for _, c := range []byte(text) {
+		if c >= utf8.RuneSelf || strings.IndexByte(unsafe, c) >= 0 {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String()
 }
 
 // Describe returns u without the parts that tend to hold credentials.
@@ -171,6 +188,7 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 		return engine.Fail(engine.Permanent, fmt.Errorf("did not follow the redirect to %s: %s", r.first.describe(next.URL), why))
 	}
 	next.Header.Del("Referer") // it would repeat the query
+	escapeURL(next.URL)
 	switch {
 	case len(via) > maxRedirects:
 		return stop(fmt.Sprintf("a request may be redirected %d times", maxRedirects))

@@ -1,0 +1,38 @@
+package outbound
+
+import (
+	"net/http"
+	"time"
+)
+
+// MaxRetryAfter is the longest wait that a server may ask for. A reply that
+// asks for a longer one is not retried.
+const MaxRetryAfter = time.Hour
+
+// MayPass reports whether a status tells of a fault that a retry can mend.
+func MayPass(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	}
+	return status >= 500
+}
+
+// RetryAfter returns the wait that a reply's headers ask for, or zero.
+func RetryAfter(header http.Header) time.Duration {
+	if wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); err == nil {
+		return max(wait, 0)
+	}
+	if wait, err := time.ParseDuration(header.Get("Retry-After") + "s"); err == nil {
+		return max(wait, 0)
+	}
+	until, err := http.ParseTime(header.Get("Retry-After"))
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
+	if err != nil {
+		now = time.Now()
+	}
+	return max(until.Sub(now), 0)
+}
