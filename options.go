@@ -62,6 +62,14 @@ func Func(name string, fn any) Option {
 	})
 }
 
+// RunID returns the id of the run whose task called a [Func], given that
+// function's context. It is "" at a script's top level.
+func RunID(ctx context.Context) string { return builtins.CallerIn(ctx).RunID }
+
+// IdempotencyKey is like [RunID], for the task's ctx.idempotency_key: a text that
+// is the same for every attempt at the task, also after a resume.
+func IdempotencyKey(ctx context.Context) string { return builtins.CallerIn(ctx).IdempotencyKey }
+
 // Permanent returns err marked as not worth retrying, or nil if err is nil.
 func Permanent(err error) error {
 	if err == nil {

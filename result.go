@@ -49,6 +49,8 @@ type Result struct {
 	// Errors holds each original failure once, in graph order.
 	Errors []*StepError
 	Usage  Usage
+	// Undone counts the tasks whose undo ran to its end.
+	Undone int
 
 	runtime *builtins.Runtime
 	raw     *engine.Result // nil if the run was refused
@@ -59,7 +61,7 @@ type Result struct {
 func (p *Program) newResult(raw *engine.Result, cancelCause error) *Result {
 	secrets := &p.runtime.World.Secrets
 	r := &Result{
-		RunID: raw.RunID, Status: Status(raw.Status.String()), FailureReason: secrets.Mask(raw.Reason), Usage: raw.Usage,
+		RunID: raw.RunID, Status: Status(raw.Status.String()), FailureReason: secrets.Mask(raw.Reason), Usage: raw.Usage, Undone: raw.Undone,
 		runtime: p.runtime, raw: raw, output: secrets.MaskValue(raw.Output), cause: cancelCause,
 	}
 	r.Output = value.ToGo(r.output)

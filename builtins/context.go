@@ -45,7 +45,7 @@ func (c *stepContext) Attr(name string) (starlark.Value, error) {
 	case "input":
 		return call.Lookup(engine.VarInput)
 	case "current_step":
-		return starlark.String(call.Step.Name), nil
+		return call.StepName(), nil
 	case "attempt":
 		return starlark.MakeInt(call.Attempt), nil
 	case "context":

@@ -137,7 +137,7 @@ func (f *function) guard(r *runner, output starlark.Value) error {
 	verdict, err := r.thread.Call(f.fn, starlark.Tuple{value.NewStruct(value.Entry{Key: "output", Value: output})}, nil)
 	if err != nil {
 		failure := engine.AsFailure(err)
-		if failure.Kind != engine.Exhausted {
+		if failure.Kind != engine.Exhausted && failure.Kind != engine.Parked {
 			failure.Kind = engine.Permanent
 		}
 		return failure

@@ -53,7 +53,7 @@ func (f *GoFunc) Type() string   { return "builtin_function_or_method" }
 
 func (f *GoFunc) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	t := script.ThreadOf(thread)
-	in, err := f.arguments(t.Context(), args, kwargs)
+	in, err := f.arguments(f.context(t), args, kwargs)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
@@ -67,6 +67,42 @@ func (f *GoFunc) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwar
 		return nil, err
 	}
 	return f.results(out)
+}
+
+// context returns the context for a call of f from t.
+func (f *GoFunc) context(t *script.Thread) context.Context {
+	if !f.takesCtx {
+		return t.Context()
+	}
+	return CallerOf(t).Into(t.Context())
+}
+
+// A Caller identifies the task that calls a Go function. It is empty at the top level.
+type Caller struct {
+	RunID          string
+	IdempotencyKey string
+}
+
+type callerKey struct{}
+
+// CallerOf returns the task that t is running.
+func CallerOf(t *script.Thread) Caller {
+	call := runnerOf(t).call
+	if call == nil {
+		return Caller{}
+	}
+	return Caller{RunID: call.RunID, IdempotencyKey: call.IdempotencyKey()}
+}
+
+// Into returns a context in which [CallerIn] finds c.
+func (c Caller) Into(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// CallerIn returns the task that called the Go function which was given ctx.
+func CallerIn(ctx context.Context) Caller {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	return caller
 }
 
 // Invoke calls f for a script that runs in another process.

@@ -24,6 +24,7 @@ func loopFunc() *script.Builtin {
 		optional("from_csv", "A template for the path of a CSV file. Each row is a dict of strings."),
 		optional("from_file", "A template for the path of a text file. Each line that is not blank is an item."),
 		script.Optional("var_name", starlark.String("item"), "The variable that holds the item."),
+		optional("key", "A template that names each item, such as `\"{{item.id}}\"`. A resumed run knows the item by it. A key that comes twice is an error."),
 		script.Optional("parallel", starlark.False, "Runs iterations at the same time."),
 		script.Optional("max_workers", starlark.MakeInt(16), "How many iterations of a parallel loop may run at once."),
 		optional("on_failure", "As for `parallel`. Without it, a parallel loop is `\"partial_ok\"`, and any other stops at the first iteration that halts."),
@@ -47,7 +48,23 @@ func newLoop(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if fork.ItemVariable == "loop_index" {
 		args.Reject("var_name", fmt.Errorf("loop_index holds the item's index"))
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindLoop, Branches: bodyArg(t, args), Subject: itemsArg(t, args), Fork: fork})
+	return newStep(t, args, &engine.Node{Kind: engine.KindLoop, Branches: bodyArg(t, args), Subject: itemsArg(t, args), Key: loopKeyArg(args), Fork: fork})
+}
+
+func loopKeyArg(args *script.Args) engine.Code {
+	if !args.Has("key") {
+		return nil
+	}
+	source := args.String("key")
+	key, err := engine.ParseTemplate(source)
+	if err != nil {
+		args.Reject("key", err)
+		return nil
+	}
+	if len(key.Traits().Refs) == 0 && args.Value("key").Type() == "string" {
+		args.Reject("key", fmt.Errorf(`%q is the same for every item: write a template, such as "{{item.id}}"`, source))
+	}
+	return key
 }
 
 // bodyArg reads the steps of a loop or a repeat.
@@ -103,15 +120,23 @@ type fileItems struct {
 }
 
 func (f fileItems) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	// A path that is one placeholder names no folder, and is the user's to choose.
+	path, err := f.path(c)
+	if err != nil {
+		return err
+	}
+	outcome.Value = f.stream(r.env.Files, path)
+	return nil
+}
+
+func (f fileItems) path(c *engine.Call) (string, error) {
+	if parts := f.Parts(); len(parts) > 1 && parts[0].Placeholder == nil {
+		folder, rest, err := f.render(c)
+		return filepath.Join(folder, rest), err
+	}
+	// A path that starts with a placeholder names no folder, and is the user's to choose.
 	path, err := f.RenderStrict(c)
-	if parts := f.Parts(); err == nil && len(parts) > 1 && parts[0].Placeholder == nil {
-		var folder string
-		folder, path, err = f.RenderPath(c)
-		path = filepath.Join(folder, path)
+	if err != nil {
+		return "", err
 	}
-	if err == nil {
-		outcome.Value = f.stream(r.env.Files, path)
-	}
-	return err
+	return plainPath(path)
 }

@@ -91,7 +91,7 @@ func (rt *Runtime) newMockedLaunch(step *Step, variables []value.Entry, mocks []
 
 func mockableNames(plan *engine.Plan) (names []string) {
 	for _, step := range plan.Steps[1:] {
-		if step.Kind == engine.KindTask || step.Kind == engine.KindWorkflow && step.Node.Name != "" {
+		if step.Kind == engine.KindTask || step.Kind == engine.KindWorkflow && step.Node.Name != "" && !inUndo(step) {
 			names = append(names, step.Name)
 		}
 		if step.Kind == engine.KindTask && slices.ContainsFunc(step.Task.Guardrails, inWords) {
@@ -100,6 +100,11 @@ func mockableNames(plan *engine.Plan) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// inUndo reports whether a step lies below a task, where [hollowed] does not reach.
+func inUndo(step *engine.Step) bool {
+	return step != nil && (step.Undo || inUndo(step.Flow))
 }
 
 func unknownMock(name string, names []string) error {

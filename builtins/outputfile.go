@@ -2,6 +2,9 @@ package builtins
 
 import (
 	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode"
 
 	"go.starlark.net/starlark"
 
@@ -20,9 +23,42 @@ func filePathArg(args *script.Args, param string) (path filePath, ok bool) {
 	if !args.Has(param) {
 		return filePath{}, false
 	}
-	template, err := expr.ParseTemplate(args.String(param))
+	source, err := plainPath(args.String(param))
+	if err != nil {
+		args.Reject(param, err)
+		return filePath{}, false
+	}
+	template, err := expr.ParseTemplate(source)
 	args.Reject(param, err)
 	return filePath{template}, err == nil
+}
+
+// plainPath drops the newline that a YAML block or a command leaves at the end
+// of a path. Any other control character is an error.
+func plainPath(path string) (string, error) {
+	if line, ok := strings.CutSuffix(path, "\n"); ok {
+		path = strings.TrimSuffix(line, "\r")
+	}
+	if strings.ContainsFunc(path, unicode.IsControl) {
+		return "", fmt.Errorf("the path %.200q holds a control character", path)
+	}
+	return path, nil
+}
+
+// render returns the folder that the template's literal part names, and the rest of the path.
+func (p filePath) render(c *engine.Call) (folder, rest string, err error) {
+	folder, rest, err = p.RenderPath(c)
+	if err != nil {
+		return "", "", err
+	}
+	rest, err = plainPath(rest)
+	if err != nil {
+		return "", "", err
+	}
+	if _, name := filepath.Split(rest); name == "" || name == "." || name == ".." {
+		return "", "", fmt.Errorf("the path %.200q does not name a file", rest)
+	}
+	return folder, rest, nil
 }
 
 func (p filePath) Traits() engine.Traits {
@@ -39,11 +75,11 @@ func outputFileArg(args *script.Args) engine.Code {
 	return nil
 }
 
-func (o outputFile) run(r *runner, c *engine.Call, _ *engine.Outcome) error {
+func (o outputFile) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
 	if err := r.env.Files.CheckWritable("output_file"); err != nil {
 		return err
 	}
-	folder, rest, err := o.RenderPath(c)
+	folder, rest, err := o.render(c)
 	if err != nil {
 		return fmt.Errorf("output_file: %w", err)
 	}
@@ -58,6 +94,7 @@ func (o outputFile) run(r *runner, c *engine.Call, _ *engine.Outcome) error {
 			return fmt.Errorf("output_file: %w", err)
 		}
 	}
+	outcome.Value = starlark.String(filepath.ToSlash(filepath.Join(folder, rest)))
 	if err = r.env.Begin(effect.Write, "output_file"); err == nil {
 		r.thread.Blocking(func() { err = r.env.Files.WriteWithin(folder, rest, data) })
 	}

@@ -29,6 +29,7 @@ func taskFunc() *script.Builtin {
 		optional("guardrails", "A function that takes a value with `.output` and returns a bool or `(ok, feedback)`, a requirement in words for the model to judge, or a list of them."),
 		optional("guardrail", "Another word for `guardrails`."),
 		optional("output_file", "A template for the path that the output is written to."),
+		optional("undo", "A step, or a list of them, that reverses the task. It runs if the workflow halts or is cancelled after the task finished or was cut off."),
 		optional("output_variable", "The variable that holds the output. The default is `<name>_output`."),
 	}, append(agentCallParams(), commandOptions()...)...)...)
 }
@@ -61,7 +62,11 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if name != "" {
 		args.Reject("name", engine.CheckVariableName(name))
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindTask, Name: name, Task: task})
+	node := &engine.Node{Kind: engine.KindTask, Name: name, Task: task}
+	if undo := stepsArg(t, args, "undo"); len(undo) > 0 {
+		node.Branches = [][]*engine.Node{undo}
+	}
+	return newStep(t, args, node)
 }
 
 // taskBody returns a task's one body, never nil, and the name that it suggests.

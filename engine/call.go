@@ -38,6 +38,7 @@ type Call struct {
 const (
 	readContext = hiddenPrefix + "context"
 	readNames   = hiddenPrefix + "names"
+	readStep    = hiddenPrefix + "step"
 )
 
 // Code returns what to run.
@@ -60,21 +61,45 @@ func (c *Call) IdempotencyKey() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Lookup returns a variable, or previous_output, or nil if it is unset.
+// Lookup returns what a template finds under a name, or nil: a variable,
+// previous_output, run_id or idempotency_key.
 func (c *Call) Lookup(name string) (starlark.Value, error) {
-	if name != VarPrevious && name != readContext && name != readNames {
-		return c.Variable(name)
+	switch name {
+	case VarPrevious:
+		c.noteRead(name)
+		return force(c.strand.previous)
+	case readContext:
+		c.noteRead(name)
+		return c.context(), nil
+	case readNames:
+		c.noteRead(name)
+		return c.names(), nil
+	case readStep:
+		c.noteRead(name)
+		return starlark.String(c.Step.Name), nil
 	}
+	v, err := c.Variable(name)
+	switch {
+	case v != nil || err != nil || c.strand.run.version < UndoVersion:
+		return v, err
+	case name == varRunID:
+		return starlark.String(c.RunID), nil
+	case name == varIdempotencyKey:
+		return starlark.String(c.IdempotencyKey()), nil
+	}
+	return nil, nil
+}
+
+func (c *Call) noteRead(name string) {
 	if c.OnRead != nil {
 		c.OnRead(name)
 	}
-	switch name {
-	case readContext:
-		return c.context(), nil
-	case readNames:
-		return c.names(), nil
-	}
-	return force(c.strand.previous)
+}
+
+// StepName returns the name of the call's step, and counts as a read of it.
+func (c *Call) StepName() starlark.Value {
+	name, _ := c.Lookup(readStep)
+	return name
 }
 
 // Variable returns a variable, or nil if it is unset.

@@ -37,7 +37,7 @@ func (p *Plan) Check(supplied []value.Entry) diag.List {
 const mostSuggestions = 50 // each looks at every name
 
 func (n need) suggestion() string {
-	return diag.DidYouMean(n.name, slices.Concat(n.step.Flow.variables.names, n.local, []string{VarPrevious}))
+	return diag.DidYouMean(n.name, slices.Concat(n.step.Flow.variables.names, n.local, []string{VarPrevious, varRunID, varIdempotencyKey}))
 }
 
 // Doubts returns the uses of a variable that only a handler could set, and whose
@@ -69,6 +69,7 @@ func (p *Plan) Mentions(name string) bool {
 	for _, step := range p.Steps {
 		if step.Flow == p.Root {
 			step.eachRef(note)
+			eachRefOf(note, step.Key)
 			if step.Kind == KindTask {
 				eachRefOf(note, step.Task.OutputFile)
 			}
@@ -124,7 +125,7 @@ func (p *planner) checkFlow(flow *Step) {
 		c.add(anyName)
 	}
 	c.sequence(flow.Branches[0])
-	c.local = append(c.local, varStatus)
+	c.local = append(c.local, varStatus, varFailureReason)
 	c.sequence(flow.Branches[1])
 }
 
@@ -146,6 +147,9 @@ func (c *flowChecker) addEffects(s *Step) {
 func (c *flowChecker) user(s *Step) func(string, bool) {
 	return func(name string, optional bool) {
 		if optional || c.maybeSet[name] || slices.Contains(c.local, name) {
+			return
+		}
+		if s.Kind != KindWorkflow && (name == varRunID || name == varIdempotencyKey) {
 			return
 		}
 		list := &c.plan.needs
@@ -178,8 +182,10 @@ func (c *flowChecker) step(s *Step) {
 	}
 	s.eachRef(c.user(s))
 	switch s.Kind {
+	case KindTask:
 	case KindLoop:
 		c.local = append(c.local, s.Fork.ItemVariable, varLoopIndex)
+		eachRefOf(c.user(s), s.Key)
 		if !s.Fork.Concurrent {
 			s.visit(c.addCarried)
 		}
@@ -200,6 +206,10 @@ func (c *flowChecker) step(s *Step) {
 	c.addEffects(s)
 	if s.Kind == KindTask {
 		eachRefOf(c.user(s), s.Task.OutputFile)
+		c.local = append(c.local[:outer], varFailureReason)
+		for _, undo := range s.Branches {
+			c.aside(undo)
+		}
 	}
 	c.local = c.local[:outer]
 }
@@ -218,16 +228,23 @@ func (c *flowChecker) addCarried(s *Step) {
 
 // alternatives checks branches that do not see one another's variables.
 func (c *flowChecker) alternatives(branches [][]*Step) {
-	before := len(c.added)
 	var all []string
 	for _, branch := range branches {
-		c.sequence(branch)
-		for _, name := range c.added[before:] {
-			delete(c.maybeSet, name)
-		}
-		all, c.added = append(all, c.added[before:]...), c.added[:before]
+		all = append(all, c.aside(branch)...)
 	}
 	c.add(all...)
+}
+
+// aside checks steps, and returns the variables that they may set without adding them.
+func (c *flowChecker) aside(steps []*Step) []string {
+	before := len(c.added)
+	c.sequence(steps)
+	added := slices.Clone(c.added[before:])
+	for _, name := range added {
+		delete(c.maybeSet, name)
+	}
+	c.added = c.added[:before]
+	return added
 }
 
 func (c *flowChecker) dependencies(task *Step) {

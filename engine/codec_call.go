@@ -2,39 +2,23 @@ package engine
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 
 	"go.starlark.net/starlark"
-
-	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // packScope packs all that s can see, without counting that as a read. Later
 // pages override earlier ones. A page that has not changed since the last call
 // packs to the same reference, so many variables cost a call little.
-func (c *Codec) packScope(s *scope) []Packed {
+func (c *Codec) packScope(s *scope) []Packed { return c.packVariables(s.snapshot()) }
+
+func (c *Codec) packVariables(variables Variables) (pages []Packed) {
 	const pageLength = 256
-	if s == nil {
-		return nil
-	}
-	pages := c.packScope(s.parent)
-	var entries []value.Entry
-	if s.member != nil {
-		inherited := map[string]bool{}
-		s.member.eachInherited(func(name string) { inherited[name] = true })
-		for _, name := range slices.Sorted(maps.Keys(inherited)) {
-			v, _ := s.member.inherited(name)
-			entries = append(entries, value.Entry{Key: name, Value: v})
+	for _, layer := range variables {
+		for page := range slices.Chunk(layer, pageLength) {
+			pages = append(pages, c.PackEntries(page))
 		}
-	}
-	for at, slot := range s.slots {
-		if slot.value != nil {
-			entries = append(entries, value.Entry{Key: s.names[at], Value: slot.value})
-		}
-	}
-	for page := range slices.Chunk(entries, pageLength) {
-		pages = append(pages, c.PackEntries(page))
 	}
 	return pages
 }
@@ -71,11 +55,12 @@ type PackedCall struct {
 
 // A PackedOutcome is an [Outcome], and the variables that the code read.
 type PackedOutcome struct {
-	Value, Writes Packed         `json:",omitzero"`
-	Stop          bool           `json:",omitzero"`
-	Failure       *PackedFailure `json:",omitzero"`
-	Usage         Usage          `json:",omitzero"`
-	Reads         []Packed       `json:",omitzero"`
+	Value, Writes      Packed         `json:",omitzero"`
+	Stop               bool           `json:",omitzero"`
+	Failure            *PackedFailure `json:",omitzero"`
+	Usage              Usage          `json:",omitzero"`
+	Effected, TimedOut bool           `json:",omitzero"`
+	Reads              []Packed       `json:",omitzero"`
 }
 
 // PackCall packs a call for [Codec.RunCall].
@@ -94,7 +79,7 @@ func (c *Codec) PackCall(call *Call) *PackedCall {
 // RunCall makes a call of a run of plan on host, which ctx cancels. Only the
 // values that the code reads are unpacked.
 func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Options, p *PackedCall) *PackedOutcome {
-	s := &strand{previous: starlark.None, scope: &scope{isolated: true}}
+	s := &strand{run: &run{version: LatestVersion}, standing: standing{previous: starlark.None}, scope: &scope{isolated: true}}
 	call := &Call{
 		Path: p.Path.Unpack(plan), Role: p.Role, Index: p.Index, Attempt: p.Attempt, RunID: options.RunID,
 		Subject: c.unpack(p.Subject), overlay: c.UnpackEntries(p.Overlay), strand: s,
@@ -121,6 +106,8 @@ func (c *Codec) RunCall(ctx context.Context, host Host, plan *Plan, options Opti
 		packed.Value = c.pack(outcome.Value)
 	}
 	packed.Failure = c.packFailure(outcome.Failure)
+	packed.Effected = outcome.Effected
+	packed.TimedOut = outcome.Failure != nil && errors.Is(outcome.Failure, ErrTimedOut)
 	return packed
 }
 
@@ -172,5 +159,9 @@ func (c *Codec) UnpackOutcome(call *Call, p *PackedOutcome) *Outcome {
 	for _, name := range p.Reads {
 		call.strand.scope.get(c.unpackText(name))
 	}
-	return &Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage}
+	outcome := &Outcome{Value: c.unpack(p.Value), Writes: c.UnpackEntries(p.Writes), Stop: p.Stop, Failure: c.unpackFailure(p.Failure), Usage: p.Usage, Effected: p.Effected}
+	if p.TimedOut {
+		outcome.Failure.Cause = ErrTimedOut
+	}
+	return outcome
 }

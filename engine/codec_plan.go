@@ -47,7 +47,7 @@ func (n *Node) codes() []*Code {
 			codes = append(codes, &n.Workflow.Hooks[i])
 		}
 	}
-	return codes
+	return append(codes, &n.Key)
 }
 
 // PackPlan stores all of a plan that the walker needs: its graph, policies and
@@ -175,7 +175,7 @@ func (c *Codec) unpackNode(p *packedNode, all []packedNode) {
 			param.Choices = append(param.Choices, c.unpack(choice))
 		}
 	}
-	for i, code := range n.codes() {
+	for i, code := range n.codes()[:len(p.Codes)] { // An older plan has fewer.
 		*code = c.unpackCode(p.Codes[i])
 	}
 	var err error

@@ -154,6 +154,7 @@ type PackedResult struct {
 	Errors         []*packedFault
 	Halt           *packedFault
 	Usage          Usage
+	Undone         int
 	History        []packedAttempt
 	Log            []packedEntry
 	Variables      []Packed
@@ -162,7 +163,7 @@ type PackedResult struct {
 // PackResult packs r.
 func (c *Codec) PackResult(r *Result) *PackedResult {
 	p := &PackedResult{
-		RunID: r.RunID, Status: r.Status, Output: c.pack(r.Output), Reason: c.packText(r.Reason), Halt: c.packFault(r.Halt), Usage: r.Usage,
+		RunID: r.RunID, Status: r.Status, Output: c.pack(r.Output), Reason: c.packText(r.Reason), Halt: c.packFault(r.Halt), Usage: r.Usage, Undone: r.Undone,
 		History: c.packHistory(r.History), Log: c.packLog(r.plan, &r.log), Variables: c.packScope(r.variables),
 	}
 	for i := range r.Errors {
@@ -174,7 +175,7 @@ func (c *Codec) PackResult(r *Result) *PackedResult {
 // UnpackResult returns the result of a run of plan.
 func (c *Codec) UnpackResult(plan *Plan, p *PackedResult) *Result {
 	r := &Result{
-		RunID: p.RunID, Status: p.Status, Output: c.unpack(p.Output), Reason: c.unpackText(p.Reason), Halt: c.unpackFault(plan, p.Halt), Usage: p.Usage,
+		RunID: p.RunID, Status: p.Status, Output: c.unpack(p.Output), Reason: c.unpackText(p.Reason), Halt: c.unpackFault(plan, p.Halt), Usage: p.Usage, Undone: p.Undone,
 		History: c.unpackHistory(plan, p.History), plan: plan, variables: c.unpackScope(plan.Root, p.Variables),
 	}
 	c.unpackLog(plan, p.Log, &r.log)

@@ -60,6 +60,8 @@ type Part struct {
 	Branches                 []packedBranch
 	Width, Started, Failures int
 
+	Undos []packedUndoable // to run in this order, for the workflow at Path
+
 	Variables []Packed
 	Strand    packedStrand
 	Tasks     int64
@@ -75,6 +77,7 @@ type Report struct {
 	// For a fork: the branches that ran, as they ended.
 	Branches []packedBranch
 
+	Undoable   []packedUndoable
 	Reads      []Packed
 	Tasks      int64
 	History    []packedAttempt
@@ -89,9 +92,42 @@ type packedStrand struct {
 	End         end
 	First, Halt *packedFault
 	Counted     int
+	Undone      int
+	PassedOn    bool
+	Parked      *PackedFailure
+	Files       []packedFile
 	Usage       Usage
 	Slots       []packedSlot
 	Log         []packedEntry
+}
+
+type packedFile struct {
+	Name Packed
+	By   PackedPath
+}
+
+type packedUndoable struct {
+	Path      PackedPath
+	Output    Packed
+	Variables []Packed
+}
+
+func (c *Codec) packUndoable(tasks []Undoable) (packed []packedUndoable) {
+	for _, task := range tasks {
+		packed = append(packed, packedUndoable{task.Path.Pack(), c.pack(task.Output), c.packVariables(task.Variables)})
+	}
+	return packed
+}
+
+func (c *Codec) unpackUndoable(plan *Plan, packed []packedUndoable) (tasks []Undoable) {
+	for _, p := range packed {
+		task := Undoable{Path: p.Path.Unpack(plan), Output: c.unpack(p.Output)}
+		for _, page := range p.Variables {
+			task.Variables = append(task.Variables, c.UnpackEntries(page))
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks
 }
 
 type packedSlot struct {
@@ -102,7 +138,7 @@ type packedSlot struct {
 func (s *strand) delegator() Delegator { return s.host.(Delegator) }
 
 func (s *strand) packStanding(c *Codec) packedStrand {
-	return packedStrand{Previous: c.pack(s.previous), LastFailed: s.lastFailed, Produced: s.produced, Unchecked: s.unchecked, Exhausted: s.exhausted}
+	return packedStrand{Previous: c.pack(s.previous), LastFailed: s.lastFailed, Produced: s.produced, Unchecked: s.unchecked, Exhausted: s.exhausted, PassedOn: s.passedOn}
 }
 
 // packDeeds packs a strand that ended in e, and empties its log.
@@ -110,6 +146,10 @@ func (s *strand) packDeeds(c *Codec, e end) packedStrand {
 	p := s.packStanding(c)
 	p.End, p.First, p.Halt, p.Counted, p.Usage, p.Log = e, c.packFault(s.first), c.packFault(s.halt), s.counted, s.usage, c.packLog(s.run.plan, s.log)
 	*s.log = log{}
+	p.Undone, p.Parked = s.undone, c.packFailure(s.parked)
+	for _, file := range s.files {
+		p.Files = append(p.Files, packedFile{c.packText(file.Name), file.By.Pack()})
+	}
 	for _, at := range s.scope.used {
 		slot := &s.scope.slots[at]
 		p.Slots = append(p.Slots, packedSlot{c.packText(s.scope.names[at]), c.pack(slot.value), slot.automatic, slot.read})
@@ -123,6 +163,14 @@ func (s *strand) adopt(c *Codec, p *packedStrand) {
 	s.previous, s.lastFailed, s.produced, s.unchecked = c.unpack(p.Previous), p.LastFailed, p.Produced, p.Unchecked
 	s.exhausted, s.counted = s.exhausted || p.Exhausted, s.counted+p.Counted
 	s.usage.Add(p.Usage)
+	s.passedOn = p.PassedOn
+	s.undone += p.Undone
+	if s.parked == nil {
+		s.parked = c.unpackFailure(p.Parked)
+	}
+	for _, file := range p.Files {
+		s.files = append(s.files, WrittenFile{c.unpackText(file.Name), file.By.Unpack(plan)})
+	}
 	if s.first == nil {
 		s.first = c.unpackFault(plan, p.First)
 	}
@@ -159,6 +207,7 @@ func (s *strand) delegate(host Delegator, step *Step, part *Part, halt func()) (
 		s.scope.get(c.unpackText(name))
 	}
 	s.tasks.Add(report.Tasks)
+	s.undoable.add(c.unpackUndoable(s.run.plan, report.Undoable)...)
 	s.run.history = append(s.run.history, c.unpackHistory(s.run.plan, report.History)...)
 	return report, nil
 }
@@ -166,10 +215,15 @@ func (s *strand) delegate(host Delegator, step *Step, part *Part, halt func()) (
 // RunPart walks a part of a run on host, until the part ends or host is short of room.
 func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 	c, at := host.Codec(), part.Path.Unpack(p)
+	flow := at.Step.Flow
+	if len(part.Undos) > 0 {
+		flow = at.Step
+	}
 	s := &strand{
-		run:  &run{Options: options, plan: p, keepsHistory: p.Root.Workflow.History},
-		host: host, log: new(log), indexes: at.Indexes, tasks: new(atomic.Int64),
-		scope: &scope{parent: c.unpackScope(at.Step.Flow, part.Variables), isolated: true},
+		undoable: new(undoList),
+		run:      &run{Options: options, plan: p, version: versionOf(host), keepsHistory: p.Root.Workflow.History},
+		host:     host, log: new(log), indexes: at.Indexes, tasks: new(atomic.Int64),
+		scope: &scope{parent: c.unpackScope(flow, part.Variables), isolated: true},
 	}
 	s.tasks.Store(part.Tasks)
 	s.adopt(c, &part.Strand)
@@ -184,6 +238,7 @@ func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 		report.Branches = s.runBranches(at.Step, part)
 	} else {
 		series := series{step: at.Step, next: part.From, isPart: true, parts: part.Parts}
+		series.undos = c.unpackUndoable(p, part.Undos)
 		if part.IsSequence {
 			branches := at.Step.Parent.Branches
 			series.steps = branches[slices.IndexFunc(branches, func(steps []*Step) bool { return slices.Contains(steps, at.Step) })]
@@ -192,14 +247,16 @@ func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 		report.Ran, report.Over, report.Strand = series.next-part.From, series.over, s.packDeeds(c, e)
 	}
 	report.Reads, report.Tasks, report.History = c.packReads(s.scope), s.tasks.Load()-part.Tasks, c.packHistory(s.run.history)
+	report.Undoable = c.packUndoable(s.undoable.take())
 	report.FailedFast = around.halter.Load() != 0
 	return report
 }
 
 // A series is the steps of a sequence or the rounds of a repeat, as far as they have run.
 type series struct {
-	step  *Step   // a repeat's
-	steps []*Step // a sequence's
+	step  *Step      // a repeat's
+	steps []*Step    // a sequence's
+	undos []Undoable // a workflow's
 	next  int
 	over  bool
 
@@ -215,10 +272,15 @@ func (s *strand) sequenceWidely(steps []*Step) end {
 func (s *strand) series(r *series) (e end) {
 	outer := s.indexes
 	for first := r.next; !r.over; {
-		host := s.delegator()
+		host, _ := s.host.(Delegator)
 		switch {
-		case r.isPart && r.next == first || s.cancelled() || r.suits(host.Room()):
-			if r.next++; r.steps == nil {
+		case !s.run.Delegates || r.isPart && r.next == first || s.cancelled() || r.suits(host.Room()):
+			if r.next++; r.undos != nil {
+				if s.undoTask(r.undos[r.next-1]) {
+					return waiting
+				}
+				r.over = r.next == len(r.undos)
+			} else if r.steps == nil {
 				e, r.over = s.round(r.step, &outer, r.next)
 			} else {
 				e = s.walk(r.steps[r.next-1])
@@ -226,6 +288,19 @@ func (s *strand) series(r *series) (e end) {
 			}
 		case r.isPart && r.parts == 0:
 			return goOn
+		case r.undos != nil:
+			r.parts--
+			portion := host.Portion()
+			undos := r.undos[r.next:min(r.next+portion.Branches, len(r.undos))]
+			report, failure := s.delegate(host, r.step, &Part{Undos: host.Codec().packUndoable(undos), Parts: portion.Parts}, s.haltFailFast)
+			if failure != nil {
+				return s.abort(r.step, failure)
+			}
+			if report.Ran > 0 {
+				s.adopt(host.Codec(), &report.Strand)
+				e, r.next = report.Strand.End, r.next+report.Ran
+				r.over = e != goOn || r.next == len(r.undos)
+			}
 		default:
 			if r.parts--; r.steps != nil {
 				r.step = r.steps[r.next]

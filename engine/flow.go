@@ -31,6 +31,10 @@ type Options struct {
 	Stepper Stepper
 	// Delegates says that the run's hosts are each a [Delegator].
 	Delegates bool
+	// Abandoned gives up a run that will not go on. Every branch walks as far as
+	// its host lets it. Then each workflow that has begun, and would wait, undoes
+	// and cleans up as if it had been cancelled.
+	Abandoned bool
 }
 
 // Param returns the workflow's parameter of that name, or nil.
@@ -77,6 +81,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 	state.run.Options, state.run.plan, state.run.keepsHistory = options, p, flow.Workflow.History
 	s.run, s.host, s.log, s.tasks = &state.run, host, &r.log, &state.tasks
 	_, state.run.recorded = host.(Recorder)
+	state.run.version = versionOf(host)
 	r.plan, r.log.room = p, len(p.Steps)/2
 
 	r.variables = flow.newScope()
@@ -90,6 +95,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 	e, output := s.flow(flow, r.variables, timeout)
 
 	r.RunID, r.Status, r.Output, r.Usage, r.History = options.RunID, s.status(e), output, s.usage, state.run.history
+	r.Undone = s.undone
 	if r.Reason = s.reason(e); e == halted {
 		r.Halt = s.halt
 	}
@@ -112,30 +118,36 @@ func (s *Step) newScope() *scope {
 }
 
 func (s *strand) status(e end) Status {
-	switch {
-	case e == cancelled:
-		return Cancelled
-	case e == waiting:
-		return Waiting
-	case s.first != nil:
+	if e != cancelled && e != waiting && s.first != nil {
 		return Failed
 	}
-	return Completed
+	return s.run.statusOf(e)
 }
 
 func (s *strand) reason(e end) string {
-	switch e {
-	case cancelled:
+	switch s.run.statusOf(e) {
+	case Cancelled:
 		return "the run was cancelled"
-	case waiting:
+	case Waiting:
+		if s.parked != nil {
+			return s.parked.Message
+		}
 		return "the run is waiting for an approval"
-	case halted:
+	case Failed:
 		if s.halt.Path.Step.Parent == nil {
 			return s.halt.Failure.Message
 		}
 		return fmt.Sprintf("step %s failed: %s", s.halt.Path, s.halt.Failure.Message)
 	}
 	return ""
+}
+
+// reasonValue is the reason as scripts see it: None if there is none.
+func (s *strand) reasonValue(e end) starlark.Value {
+	if text := s.reason(e); text != "" {
+		return starlark.String(text)
+	}
+	return starlark.None
 }
 
 // nestedFlow runs a workflow as a step. A required parameter takes the outer
@@ -173,22 +185,35 @@ func (s *strand) nestedFlow(step *Step) end {
 		}
 	}
 
-	outer, previous, produced, first := s.scope, s.previous, s.produced, s.first
-	unchecked := s.unchecked
+	outer, before, first, worked := s.scope, s.standing, s.first, s.worked
 	s.first = nil
+	s.worked = false
 	e, output := s.flow(step, inner, step.Workflow.Timeout)
-	if s.scope, s.previous, s.unchecked = outer, output, s.produced || unchecked; !s.produced {
-		s.previous, s.produced = previous, produced
+	after := s.standing
+	s.scope = outer
+	s.standing = before
+	if after.produced {
+		s.give(output)
+	} else if after.passedOn {
+		s.passOn()
 	}
+	s.lastFailed = after.lastFailed
+	s.worked = s.worked || worked
 	if first != nil {
 		s.first = first
 	}
 	return e
 }
 
-// flow runs a workflow, its cleanup and its hooks, and returns its output.
+// flow runs a workflow, its undos, its cleanup and its hooks, and returns its output.
 func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e end, output starlark.Value) {
-	s.scope, s.previous, s.produced, s.unchecked = variables, starlark.None, false, false
+	s.scope = variables
+	s.standing = standing{previous: starlark.None, lastFailed: s.lastFailed}
+	outer := s.undoable
+	s.undoable = nil
+	if step.hasUndo {
+		s.undoable = new(undoList)
+	}
 	if step.hooked {
 		s.flowHook(step, OnWorkflowStart, value.Entry{Key: VarInput, Value: variables.get(VarInput)})
 	}
@@ -204,21 +229,27 @@ func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (e en
 	if e == halted || failure != nil {
 		output = starlark.None
 	}
-	if e != waiting && len(step.Branches[1]) > 0 {
+
+	undoable := s.undoable.take()
+	s.undoable = nil
+	abandoned := e == waiting && s.run.Abandoned && (s.worked || step.Parent == nil)
+	if len(undoable) > 0 && (e == halted || e == cancelled || abandoned) {
+		e = s.undo(step, undoable, e)
+	} else {
+		outer.add(undoable...)
+	}
+	if (e != waiting || abandoned) && len(step.Branches[1]) > 0 {
 		e = s.cleanup(step, e)
 	}
-	if e != waiting && step.Workflow.Hooks[OnWorkflowComplete] != nil {
-		var reason starlark.Value = starlark.None
-		if text := s.reason(e); text != "" {
-			reason = starlark.String(text)
-		}
+	if (e != waiting || abandoned) && step.Workflow.Hooks[OnWorkflowComplete] != nil {
 		s.within(step.Workflow.CleanupTimeout, true, func() {
 			s.flowHook(step, OnWorkflowComplete,
 				value.Entry{Key: "status", Value: starlark.String(s.status(e).String())},
 				value.Entry{Key: "output", Value: output},
-				value.Entry{Key: "failure_reason", Value: reason})
+				value.Entry{Key: varFailureReason, Value: s.reasonValue(e)})
 		})
 	}
+	s.undoable = outer
 	return e, output
 }
 
@@ -235,22 +266,34 @@ func (s *strand) within(limit time.Duration, detached bool, body func()) (timedO
 // before it. It returns how the workflow ends, given how its steps did.
 func (s *strand) cleanup(step *Step, e end) end {
 	before := *s
-	s.scope = &scope{parent: before.scope}
-	s.scope.set(varStatus, starlark.String(s.status(e).String()), true)
+	given := &scope{parent: before.scope}
+	given.set(varStatus, starlark.String(s.status(e).String()), true)
+	if s.run.version >= UndoVersion {
+		given.set(varFailureReason, s.reasonValue(e), true)
+	}
+	s.scope = &scope{parent: given}
 	s.tasks, s.exhausted, s.halt = new(atomic.Int64), false, nil
 
 	var halt *Fault
-	ended := goOn
+	var parked, pending bool
 	limit := step.Workflow.CleanupTimeout
 	timedOut := s.within(limit, true, func() {
 		for _, cleaner := range step.Branches[1] {
-			if ended = max(ended, s.walk(cleaner)); halt == nil {
+			s.parked = nil
+			ended := s.walk(cleaner)
+			if halt == nil {
 				halt = s.halt
+			}
+			pending = pending || ended == waiting && s.parked == nil
+			parked = ended == waiting && s.parked != nil && !s.run.Abandoned
+			if parked {
+				return
 			}
 		}
 	})
 	switch {
-	case ended == waiting:
+	case parked:
+	case pending:
 		s.abortf(step, "cleanup cannot wait for an approval")
 	case timedOut:
 		s.abortf(step, "cleanup timed out after %s", limit)
@@ -258,13 +301,17 @@ func (s *strand) cleanup(step *Step, e end) end {
 	if halt == nil {
 		halt = s.halt
 	}
-	for _, at := range s.scope.used[1:] {
+	for _, at := range s.scope.used {
 		before.scope.set(s.scope.names[at], s.scope.slots[at].value, s.scope.slots[at].automatic)
 	}
 
 	s.scope, s.tasks, s.halt, s.exhausted = before.scope, before.tasks, before.halt, s.exhausted || before.exhausted
-	s.lastFailed, s.produced = before.lastFailed, before.produced
-	if halt != nil && e != halted && e != cancelled {
+	s.standing = before.standing
+	if parked {
+		return waiting
+	}
+	s.parked = before.parked
+	if halt != nil && (e == goOn || e == finishedEarly) {
 		s.halt, e = halt, halted
 	}
 	return e

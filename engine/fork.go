@@ -15,6 +15,7 @@ type branch struct {
 	steps    []*Step
 	previous starlark.Value
 	item     starlark.Value // loops only
+	key      starlark.Value // loops with a key only
 }
 
 // A source hands out the branches of a loop, a parallel or a team.
@@ -45,13 +46,15 @@ type fork struct {
 	failure  *Failure // the pattern's own error
 	failures int      // branches in which something failed
 
-	outputs []starlark.Value // by index; nil for a branch that has not ended
+	outputs []starlark.Value      // by index; nil for a branch that has not ended
+	writers map[string]fileWriter // by the name of an output file
 	records sorter
 	merger
 
 	end             end
 	interrupted     bool
 	firstAt, haltAt int // the branches that tally.first and tally.halt came from
+	parkedAt        int
 	stopOutput      starlark.Value
 	tally
 }
@@ -84,6 +87,12 @@ func (f *fork) run() end {
 	f.applyTo(s.scope)
 	s.usage.Add(f.usage)
 	s.counted += f.counted
+	s.undone += f.undone
+	s.worked = s.worked || f.worked
+	s.files = append(s.files, f.files...)
+	if s.parked == nil {
+		s.parked = f.parked
+	}
 	s.exhausted = s.exhausted || f.exhausted
 	if s.first == nil {
 		s.first = f.first
@@ -117,8 +126,10 @@ func (f *fork) verdict() end {
 	switch {
 	case f.interrupted && s.cancelled():
 		return cancelled
-	case f.failure != nil:
+	case f.failure != nil && (f.failure.Kind != Parked || f.end != halted):
 		return s.abort(f.step, f.failure)
+	case f.end == cancelled && f.parked != nil:
+		return waiting // The branch that halted the others was parked as it cleaned up.
 	case f.end == halted:
 		s.halt = f.halt
 	case f.failures > 0 && policy.OnFailure == FailAll:
@@ -185,6 +196,7 @@ func (f *fork) newWorker() *worker {
 func (w *worker) join() {
 	f, s := w.fork, w.fork.parent
 	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
+	w.undoable = s.undoable
 	w.scope, w.log, w.ownScope.parent, w.forkHost, w.stretch = &w.ownScope, &w.ownLog, s.scope, nil, nil
 	if f.step.Kind == KindLoop && !f.step.Fork.Concurrent {
 		w.log = s.log // iterations end in order
@@ -217,17 +229,15 @@ func (w *worker) Take() (index int, more bool) {
 }
 
 // Item implements [BranchWorker].
-func (w *worker) Item() (item, key starlark.Value) { return w.branch.item, nil }
+func (w *worker) Item() (item, key starlark.Value) { return w.branch.item, w.branch.key }
 
 func (w *worker) Run(host Host) {
 	f, b := w.fork, &w.branch
 	if w.forkHost != host {
 		w.host, w.forkHost = host, host
 	}
-	if w.first != nil || w.halt != nil {
-		w.first, w.halt = nil, nil
-	}
-	w.previous, w.lastFailed, w.exhausted, w.counted, w.usage = b.previous, false, false, 0, Usage{}
+	w.tally = tally{}
+	w.previous, w.lastFailed = b.previous, false
 	if f.board != nil {
 		w.scope.member = &teamMember{f.board, b.index}
 	}
@@ -273,6 +283,9 @@ func (w *worker) output() starlark.Value {
 	if w.lastFailed || w.end != goOn && w.end != finishedEarly {
 		return starlark.None
 	}
+	if !w.produced && w.run.version >= UndoVersion {
+		return starlark.None
+	}
 	return w.previous
 }
 
@@ -291,10 +304,19 @@ func (f *fork) handIn(w *worker) {
 	}
 	f.usage.Add(w.usage)
 	f.counted += w.counted
+	f.undone += w.undone
+	f.worked = f.worked || w.worked
+	if len(w.files) > 0 {
+		f.checkFiles(w)
+		f.files = append(f.files, w.files...)
+	}
 	if w.end == goOn && w.first == nil {
 		return
 	}
 
+	if w.parked != nil && (f.parked == nil || index < f.parkedAt) {
+		f.parked, f.parkedAt = w.parked, index
+	}
 	halter := int(f.halter.Load())-1 == index
 	if w.first != nil {
 		if f.failures++; f.first == nil || index < f.firstAt {

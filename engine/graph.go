@@ -31,7 +31,7 @@ type Kind uint8
 
 // The kinds of node, each with the meaning of its Branches.
 const (
-	KindTask     Kind = iota // none
+	KindTask     Kind = iota // its undo, if it has one
 	KindLoop                 // the body
 	KindParallel             // one for each branch
 	KindRoute                // one for each key, then the default
@@ -56,6 +56,8 @@ type Node struct {
 	// route matches, or the condition of a when or a repeat. It may be nil for
 	// a route and for a repeat.
 	Subject Code
+	// Key, on a loop, is an [*Expr] that names each item. It may be nil.
+	Key Code
 	// Agent, on a team, stands in for the agent of a member that names none.
 	Agent Code
 

@@ -61,7 +61,7 @@ const (
 	RoleBody       Role = iota
 	RoleShouldRun       // gives a bool
 	RoleGuardrail       // gets the output as its subject, and may fail as Rejected
-	RoleOutputFile      // gets the output as its subject
+	RoleOutputFile      // gets the output as its subject, and gives the file's clean path
 	RoleCondition       // of a when or a repeat; gives a bool
 	RoleRoute           // gives the value to match
 	RoleItems           // gives a list, or a Stream

@@ -104,7 +104,7 @@ func (h *localHost) callWithinBounds(c *Call) *Outcome {
 	ctx, cancel := h.Clock.WithTimeout(h.ctx, c.Timeout(), errTimedOut)
 	defer cancel()
 	outcome := h.runner.Run(ctx, c)
-	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted {
+	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted && failure.Kind != Parked {
 		outcome.Failure = &Failure{
 			Kind: Transient, Message: fmt.Sprintf("timed out after %s", c.Timeout()),
 			Pos: failure.Pos, Callers: failure.Callers, Cause: ErrTimedOut,

@@ -23,7 +23,7 @@ func (s *strand) loop(step *Step) end {
 	e := f.run()
 	f.gather(e, varLoopOutputs, "\n")
 	if s.run.followed() {
-		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Status: e.status(), Count: f.started, Loop: f.seen})
+		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Status: s.run.statusOf(e), Count: f.started, Loop: f.seen})
 	}
 	return e
 }
@@ -35,7 +35,8 @@ type itemSource struct {
 	list   starlark.Indexable
 	cursor Cursor
 	index  int
-	count  int // -1 until a stream ends
+	count  int       // -1 until a stream ends
+	keys   *loopKeys // nil unless the loop has a key
 }
 
 func (s *strand) items(step *Step) (*itemSource, *Failure) {
@@ -44,6 +45,12 @@ func (s *strand) items(step *Step) (*itemSource, *Failure) {
 		return nil, failure
 	}
 	items := &itemSource{body: step.Branches[0], count: -1}
+	if step.Key != nil {
+		items.keys, failure = s.newLoopKeys(step)
+		if failure != nil {
+			return nil, failure
+		}
+	}
 	if stream, ok := over.(Stream); ok {
 		items.cursor, failure = s.host.Open(s.path(step), stream)
 		return items, failure
@@ -54,6 +61,11 @@ func (s *strand) items(step *Step) (*itemSource, *Failure) {
 	}
 	if items.count = items.list.Len(); step.leastForItems(items.count) > s.run.MaxTasks {
 		return nil, s.run.tooManyTasks()
+	}
+	for i := 0; items.keys != nil && i < items.count; i++ {
+		if failure := items.keys.add(items.list.Index(i)); failure != nil {
+			return nil, failure
+		}
 	}
 	return items, nil
 }
@@ -98,6 +110,14 @@ func (i *itemSource) next(b *branch) (ok, more bool, failure *Failure) {
 	} else if b.item == nil {
 		i.count = i.index
 		return false, false, nil
+	}
+	if i.keys != nil && i.cursor != nil {
+		if failure := i.keys.add(b.item); failure != nil {
+			return false, false, failure
+		}
+	}
+	if i.keys != nil {
+		b.key = i.keys.keys[i.index]
 	}
 	b.index, b.rank, b.steps = i.index, i.index, i.body
 	i.index++

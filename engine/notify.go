@@ -69,7 +69,7 @@ func (s *strand) callHook(step *Step, levelsUp int, hook Hook, details []value.E
 	value.Freeze(c.Subject)
 	outcome := s.host.Call(c)
 	s.usage.Add(outcome.Usage)
-	if failure := outcome.Failure; failure != nil && failure.Kind != Interrupted {
+	if failure := outcome.Failure; failure != nil && failure.Kind != Interrupted && failure.Kind != Parked {
 		s.emit(Event{Kind: HookFailed, Path: s.path(step), Text: hook.String(), Failure: failure})
 	}
 }

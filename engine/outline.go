@@ -34,7 +34,15 @@ func (c *LoopCount) Add(status Status) {
 	}
 }
 
-// status is how a pattern that came to this end is reported.
-func (e end) status() Status {
-	return [...]Status{goOn: Completed, waiting: Waiting, cancelled: Cancelled, finishedEarly: Completed, halted: Failed}[e]
+// statusOf is how a step that came to this end is reported.
+func (r *run) statusOf(e end) Status {
+	switch {
+	case e == halted:
+		return Failed
+	case e == cancelled || e == waiting && r.Abandoned:
+		return Cancelled
+	case e == waiting:
+		return Waiting
+	}
+	return Completed
 }

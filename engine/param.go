@@ -20,6 +20,9 @@ const (
 	varParallelOutputs  = "parallel_outputs"
 	varRepeatIterations = "repeat_iterations"
 	varStatus           = "status"
+	varFailureReason    = "failure_reason"
+	varRunID            = "run_id"
+	varIdempotencyKey   = "idempotency_key"
 )
 
 // CheckVariableName refuses a name that no variable can have.

@@ -27,9 +27,13 @@ type Step struct {
 	Flow     *Step // the nearest workflow above, or nil
 	Branches [][]*Step
 	Cleanup  bool // it lies in the cleanup of Flow
+	Undo     bool // it lies in the undo of a task of Flow
 
 	segment string // unique among its siblings
 	hooked  bool   // it is, or lies in, a workflow with hooks
+
+	hasUndo    bool // it is, or holds, a task with an undo
+	isApproval bool
 
 	leastTasks int // see [leastTasks]
 
@@ -87,12 +91,16 @@ func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanne
 	step := &p.room[len(p.plan.Steps)]
 	*step = Step{Node: node, ID: len(p.plan.Steps), Name: node.Name, Parent: parent, Flow: flow.step, Cleanup: cleanup}
 	step.hooked = parent != nil && parent.hooked
+	step.Undo = parent != nil && parent.Kind != KindWorkflow && (parent.Kind == KindTask || parent.Undo)
 	p.plan.Steps = append(p.plan.Steps, step)
 	defer func() { step.leastTasks = step.countLeastTasks() }()
 	switch node.Kind {
 	case KindTask:
 		flow.addTask(step)
-		return step
+		if len(node.Branches) == 0 {
+			return step
+		}
+		step.hasUndo = true
 	case KindTeam:
 		flow.teams = append(flow.teams, step)
 	case KindWorkflow:
@@ -112,6 +120,7 @@ func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanne
 		step.Branches[i] = make([]*Step, len(branch))
 		for j, child := range branch {
 			step.Branches[i][j] = p.place(child, step, cleanup, flow)
+			step.hasUndo = step.hasUndo || step.Branches[i][j].hasUndo
 		}
 	}
 	nameSegments(step)
@@ -129,7 +138,13 @@ func (f *flowPlanner) addTask(step *Step) {
 	if step.Task.Gate {
 		return
 	}
-	if f.numbered++; step.Name == "" {
+	step.isApproval = step.Task.Body.Traits().Kind == CodeApproval
+	if step.Undo { // It takes no number, so that adding an undo renames no other task.
+		step.Name = cmp.Or(step.Name, "undo")
+	} else {
+		f.numbered++
+	}
+	if step.Name == "" {
 		step.Name = "step_" + strconv.Itoa(f.numbered)
 	}
 	step.output = cmp.Or(step.Task.OutputVariable, step.Name+"_output")
@@ -189,9 +204,10 @@ func (s *Step) Code(role Role, index int) Code {
 	return s.Subject
 }
 
-// visit calls f on s and each step below it in the same workflow.
+// visit calls f on s and each step below it in the same workflow, apart from undos.
 func (s *Step) visit(f func(*Step)) {
-	if f(s); s.Kind == KindWorkflow {
+	f(s)
+	if s.Kind == KindWorkflow || s.Kind == KindTask {
 		return
 	}
 	for _, branch := range s.Branches {

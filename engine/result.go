@@ -41,6 +41,7 @@ type Result struct {
 	Halt   *Fault  // the failure that halted the run, if one did
 	Reason string  // why the run did not reach its end, or ""
 	Usage  Usage
+	Undone int // how many tasks were undone
 	// History lists every attempt, if the workflow asked for that.
 	History []Attempt
 

@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // hiddenPrefix starts the name of a variable that scripts cannot see.
@@ -203,4 +206,41 @@ func (s *scope) visible(extra []string) []string {
 	}
 	slices.Sort(names[sorted:])
 	return names
+}
+
+// Variables is a copy of all that a strand can see, with a layer for each of its
+// scopes. A later layer overrides an earlier one.
+type Variables [][]value.Entry
+
+// snapshot copies all that s can see, without counting that as a read.
+func (s *scope) snapshot() Variables {
+	if s == nil {
+		return nil
+	}
+	var layer []value.Entry
+	if s.member != nil {
+		inherited := map[string]bool{}
+		s.member.eachInherited(func(name string) { inherited[name] = true })
+		for _, name := range slices.Sorted(maps.Keys(inherited)) {
+			v, _ := s.member.inherited(name)
+			layer = append(layer, value.Entry{Key: name, Value: v})
+		}
+	}
+	for at, slot := range s.slots {
+		if slot.value != nil {
+			layer = append(layer, value.Entry{Key: s.names[at], Value: slot.value})
+		}
+	}
+	return append(s.parent.snapshot(), layer)
+}
+
+// newScope returns the variables as one scope of a workflow.
+func (v Variables) newScope(flow *Step) *scope {
+	s := newFlowScope(flow.variables)
+	for _, layer := range v {
+		for _, entry := range layer {
+			s.set(entry.Key, entry.Value, false)
+		}
+	}
+	return s
 }

@@ -87,21 +87,36 @@ func (s *strand) attempts(step *Step) end {
 	r := retrial{backoff: time.Second}
 	for {
 		outcome := s.attempt(step, r.retries+1, r.feedback)
-		if outcome.Usage.Add(r.spent); outcome.Failure == nil {
+		outcome.Usage.Add(r.spent)
+		if outcome.Failure == nil {
+			s.worked = true
 			return s.taskCompleted(step, outcome, r.retries)
 		}
-		if !s.awaitRetry(step, outcome, &r) {
-			return s.taskFailed(step, outcome, r.retries, true)
+		s.worked = s.worked || outcome.Failure.Kind != Parked || outcome.Effected
+		if step.hasUndo && isCutOff(outcome) {
+			r.cutOff = true
+			r.cutOffOutput = outcome.Value
 		}
+		if s.awaitRetry(step, outcome, &r) {
+			continue
+		}
+		undoable := r.cutOff && !outcome.Settled
+		e := s.taskFailed(step, outcome, r.retries, true)
+		if undoable {
+			s.noteUndoable(step, r.cutOffOutput, true)
+		}
+		return e
 	}
 }
 
 // A retrial is what a task's failed attempts leave to the next.
 type retrial struct {
-	retries  int
-	backoff  time.Duration
-	feedback []value.Entry
-	spent    Usage
+	retries      int
+	backoff      time.Duration
+	feedback     []value.Entry
+	spent        Usage
+	cutOff       bool           // one of them was cut off
+	cutOffOutput starlark.Value // what that one's body gave, or nil
 }
 
 // awaitRetry reports whether a failed attempt gets another. If not, it leaves
@@ -170,19 +185,23 @@ func (r *run) remember(attempt Attempt) {
 
 // deliver takes a body's output through the guardrails, and to the output file.
 func (s *strand) deliver(step *Step, number int, feedback []value.Entry, outcome Outcome) *Outcome {
-	callOnOutput := func(role Role, index int, overlay []value.Entry) {
+	callOnOutput := func(role Role, index int, overlay []value.Entry) starlark.Value {
 		c := s.prepare(step, role, number)
 		c.Index, c.Subject, c.overlay = index, outcome.Value, overlay
 		verdict := s.host.Call(c)
 		outcome.Failure = verdict.Failure
 		outcome.Usage.Add(verdict.Usage)
+		outcome.Effected = outcome.Effected || verdict.Effected
+		return verdict.Value
 	}
 	for i := 0; i < len(step.Task.Guardrails) && outcome.Failure == nil; i++ {
 		callOnOutput(RoleGuardrail, i, feedback)
 	}
 	if step.Task.OutputFile != nil && outcome.Failure == nil {
-		callOnOutput(RoleOutputFile, 0, append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...))
-		if outcome.Failure != nil && step.Task.retries(outcome.Failure.Kind) {
+		written := callOnOutput(RoleOutputFile, 0, append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...))
+		if outcome.Failure == nil {
+			s.noteFile(step, written)
+		} else if step.Task.retries(outcome.Failure.Kind) {
 			final := *outcome.Failure
 			final.Kind, outcome.Failure = Permanent, &final
 		}
@@ -203,7 +222,15 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) (e end
 	if step.marker != "" {
 		s.scope.set(step.marker, starlark.Tuple{outcome.Value}, true)
 	}
-	if s.give(outcome.Value); outcome.Stop {
+	if step.isApproval && outcome.Value == starlark.None && s.previous == starlark.None && s.run.version >= UndoVersion {
+		s.passOn()
+	} else {
+		s.give(outcome.Value)
+	}
+	if step.hasUndo && !outcome.Settled {
+		s.noteUndoable(step, outcome.Value, false)
+	}
+	if outcome.Stop {
 		e = finishedEarly
 	}
 	if retries > 0 || outcome.Usage != (Usage{}) {
@@ -228,7 +255,9 @@ func (s *strand) taskFailed(step *Step, outcome *Outcome, retries int, original 
 	case Interrupted:
 		d.Status, e = Cancelled, cancelled
 	case Pending:
-		d.Status, e = Waiting, waiting
+		d.Status, e = s.run.statusOf(waiting), waiting
+	case Parked:
+		d.Status, e = s.run.statusOf(waiting), s.park(outcome.Failure)
 	default:
 		d.Status, d.Failure, d.original = Failed, outcome.Failure, original
 		if !step.Task.Gate {

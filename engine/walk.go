@@ -26,6 +26,7 @@ type run struct {
 	Options
 	plan         *Plan
 	recorded     bool // the run's hosts are each a [Recorder]
+	version      Version
 	keepsHistory bool
 	historyLock  sync.Mutex
 	history      []Attempt
@@ -40,17 +41,24 @@ type strand struct {
 	indexes Indexes
 	tasks   *atomic.Int64 // how many count against the limit so far
 
-	previous   starlark.Value // may be deferred
-	lastFailed bool           // the last step that ran failed, and was continued past
-	produced   bool           // a step has given an output since the workflow began
-	unchecked  bool           // a step has given an output since the last gate
-	tooLate    bool           // the branch began after its fork was halted
-	failFast   *worker        // the nearest enclosing branch of a fail_fast fork
+	undoable *undoList // nil if nothing that the strand does can be undone
+	standing
+	tooLate  bool    // the branch began after its fork was halted
+	failFast *worker // the nearest enclosing branch of a fail_fast fork
 	tally
 
 	call  Call
 	spare *fork  // the last that it ran, for reuse
 	event *Event // made on first use
+}
+
+// A standing is what a strand's steps so far leave to the next.
+type standing struct {
+	previous   starlark.Value // may be deferred
+	lastFailed bool           // the last step that ran failed, and was continued past
+	produced   bool           // a step has given an output since the workflow or the branch began
+	passedOn   bool           // an approval has been passed with no output to pass on
+	unchecked  bool           // a step has given an output since the last gate
 }
 
 // A tally is what a branch reports to the strand that forked it.
@@ -60,6 +68,10 @@ type tally struct {
 	exhausted bool   // a limit was passed, so nothing more may start
 	counted   int    // tasks charged to the limit
 	usage     Usage
+	parked    *Failure // the first that was Parked
+	worked    bool     // the host has made an attempt at a task
+	undone    int
+	files     []WrittenFile // only within a concurrent fork
 }
 
 func (s *strand) path(step *Step) Path { return Path{step, s.indexes} }
@@ -105,6 +117,26 @@ func (s *strand) walk(step *Step) end {
 // give makes v the output that the next step gets.
 func (s *strand) give(v starlark.Value) {
 	s.previous, s.lastFailed, s.produced, s.unchecked = v, false, true, true
+}
+
+// passOn ends a step that gives what it got. At the start of a nested workflow
+// that is nothing yet, and the workflow passes on the output from before it.
+func (s *strand) passOn() {
+	if s.previous != starlark.None {
+		s.give(s.previous)
+		return
+	}
+	s.lastFailed = false
+	s.passedOn = true
+	s.unchecked = true
+}
+
+// park ends a step whose call the host has declined for now.
+func (s *strand) park(failure *Failure) end {
+	if s.parked == nil {
+		s.parked = failure
+	}
+	return waiting
 }
 
 // prepare readies the strand's one Call.
@@ -179,6 +211,9 @@ func (s *strand) haltFailFast() {
 func (s *strand) abort(step *Step, failure *Failure) end {
 	if failure.Kind == Interrupted {
 		return cancelled
+	}
+	if failure.Kind == Parked {
+		return s.park(failure)
 	}
 	at := s.path(step)
 	s.log.addDetail(&detail{Record: Record{Path: at, Failure: failure}, original: true, faultOnly: true})

@@ -120,6 +120,7 @@ func (c *chart) step(f *frame, step *engine.Step, from []exit) (exits []exit) {
 		if len(step.Dependencies()) > 0 {
 			c.needy = append(c.needy, step)
 		}
+		c.undo(f, step)
 		return []exit{{from: c.tasks[step]}}
 	case engine.KindWorkflow:
 		return c.flow(f.inner(), step, from)
@@ -147,6 +148,14 @@ func (c *chart) step(f *frame, step *engine.Step, from []exit) (exits []exit) {
 		c.arrows = append(c.arrows, arrow{exits[0].from, head, "next", true})
 	}
 	return exits
+}
+
+// undo draws a task's undo, if it has one, beside the way forward.
+func (c *chart) undo(f *frame, task *engine.Step) {
+	for _, steps := range task.Branches {
+		c.arrows = append(c.arrows, arrow{from: c.tasks[task], to: c.boxes, text: "undo", aside: true})
+		c.sequence(f, steps, nil)
+	}
 }
 
 func (c *chart) flow(f *frame, step *engine.Step, from []exit) []exit {

@@ -78,6 +78,9 @@ func (d describer) label(step *engine.Step) label {
 	switch step.Kind {
 	case engine.KindLoop:
 		l.subject = "for " + d.text(step.Fork.ItemVariable) + " in " + d.code(step.Subject)
+		if step.Key != nil {
+			l.notef(true, "key %s", d.code(step.Key))
+		}
 	case engine.KindWhen:
 		l.subject = d.code(step.Subject)
 	case engine.KindRoute:

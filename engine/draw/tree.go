@@ -34,6 +34,8 @@ func (d describer) twig(step *engine.Step) twig {
 			heading = names[i]
 		case step.Kind == engine.KindWorkflow && i == 1:
 			heading = "cleanup"
+		case step.Kind == engine.KindTask:
+			heading = "undo"
 		case step.Kind == engine.KindParallel && len(branch) > 1:
 			heading = "in order"
 		}

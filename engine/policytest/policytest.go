@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/starflow-lang/starflow"
 )
 
 // A Host is what the table is run on.
@@ -77,7 +79,7 @@ type nesting struct {
 func (c *nesting) run(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	job := Job{Source: c.source(), Folder: t.TempDir(), Functions: map[string]any{"note": c.note, "cancel": func() { cancel() }}}
+	job := Job{Source: c.source(), Folder: t.TempDir(), Functions: map[string]any{"note": c.note, "cancel": func() { cancel() }, "identity": identity}}
 	began := time.Now()
 	outcome := c.host.Execute(ctx, t, job)
 	if took := time.Since(began); c.host.Timeout == 0 && took != c.policy.takes {
@@ -94,6 +96,10 @@ func (c *nesting) run(t *testing.T) {
 	if t.Failed() {
 		t.Logf("script:\n%s\nresult:\n%s", job.Source, outcome.JSON)
 	}
+}
+
+func identity(ctx context.Context) string {
+	return starflow.RunID(ctx) + " " + starflow.IdempotencyKey(ctx)
 }
 
 func (c *nesting) source() string {
@@ -179,18 +185,20 @@ func (c *nesting) checkRecords(t *testing.T, records []record) {
 	p := c.policy
 	want := strings.Fields(p.records)
 	failed := strings.Contains(p.records, ":failed") || p.ownError
-	if failed && c.inner.iterates {
-		want = append(want, "loop_0:failed")
+	undos := strings.Fields(p.undos)
+	for i, around := range []pattern{c.inner, c.outer} {
+		if around.ownVariables {
+			want = append(want, undos...)
+			undos = nil
+		}
+		if failed && around.iterates {
+			want = append(want, "loop_0:failed")
+		}
+		if !p.halts {
+			want = append(want, []string{"middle", "last"}[i])
+		}
 	}
-	if !p.halts {
-		want = append(want, "middle")
-	}
-	if failed && c.outer.iterates {
-		want = append(want, "loop_0:failed")
-	}
-	if !p.halts {
-		want = append(want, "last")
-	}
+	want = append(want, undos...)
 	want = append(want, "cleanup")
 
 	var got []string

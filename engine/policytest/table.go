@@ -67,6 +67,7 @@ type policy struct {
 	ownError bool   // a pattern fails, which leaves no record
 	notes    string // what the steps note, in any order
 	records  string // in order: name, then :status unless completed, then +retries
+	undos    string // like records, for the undos that the nearest workflow around the steps runs
 	errors   []string
 	takes    time.Duration
 	shares   string // the variable shared, as later steps see it
@@ -192,6 +193,83 @@ var policies = []policy{
 	{
 		name: "inner_cleanup", steps: `workflow([step("a", fatal)], cleanup = [step("b", boom, max_retries = 0), step("c")])`,
 		status: "failed", halts: true, notes: "a b c", records: "a:failed b:failed c", errors: []string{"fatal", "boom"},
+	},
+	{
+		name: "undo",
+		steps: `step("a", undo = step("un_a", shows)), step("b", undo = [step("un_b", fatal), boom]),
+			step("c", should_run = False, undo = boom), step("d", fatal, undo = boom)`,
+		status: "failed", halts: true, notes: "a b d un_b un_a saw:a",
+		records: "a b c:skipped d:failed", undos: "un_b:failed un_a", errors: []string{"fatal", "fatal"},
+	},
+	{
+		name: "undo_sees_its_variables",
+		steps: `loop(step("a", lambda ctx: step_result(variables = {"n": ctx.variables["item"] + 1}),
+			undo = lambda ctx: note(ctx.render("{{item}}:{{n}}:") + ctx.variables["failure_reason"][-5:])), over = [1, 5]), step("b", fatal)`,
+		status: "failed", halts: true, notes: "a a b 5:6:fatal 1:2:fatal",
+		records: "a a b:failed", undos: "undo undo", errors: []string{"fatal"},
+	},
+	{
+		name: "undo_after_cancellation", steps: `step("a", undo = step("un_a")), step("b", lambda ctx: cancel() or hang(ctx), undo = shows)`,
+		status: "cancelled", halts: true, notes: "a b saw:None un_a", records: "a b:cancelled", undos: "shows un_a",
+	},
+	{
+		name: "undo_after_timeout", steps: `step("a", hang, timeout = TIMEOUT, max_retries = 0, undo = step("un_a"))`,
+		status: "failed", halts: true, notes: "a un_a", records: "a:failed", undos: "un_a", errors: []string{"timed out"}, takes: time.Minute,
+	},
+	{
+		name: "undo_before_inner_cleanup",
+		steps: `workflow([step("a", undo = step("un_a"))], cleanup = [step("b", undo = boom)]),
+			workflow([step("c", undo = step("un_c")), step("d", fatal)], cleanup = [step("e")])`,
+		status: "failed", halts: true, notes: "a b c d un_c e un_a", records: "a b c d:failed un_c e", undos: "un_a", errors: []string{"fatal"},
+	},
+	{
+		name: "no_undo_past_a_failure", steps: `step("a", undo = boom), step("b", fatal, on_error = "continue")`,
+		status: "failed", notes: "a b", records: "a b:failed", errors: []string{"fatal"},
+	},
+	{
+		name: "no_undo_after_stop_workflow", steps: `step("a", lambda ctx: step_result("early", stop_workflow = True), undo = boom)`,
+		status: "completed", halts: true, notes: "a", records: "a",
+	},
+	{
+		name:   "cleanup_sees_the_reason",
+		steps:  `workflow([step("a", fatal)], cleanup = [step("b", lambda ctx: note(ctx.variables["failure_reason"][-5:]))])`,
+		status: "failed", halts: true, notes: "a b fatal", records: "a:failed b", errors: []string{"fatal"},
+	},
+	{
+		name: "key", steps: `step("a"), loop(step("b"), over = [{"id": 1}, {"id": 2}], key = "{{a_output}}{{item.id}}")`,
+		status: "completed", notes: "a b b", records: "a b b",
+	},
+	{
+		name: "key_comes_twice", steps: `loop(boom, over = [{"id": 1}, {"id": 2}, {"id": 1}], key = "{{item.id}}")`,
+		status: "failed", halts: true, ownError: true, errors: []string{`the key "1" comes twice, at the indexes 0 and 2`},
+	},
+	{
+		name: "run_id_and_idempotency_key",
+		steps: `step("a", lambda ctx: [ctx.render("{{run_id}} {{idempotency_key}}"), identity(), "run_id" in ctx.variables] ==
+			[ctx.run_id + " " + ctx.idempotency_key] * 2 + [False]),
+			when("{{run_id}} != ''", shows)`,
+		status: "completed", notes: "a saw:True", records: "a shows",
+	},
+	{
+		name: "silent_branch",
+		steps: `workflow([step("a"), loop(when("{{item}} == 1", step("b")), over = [0, 1]), parallel([when(False, boom), parallel([])]),
+			step("c", lambda ctx: note(json.encode([ctx.variables["loop_outputs"], ctx.variables["parallel_outputs"]])))])`,
+		status: "completed", notes: `a b c [[null,"b"],[null,""]]`, records: "a b c",
+	},
+	{
+		name:   "shared_output_file",
+		steps:  `loop(workflow([step("a", output_file = "out/./file.txt")]), over = [0, 1], parallel = True, max_workers = 1)`,
+		status: "failed", halts: true, ownError: true, notes: "a a", records: "a a", errors: []string{`"out/file.txt"`}, file: "a",
+	},
+	{
+		name: "output_file_in_turn",
+		steps: `parallel([workflow([loop(step("a", lambda ctx: "file.txt\n", output_file = "out/{{a_output}}\n"), over = [0, 1])])]),
+			team([step("b", output_file = "out/file.txt"), step("c", output_file = "out/file.txt", context = "b")], parallel = True)`,
+		status: "completed", notes: "a a b c", records: "a a b c", file: "c",
+	},
+	{
+		name: "output_file_with_a_control_character", steps: `step("a", lambda ctx: "x\ty", output_file = "out/{{a_output}}")`,
+		status: "failed", halts: true, notes: "a", records: "a:failed", errors: []string{"control character"},
 	},
 	{
 		name: "hooks", steps: `step("a"), step("b", fatal)`,

@@ -65,6 +65,7 @@ func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	outcome := interrupted()
 	if err != nil {
 		outcome.Failure = lost(err, tries)
+		outcome.Effected = true // Nothing says how far the activity got.
 	} else if ran {
 		reply := decode[callReply](h.Codec(), output)
 		h.learn(reply.Secrets)
@@ -109,6 +110,7 @@ func lost(err error, tries int) *engine.Failure {
 	failure := &engine.Failure{Kind: engine.Permanent, Message: causeOf(err)}
 	if _, timedOut := errors.AsType[*temporal.TimeoutError](err); timedOut {
 		failure.Message = "its worker was lost"
+		failure.Cause = engine.ErrTimedOut // The task was cut off.
 	}
 	if tries == 1 {
 		failure.Message += "; it allows no retries and may have taken effect, so it was not run again"

@@ -24,6 +24,9 @@ type host struct {
 func (h *host) Cancelled() bool { return h.ctx.Err() != nil }
 func (h *host) Now() time.Time  { return workflow.Now(h.ctx) }
 
+// Version implements [engine.Versioner].
+func (h *host) Version() engine.Version { return h.request.Version }
+
 func (h *host) Sleep(_ engine.Path, d time.Duration) {
 	h.events += timerEvents
 	h.asleep++

@@ -115,7 +115,7 @@ func TestServerReplays(t *testing.T) {
 }
 
 // If this fails, the change would break runs that are under way. Make it depend
-// on workflow.GetVersion, and add a scenario for the new way.
+// on a new engine.Version, and add a scenario for the new way.
 func TestSavedHistoriesReplay(t *testing.T) {
 	for name := range scenarios {
 		t.Run(name, func(t *testing.T) {

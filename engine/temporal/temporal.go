@@ -32,6 +32,7 @@ const (
 	answerSignal    = "starflow.answer"
 	haltSignal      = "starflow.halt"
 	statusQuery     = "starflow.status"
+	walkerChange    = "starflow.walker"
 
 	refusedError = "starflow.refused" // no step has run
 	failedError  = "starflow.failed"  // its details hold the result
@@ -67,6 +68,8 @@ type request struct {
 	MaxValueSize int
 	MaxParallel  int `json:",omitempty"`
 	Sizes        sizes
+	// Version is set by the run's workflow, and its parts inherit it.
+	Version engine.Version `json:",omitempty"`
 
 	Variables engine.Packed `json:",omitempty"`
 	Timeout   time.Duration `json:",omitempty"`

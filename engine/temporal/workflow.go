@@ -75,6 +75,7 @@ func (x *execution) options() engine.Options {
 func (w *Worker) run(ctx workflow.Context, r *request) (engine.Packed, error) {
 	var status engine.Status
 	var reason string
+	r.Version = walkerVersion(ctx)
 	output, err := w.execute(ctx, r, func(h *host) (ending, error) {
 		// A worker that cannot run the script should say so before any step runs.
 		var most limits
@@ -101,9 +102,18 @@ func (w *Worker) run(ctx workflow.Context, r *request) (engine.Packed, error) {
 	return nil, temporal.NewNonRetryableApplicationError(reason, failedError, nil, output)
 }
 
+// walkerVersion returns the version in the run's history, and puts the latest into a new one.
+func walkerVersion(ctx workflow.Context) engine.Version {
+	version := workflow.GetVersion(ctx, walkerChange, workflow.DefaultVersion, workflow.Version(engine.LatestVersion))
+	return max(engine.Version(version), engine.FirstVersion)
+}
+
 // part is the workflow of a part of a run. It completes even if it is cancelled,
 // so that its parent gets the report.
 func (w *Worker) part(ctx workflow.Context, r *request) (engine.Packed, error) {
+	if r.Version > engine.LatestVersion {
+		panic("the run began on a later version of Starflow") // Temporal tries again, perhaps on another worker.
+	}
 	return w.execute(ctx, r, func(h *host) (ending, error) {
 		h.plan = w.plan(h.Codec(), r.Plan)
 		return ending{Report: h.plan.RunPart(h, h.options(), decode[*engine.Part](h.Codec(), r.Part))}, nil

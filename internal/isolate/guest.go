@@ -236,9 +236,10 @@ func (f *function) CallInternal(thread *starlark.Thread, args starlark.Tuple, kw
 	if err := effect.Of(t).Begin(effect.Write, f.name); err != nil {
 		return nil, err
 	}
+	call := functionCall{Name: f.name, Arguments: arguments, Caller: builtins.CallerOf(t)}
 	var result []byte
 	t.Blocking(func() {
-		result, err = taped(t.Context(), f.guest, f.name, callFunction, functionCall{f.name, arguments})
+		result, err = taped(t.Context(), f.guest, f.name, callFunction, call)
 	})
 	if err != nil {
 		return nil, err

@@ -106,7 +106,7 @@ func (j *job) callFunction(r *request, c functionCall) ([]byte, error) {
 	case starlark.Tuple:
 		args, kwargs = arguments[0].(starlark.Tuple), arguments[1].(*starlark.Dict).Items()
 	}
-	result, err := f.Invoke(r.ctx, args, kwargs)
+	result, err := f.Invoke(c.Caller.Into(r.ctx), args, kwargs)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
@@ -154,6 +155,7 @@ type functionCall struct {
 	Name string
 	// Arguments is the tuple (args, kwargs), or from a model a dict.
 	Arguments []byte
+	Caller    builtins.Caller
 }
 
 type variable struct {

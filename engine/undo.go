@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// An Undoable is a task that has an undo, and that finished or was cut off.
+type Undoable struct {
+	Path      Path
+	Output    starlark.Value // None if the task gave none
+	Variables Variables      // as they were just after the task
+}
+
+// An undoList holds what one visit to a workflow would have to undo, earliest
+// first. All the strands of the workflow add to it.
+type undoList struct {
+	mu    sync.Mutex
+	tasks []Undoable
+}
+
+// add does nothing on a nil list, which is what cleanup and undo steps have.
+func (l *undoList) add(tasks ...Undoable) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tasks = append(l.tasks, tasks...)
+}
+
+// take empties the list. No strand may be adding to it.
+func (l *undoList) take() []Undoable {
+	if l == nil {
+		return nil
+	}
+	tasks := l.tasks
+	l.tasks = nil
+	return tasks
+}
+
+// isCutOff reports whether a failed attempt may have left an effect half done.
+func isCutOff(attempt *Outcome) bool {
+	failure := attempt.Failure
+	stopped := failure.Kind == Interrupted || failure.Kind == Parked || errors.Is(failure, ErrTimedOut)
+	return stopped && attempt.Effected && !attempt.Settled
+}
+
+// noteUndoable remembers a task that has just ended, in case its workflow halts.
+// The output may be nil.
+func (s *strand) noteUndoable(step *Step, output starlark.Value, cutOff bool) {
+	variables := s.scope.snapshot()
+	if output == nil {
+		output = starlark.None
+	}
+	if cutOff { // The output variable is unset, or left from an earlier round.
+		variables = append(variables, []value.Entry{{Key: step.output, Value: output}})
+	}
+	s.undoable.add(Undoable{Path: s.path(step), Output: output, Variables: variables})
+}
+
+// undo undoes tasks, latest first, for a workflow whose steps ended in e. It
+// returns e, or waiting if the host parked an undo.
+func (s *strand) undo(flow *Step, tasks []Undoable, e end) end {
+	slices.Reverse(tasks)
+	before := *s
+	s.scope = &scope{}
+	s.scope.set(varFailureReason, s.reasonValue(e), true)
+	s.tasks = new(atomic.Int64)
+	s.undoable = nil
+	s.parked = nil
+
+	limit := flow.Workflow.CleanupTimeout
+	var ended end
+	timedOut := s.within(limit, true, func() {
+		ended = s.series(&series{step: flow, undos: tasks})
+	})
+	if timedOut {
+		s.abortf(flow, "undoing timed out after %s", limit)
+	}
+
+	s.standing = before.standing
+	s.scope = before.scope
+	s.tasks = before.tasks
+	s.undoable = before.undoable
+	s.halt = before.halt
+	s.exhausted = before.exhausted
+	if ended == waiting {
+		return waiting
+	}
+	s.parked = before.parked
+	return e
+}
+
+// undoTask runs one task's undo. It reports whether the host parked it, in which
+// case the rest must wait too.
+func (s *strand) undoTask(task Undoable) (parked bool) {
+	before := *s
+	s.scope = task.Variables.newScope(task.Path.Step.Flow)
+	s.scope.set(varFailureReason, before.scope.get(varFailureReason), true)
+	s.indexes = task.Path.Indexes
+	s.standing = standing{previous: task.Output}
+	s.first = nil
+	s.parked = nil
+	s.exhausted = false
+
+	walk := func(host Host) (completed bool) {
+		s.host = host
+		e := s.sequence(task.Path.Step.Branches[0])
+		switch {
+		case e == waiting && s.parked != nil:
+			parked = !s.run.Abandoned
+		case e == waiting:
+			s.abortf(task.Path.Step, "an undo cannot wait for an approval")
+		case e != cancelled && s.first == nil:
+			s.undone++
+			return true
+		}
+		return false
+	}
+	if s.run.recorded {
+		s.host.(Recorder).Undo(task.Path, walk)
+	} else {
+		walk(s.host)
+	}
+
+	s.host = before.host
+	s.scope = before.scope
+	s.indexes = before.indexes
+	if before.first != nil {
+		s.first = before.first
+	}
+	return parked
+}
