@@ -16,13 +16,15 @@ var layers = []string{"scripts", "cmd", "repl", ".", "builtins", "stdlib", "engi
 
 // internalLayers gives the layer of each folder under internal/.
 var internalLayers = map[string]string{
-	"help":    "builtins",
-	"isolate": "builtins",
-	"lang":    "lang",
-	"process": "lang",
-	"show":    "builtins",
-	"stdlib":  "stdlib",
-	"tracing": "builtins",
+	"draw":       "engine",
+	"policytest": "repl",
+	"help":       "builtins",
+	"isolate":    "builtins",
+	"lang":       "lang",
+	"process":    "lang",
+	"show":       "builtins",
+	"stdlib":     "stdlib",
+	"tracing":    "builtins",
 }
 
 // plugins are what a host imports, beside the root package, only if it wants them.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/engine/policytest"
+	"github.com/starflow-lang/starflow/internal/policytest"
 )
 
 func TestPolicies(t *testing.T) {

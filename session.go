@@ -15,7 +15,7 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/engine/draw"
+	"github.com/starflow-lang/starflow/internal/draw"
 	"github.com/starflow-lang/starflow/internal/help"
 	"github.com/starflow-lang/starflow/internal/lang/layout"
 	"github.com/starflow-lang/starflow/internal/show"

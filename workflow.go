@@ -5,7 +5,7 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/engine/draw"
+	"github.com/starflow-lang/starflow/internal/draw"
 	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/lang/value"
 )

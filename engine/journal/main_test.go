@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/engine/policytest"
+	"github.com/starflow-lang/starflow/internal/policytest"
 )
 
 var thorough = flag.Bool("thorough", false, "try many more random workflows")

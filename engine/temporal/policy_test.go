@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/engine/policytest"
+	"github.com/starflow-lang/starflow/internal/policytest"
 )
 
 func jobOptions(job policytest.Job) []starflow.Option {
