@@ -57,7 +57,8 @@ func structFunc() *script.Builtin {
 				if seen[name] {
 					args.Errorf("got multiple values for field %s", name)
 				}
-				fields[i], seen[name] = value.Entry{Key: name, Value: keyword[1]}, true
+				fields[i] = value.Entry{Key: name, Value: keyword[1]}
+				seen[name] = true
 			}
 			return value.NewStruct(fields...), nil
 		},

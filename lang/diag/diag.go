@@ -89,7 +89,8 @@ func excerpt(source string, col int) (line, indent string) {
 		runes = append(runes[:at+reach], '…')
 	}
 	if at > reach {
-		runes, at = runes[at-reach:], reach
+		runes = runes[at-reach:]
+		at = reach
 		runes[0] = '…'
 	}
 	return string(runes), strings.Map(func(r rune) rune {

@@ -21,14 +21,16 @@ func Closest(name string, candidates []string) string {
 		return ""
 	}
 	typed := []rune(strings.ToLower(name))
-	best, bestDistance := "", max(len(typed)/3, 1)+1
+	best := ""
+	bestDistance := max(len(typed)/3, 1) + 1
 	for _, candidate := range candidates {
 		if candidate == name || len(candidate) > longestName {
 			continue
 		}
 		d := distance(typed, []rune(strings.ToLower(candidate)))
 		if d < len(typed) && (d < bestDistance || d == bestDistance && candidate < best) {
-			best, bestDistance = candidate, d
+			best = candidate
+			bestDistance = d
 		}
 	}
 	return best
@@ -37,7 +39,9 @@ func Closest(name string, candidates []string) string {
 // distance counts the insertions, deletions, replacements and swaps of
 // neighbours that turn a into b.
 func distance(a, b []rune) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	old := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}

@@ -12,7 +12,8 @@ import (
 // for places where text that never changes has no use, and braces were surely meant.
 func CheckBraces(text string, vars Vars) error {
 	size := nameSize(text)
-	if size == 0 || size < len(text) && (!strings.ContainsRune(".[", rune(text[size])) || strings.Contains(text, "{{")) {
+	if size == 0 ||
+		size < len(text) && (!strings.ContainsRune(".[", rune(text[size])) || strings.Contains(text, "{{")) {
 		return nil
 	}
 	v, err := vars.Lookup(text[:size])
@@ -79,7 +80,8 @@ func (s *orSyntax) checkStrayLiteral() error {
 	}
 	for _, stray := range strays {
 		if comparedAsText || compared && strings.ContainsFunc(stray, unicode.IsDigit) {
-			return fmt.Errorf(`%s is compared with nothing; write each comparison in full, and put text that holds "and" or "or" in quotes`, stray)
+			return fmt.Errorf(`%s is compared with nothing; write each comparison in full, `+
+				`and put text that holds "and" or "or" in quotes`, stray)
 		}
 	}
 	return nil

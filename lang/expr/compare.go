@@ -46,7 +46,9 @@ func parseBool(text string) starlark.Value {
 
 // parseNumber reads a decimal number: no "inf", "nan", hex or underscores.
 func parseNumber(text string) (starlark.Value, bool) {
-	if text == "" || span(text, func(r rune) bool { return isDigit(r) || strings.ContainsRune("+-.eE", r) }) < len(text) {
+	if text == "" || span(text, func(r rune) bool {
+		return isDigit(r) || strings.ContainsRune("+-.eE", r)
+	}) < len(text) {
 		return nil, false
 	}
 	if !strings.ContainsAny(text, ".eE") {
@@ -71,7 +73,8 @@ func asNumber(v starlark.Value) (starlark.Value, bool) {
 func equal(a, b starlark.Value) (bool, error) {
 	text, ok := asText(a)
 	if !ok {
-		if text, ok = asText(b); !ok {
+		text, ok = asText(b)
+		if !ok {
 			return equalData(a, b)
 		}
 		b = a
@@ -104,7 +107,8 @@ func order(operator syntax.Token, a, b starlark.Value) (bool, error) {
 	var numbers [2]starlark.Value
 	for i, v := range [2]starlark.Value{a, b} {
 		var ok bool
-		if numbers[i], ok = asNumber(v); !ok {
+		numbers[i], ok = asNumber(v)
+		if !ok {
 			return false, fmt.Errorf("%s needs numbers, and %s is not a number", operator, describe(v))
 		}
 	}
@@ -155,7 +159,8 @@ func hasKey(v, container starlark.Value) (bool, error) {
 	switch v.(type) {
 	case starlark.String, starlark.Bytes:
 		text := strings.TrimSpace(value.Text(v))
-		readings[1], readings[2] = starlark.String(text), parseBool(text)
+		readings[1] = starlark.String(text)
+		readings[2] = parseBool(text)
 		if number, ok := parseNumber(text); ok {
 			readings[3] = number
 		}

@@ -56,7 +56,8 @@ func compileCondition(src string) (node, error) {
 	tree, err := parseConditionSyntax(&s)
 	if err != nil && slices.ContainsFunc(strings.Fields(strings.ReplaceAll(err.Error(), `"`, " ")), isKeyword) {
 		return nil, fmt.Errorf("%w; put text that holds an operator's word in quotes", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return tree.compile()
@@ -157,7 +158,8 @@ func (s *comparisonSyntax) compile() (node, error) {
 		}
 		n = newComparison(n, s.Operator, right)
 	}
-	if n = guardWords(n, s.Left, s.Right); len(s.Nots) > 0 {
+	n = guardWords(n, s.Left, s.Right)
+	if len(s.Nots) > 0 {
 		n = negation{n}
 	}
 	if len(s.Nots) > 0 && len(s.Nots)%2 == 0 {

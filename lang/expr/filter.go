@@ -23,7 +23,8 @@ func (s *filterSyntax) compile() (f filter, err error) {
 	f.name = s.Name
 	switch takesOne := s.Name == "default" || s.Name == "join"; {
 	case !slices.Contains(names, s.Name):
-		err = fmt.Errorf("unknown filter %q%s; the filters are %s", s.Name, diag.DidYouMean(s.Name, names), strings.Join(names, ", "))
+		err = fmt.Errorf("unknown filter %q%s; the filters are %s",
+			s.Name, diag.DidYouMean(s.Name, names), strings.Join(names, ", "))
 	case takesOne && len(s.Arguments) == 1:
 		f.argument, err = s.Arguments[0].compile()
 	case takesOne:
@@ -92,7 +93,8 @@ func join(v starlark.Value, separator string) (starlark.Value, error) {
 	var text []byte
 	before := ""
 	for element := range starlark.Elements(list) {
-		text, before = value.AppendText(append(text, before...), element), separator
+		text = value.AppendText(append(text, before...), element)
+		before = separator
 		if err := value.CheckSize(len(text), maxRendered); err != nil {
 			return nil, err
 		}

@@ -38,7 +38,9 @@ func (tokenNames) Lex(string, io.Reader) (lexer.Lexer, error) { return nil, erro
 // grammar returns a function that parses tokens into a G. The parser is built
 // at the first call.
 func grammar[G any]() func(*scanner) (*G, error) {
-	parser := sync.OnceValue(func() *participle.Parser[G] { return participle.MustBuild[G](participle.Lexer(tokenNames{})) })
+	parser := sync.OnceValue(func() *participle.Parser[G] {
+		return participle.MustBuild[G](participle.Lexer(tokenNames{}))
+	})
 	return func(s *scanner) (*G, error) {
 		tokens, err := lexer.Upgrade(s)
 		if err != nil {

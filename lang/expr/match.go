@@ -97,7 +97,8 @@ func words(text, word string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; word != ""; at++ {
 			next := strings.Index(text[at:], word)
-			if at += next; next < 0 || isWordAt(text, word, at) && !yield(at) {
+			at += next
+			if next < 0 || isWordAt(text, word, at) && !yield(at) {
 				return
 			}
 		}
@@ -122,7 +123,8 @@ func isInsideWord(text string, at int) bool {
 	earlier, _ := utf8.DecodeLastRuneInString(text[:at-size])
 	after, size := utf8.DecodeRuneInString(text[at:])
 	later := firstRune(text[at+size:])
-	return isAlphanumeric(before) && isAlphanumeric(after) || joins(earlier, before, after) || joins(before, after, later)
+	return isAlphanumeric(before) && isAlphanumeric(after) || joins(earlier, before, after) ||
+		joins(before, after, later)
 }
 
 func joins(left, sign, right rune) bool {

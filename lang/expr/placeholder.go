@@ -89,12 +89,14 @@ func compilePlaceholder(src string) (*Placeholder, error) {
 	var err error
 	tree := dottedName(s.tokens)
 	if tree == nil {
-		if tree, err = parsePlaceholderSyntax(&s); err != nil {
+		tree, err = parsePlaceholderSyntax(&s)
+		if err != nil {
 			return nil, fmt.Errorf("%w%s", err, advice)
 		}
 	}
 	p := &Placeholder{source: src[:s.at]}
-	if p.subject, err = tree.Subject.compile(); err != nil {
+	p.subject, err = tree.Subject.compile()
+	if err != nil {
 		return nil, err
 	}
 	for _, syntax := range tree.Filters {
@@ -161,7 +163,8 @@ func (s *pathSyntax) compile() (path, error) {
 		key := path{constant: starlark.String(selector.Field)}
 		if selector.Index != nil {
 			var err error
-			if key, err = selector.Index.compile(); err != nil {
+			key, err = selector.Index.compile()
+			if err != nil {
 				return p, err
 			}
 		}
@@ -199,10 +202,13 @@ func (p *Placeholder) Eval(vars Vars) (starlark.Value, error) {
 	filters := p.filters
 	v, err := p.subject.eval(vars, p.fallback >= 0)
 	if v == nil && err == nil {
-		v, filters = starlark.None, filters[p.fallback:]
+		v = starlark.None
+		filters = filters[p.fallback:]
 	}
 	for i := 0; err == nil && i < len(filters); i++ {
-		v, err = filters[i].apply(v, vars, slices.ContainsFunc(filters[i+1:], func(f filter) bool { return f.name == "default" }))
+		v, err = filters[i].apply(v, vars, slices.ContainsFunc(filters[i+1:], func(f filter) bool {
+			return f.name == "default"
+		}))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source, err)
@@ -246,7 +252,8 @@ func selectPart(v, key starlark.Value) (starlark.Value, error) {
 	case starlark.NoneType:
 		return nil, nil
 	case starlark.String, starlark.Bytes:
-		return nil, fmt.Errorf("cannot take %s from text; if it is JSON, decode it in the step that makes it", describe(key))
+		return nil, fmt.Errorf("cannot take %s from text; if it is JSON, decode it in the step that makes it",
+			describe(key))
 	case starlark.Mapping:
 		part, found, err := v.Get(key)
 		if !found {

@@ -48,12 +48,15 @@ func parseTemplate(src string, lenient bool) (*Template, error) {
 	for at := nextPlaceholder(rest); at >= 0; at = nextPlaceholder(rest) {
 		p, err := parsePlaceholder(rest[at:])
 		if err != nil && lenient {
-			literal, rest = append(literal, rest[:at+len("{{")]), rest[at+len("{{"):]
+			literal = append(literal, rest[:at+len("{{")])
+			rest = rest[at+len("{{"):]
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		literal, rest = append(literal, rest[:at]), rest[at+len(p.source):]
+		literal = append(literal, rest[:at])
+		rest = rest[at+len(p.source):]
 		if text, ok := p.subject.constant.(starlark.String); ok && p.filters == nil {
 			literal = append(literal, string(text))
 			continue
@@ -141,7 +144,8 @@ func (p *Placeholder) EvalStrict(vars Vars) (starlark.Value, error) {
 
 func (t *Template) render(vars Vars, eval func(*Placeholder, Vars) (starlark.Value, error)) (string, error) {
 	var room [8]string
-	pieces, size := room[:0], 0
+	pieces := room[:0]
+	size := 0
 	for _, part := range t.parts {
 		text := part.Text
 		if part.Placeholder != nil {
@@ -151,7 +155,9 @@ func (t *Template) render(vars Vars, eval func(*Placeholder, Vars) (starlark.Val
 			}
 			text = value.Text(v)
 		}
-		if pieces, size = append(pieces, text), size+len(text); size > maxRendered {
+		pieces = append(pieces, text)
+		size += len(text)
+		if size > maxRendered {
 			return "", value.CheckSize(size, maxRendered)
 		}
 	}

@@ -36,7 +36,9 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (compl
 	for ; taken < len(positional) && taken < len(params) && params[taken].Name[0] != '*'; taken++ {
 		a.values[taken] = positional[taken]
 	}
-	if a.Rest = positional[taken:]; len(a.Rest) > 0 && (taken == len(params) || strings.Count(params[taken].Name, "*") != 1 || params[taken].Name == "*") {
+	a.Rest = positional[taken:]
+	if len(a.Rest) > 0 &&
+		(taken == len(params) || strings.Count(params[taken].Name, "*") != 1 || params[taken].Name == "*") {
 		a.Errorf("got %d positional arguments, want at most %d", len(positional), taken)
 	}
 	open := len(params) > 0 && strings.HasPrefix(params[len(params)-1].Name, "**")
@@ -51,9 +53,10 @@ func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (compl
 				names[i] = p.Name
 			}
 			a.record(name, fmt.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names)))
-			if meant := a.index(diag.Closest(name, names)); meant >= 0 && !slices.ContainsFunc(keywords, func(other starlark.Tuple) bool {
-				return other[0] == starlark.String(names[meant])
-			}) && a.values[meant] == nil {
+			if meant := a.index(diag.Closest(name, names)); meant >= 0 &&
+				!slices.ContainsFunc(keywords, func(other starlark.Tuple) bool {
+					return other[0] == starlark.String(names[meant])
+				}) && a.values[meant] == nil {
 				a.values[meant] = keyword[1] // for a call that is tolerated
 			}
 		case a.values[at] != nil:
@@ -209,7 +212,9 @@ func (a *Args) Choice(name string, choices ...string) int {
 	given := a.String(name)
 	at := slices.Index(choices, given)
 	if at < 0 && a.Has(name) {
-		a.Reject(name, fmt.Errorf("got %q, want one of %s%s", given, `"`+strings.Join(choices, `", "`)+`"`, diag.DidYouMean(given, choices)))
+		a.Reject(name,
+			fmt.Errorf("got %q, want one of %s%s",
+				given, `"`+strings.Join(choices, `", "`)+`"`, diag.DidYouMean(given, choices)))
 	}
 	return max(at, 0)
 }

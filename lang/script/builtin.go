@@ -78,7 +78,9 @@ func (b *Builtin) Freeze()               {}
 func (b *Builtin) Truth() starlark.Bool  { return true }
 func (b *Builtin) Hash() (uint32, error) { return starlark.String(b.name).Hash() }
 
-func (b *Builtin) CallInternal(thread *starlark.Thread, positional starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+func (b *Builtin) CallInternal(
+	thread *starlark.Thread, positional starlark.Tuple, keywords []starlark.Tuple,
+) (starlark.Value, error) {
 	args := &Args{builtin: b}
 	if len(b.params) <= len(args.room) {
 		args.values = args.room[:len(b.params)]

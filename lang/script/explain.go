@@ -39,7 +39,8 @@ func (t *Thread) blameInterruption(fault *diag.Error) {
 		cause = fmt.Errorf("cancelled: %w", t.ctx.Err())
 	}
 	if cause != nil {
-		fault.Message, fault.Cause = cause.Error(), cause
+		fault.Message = cause.Error()
+		fault.Cause = cause
 	}
 }
 
@@ -68,10 +69,12 @@ func (in *Instance) unresolved(e resolve.Error) *diag.Error {
 	fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: e.Msg})
 	if match := undefinedName().FindStringSubmatch(e.Msg); match != nil {
 		// The resolver suggests only the script's own names.
-		if fault.Hint = nameHint(match[1]); fault.Hint != "" {
+		fault.Hint = nameHint(match[1])
+		if fault.Hint != "" {
 			fault.Message = match[0]
 		} else if e.Msg == match[0] {
-			fault.Message += diag.DidYouMean(match[1], slices.Concat(in.config.Predeclared.Keys(), starlark.Universe.Keys()))
+			fault.Message += diag.DidYouMean(match[1],
+				slices.Concat(in.config.Predeclared.Keys(), starlark.Universe.Keys()))
 		}
 	}
 	return fault

@@ -12,10 +12,12 @@ var pythonSyntax = []struct{ pattern, hint string }{
 	{`\b([fF][rR]?|[rR][fF])["']`, `there are no f-strings: write "hi {}".format(name) or "hi %s" % name`},
 	{`^\s*(try|except|finally)\b`, `there is no try: write value, err = catch(fn, ...)`},
 	{`^\s*raise\b`, `there is no raise: write fail("message")`},
-	{`^\s*(import|from)\b`, `there is no import: write load("file.star", "name"); json, time, math and the other modules need no load`},
+	{`^\s*(import|from)\b`,
+		`there is no import: write load("file.star", "name"); json, time, math and the other modules need no load`},
 	{`^\s*class\b`, `there are no classes: use struct(name = value), a dict, or functions`},
 	{`^\s*with\b`, `there is no with: use fs.read(path) and fs.write(path, text)`},
-	{`^\s*(global|nonlocal)\b`, `there is no global or nonlocal: return step_result(variables = {...}), or keep the value in a dict`},
+	{`^\s*(global|nonlocal)\b`,
+		`there is no global or nonlocal: return step_result(variables = {...}), or keep the value in a dict`},
 	{`^\s*del\b`, `there is no del: write x.pop(key)`},
 	{`^\s*assert\s+[^\s.]`, `there is no assert statement: write if not condition: fail("message")`},
 	{`\b(async|await)\b`, `there is no async or await: use parallel([...]) or loop(..., parallel = True)`},
@@ -23,15 +25,19 @@ var pythonSyntax = []struct{ pattern, hint string }{
 	{`\bis\b`, `there is no is: write == or !=, as in x == None`},
 	{`\{\s*\*\*|,\s*\*\*[\w.]+\s*\}`, `there is no ** in a dict: write a | b, or dict(a, key = value)`},
 	{`[\w)\]]\s*\*\*`, `there is no ** operator: write math.pow(x, y)`},
-	{`^\s*def\s+\w+\s*\(([^)]*,)?\s*\**\w+\s*:|\)\s*->|^\s*\w+\s*:\s*[\w.]+(\[.*\])?\s*=`, `there are no type annotations: remove them, as in def f(ctx):`},
+	{`^\s*def\s+\w+\s*\(([^)]*,)?\s*\**\w+\s*:|\)\s*->|^\s*\w+\s*:\s*[\w.]+(\[.*\])?\s*=`,
+		`there are no type annotations: remove them, as in def f(ctx):`},
 	{`^\s*@`, `there are no decorators: call the function, as in step = task(f, max_retries = 1)`},
-	{`\[\s*\*\w|^[\w\s,]*,\s*\*\w+[\w\s,]*=`, `there is no * in a list or an assignment: join lists with +, and split them with slices`},
+	{`\[\s*\*\w|^[\w\s,]*,\s*\*\w+[\w\s,]*=`,
+		`there is no * in a list or an assignment: join lists with +, and split them with slices`},
 	{`\b\d+_\d`, `a number has no underscores`},
 	{`""\s*""\s*[,)]*\s*$`, `strings side by side are not joined: put + or a comma between them`},
 	{`\{[^{}:]+\}`, `a dict needs a value for each key; for a set, write set([a, b])`},
 }
 
-var stringContents = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`) })
+var stringContents = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|#.*`)
+})
 
 // syntaxHint names the Python habit, if any, behind a syntax error on line.
 func syntaxHint(line, message string) string {
@@ -87,11 +93,16 @@ func nameHint(name string) string {
 
 // pythonCalls pairs the start of the error that a Python habit gives with what to write.
 var pythonCalls = []struct{ pattern, hint string }{
-	{`unknown conversion %[-+.\d]|format spec features`, `a format has no width or precision: write "%s" % round(x, 2)`},
+	{`unknown conversion %[-+.\d]|format spec features`,
+		`a format has no width or precision: write "%s" % round(x, 2)`},
 	{`module has no \.(dumps?|loads?|safe_load|b64encode|b64decode) `, `write encode(value) or decode(text)`},
-	{`module has no \.(I|IGNORECASE|M|MULTILINE|S|DOTALL) `, `start the pattern with its flags, as in "(?i)text" or "(?ms)text"`},
+	{`module has no \.(I|IGNORECASE|M|MULTILINE|S|DOTALL) `,
+		`start the pattern with its flags, as in "(?i)text" or "(?ms)text"`},
 	{`time\.time: missing argument for year`, `for the present time, write time.now(), or time.now().unix`},
-	{`(int: invalid literal with base \d+|invalid float literal): (\s|(?s:.*)\s$)`, `remove the blanks first, with text.strip()`},
+	{
+		`(int: invalid literal with base \d+|invalid float literal): (\s|(?s:.*)\s$)`,
+		`remove the blanks first, with text.strip()`,
+	},
 	{`string value is not iterable`, `loop over text.split(), text.splitlines() or text.codepoints()`},
 	{`list has no \.sort `, `write x = sorted(x)`},
 	{`list has no \.reverse `, `write x = reversed(x)`},

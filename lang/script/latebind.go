@@ -23,7 +23,12 @@ func bindLate(file *syntax.File) {
 	if last := len(file.Stmts) - 1; last >= 0 {
 		if statement, ok := file.Stmts[last].(*syntax.ExprStmt); ok {
 			pos := syntax.Start(statement)
-			file.Stmts[last] = &syntax.AssignStmt{OpPos: pos, Op: syntax.EQ, LHS: &syntax.Ident{NamePos: pos, Name: lastValueName}, RHS: statement.X}
+			file.Stmts[last] = &syntax.AssignStmt{
+				OpPos: pos,
+				Op:    syntax.EQ,
+				LHS:   &syntax.Ident{NamePos: pos, Name: lastValueName},
+				RHS:   statement.X,
+			}
 		}
 	}
 	var nodes []syntax.Node
@@ -59,7 +64,12 @@ func rebind(slot any) {
 			block = append(block, statement)
 			for _, id := range defines(statement) {
 				if isGlobal(id) {
-					block = append(block, &syntax.AssignStmt{OpPos: id.NamePos, Op: syntax.EQ, LHS: inNamespace(id), RHS: new(*id)})
+					block = append(block, &syntax.AssignStmt{
+						OpPos: id.NamePos,
+						Op:    syntax.EQ,
+						LHS:   inNamespace(id),
+						RHS:   new(*id),
+					})
 				}
 			}
 		}
@@ -80,10 +90,16 @@ func defines(statement syntax.Stmt) []*syntax.Ident {
 
 func isGlobal(id *syntax.Ident) bool {
 	binding, ok := id.Binding.(*resolve.Binding)
-	return ok && (binding.Scope == resolve.Global || binding.Scope == resolve.Predeclared || binding.Scope == resolve.Universal)
+	return ok &&
+		(binding.Scope == resolve.Global || binding.Scope == resolve.Predeclared || binding.Scope == resolve.Universal)
 }
 
 func inNamespace(id *syntax.Ident) syntax.Expr {
 	pos := id.NamePos
-	return &syntax.DotExpr{X: &syntax.Ident{NamePos: pos, Name: namespaceName}, Dot: pos, NamePos: pos, Name: &syntax.Ident{NamePos: pos, Name: id.Name}}
+	return &syntax.DotExpr{
+		X:       &syntax.Ident{NamePos: pos, Name: namespaceName},
+		Dot:     pos,
+		NamePos: pos,
+		Name:    &syntax.Ident{NamePos: pos, Name: id.Name},
+	}
 }

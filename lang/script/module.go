@@ -35,9 +35,12 @@ func (m *Module) CalledAs(fn starlark.Callable) *Module {
 	return m
 }
 
-func (m *Module) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (m *Module) CallInternal(
+	thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	if m.called == nil {
-		return nil, fmt.Errorf("%s is a module, not a function: its members are %s", m.name, strings.Join(m.AttrNames(), ", "))
+		return nil, fmt.Errorf("%s is a module, not a function: its members are %s",
+			m.name, strings.Join(m.AttrNames(), ", "))
 	}
 	return m.called.CallInternal(thread, args, kwargs)
 }

@@ -67,13 +67,18 @@ func (n *Namespace) Names() []string {
 func (n *Namespace) Eval(t *Thread, text string, line int) (starlark.Value, error) {
 	in := n.instance
 	if limit := in.Limits().SourceSize; len(text) > limit {
-		return nil, diag.List{diag.Errorf(diag.Pos{}, "source size %w: an entry may hold %d bytes", value.ErrLimit, limit)}
+		return nil, diag.List{diag.Errorf(diag.Pos{}, "source size %w: an entry may hold %d bytes",
+			value.ErrLimit, limit)}
 	}
 	first := in.keepTyped(text, line)
 	if err := checkUTF8(typedFile, []byte(text), first); err != nil {
 		return nil, in.explain(err)
 	}
-	file, err := Dialect().Parse(typedFile, syntax.FilePortion{Content: []byte(text), FirstLine: int32(first), FirstCol: 1}, 0)
+	file, err := Dialect().Parse(typedFile, syntax.FilePortion{
+		Content:   []byte(text),
+		FirstLine: int32(first),
+		FirstCol:  1,
+	}, 0)
 	if err == nil {
 		err = checkSyntaxDepth(file)
 	}
@@ -109,7 +114,10 @@ func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bo
 	if err := resolve.File(guardFormatting(file), known, starlark.Universe.Has); err != nil {
 		return nil, in.explain(err)
 	}
-	if slices.ContainsFunc(file.Stmts, func(s syntax.Stmt) bool { _, loads := s.(*syntax.LoadStmt); return loads }) {
+	if slices.ContainsFunc(file.Stmts, func(s syntax.Stmt) bool {
+		_, loads := s.(*syntax.LoadStmt)
+		return loads
+	}) {
 		in.forgetEditedModules()
 	}
 	bindLate(file)
@@ -162,7 +170,8 @@ func (in *Instance) forgetEditedModules() {
 			continue
 		}
 		seen[source.Name] = true
-		if text, err := in.config.ReadFile(source.Name, in.Limits().SourceSize); err != nil || !bytes.Equal(text, source.Text) {
+		if text, err := in.config.ReadFile(source.Name, in.Limits().SourceSize); err != nil ||
+			!bytes.Equal(text, source.Text) {
 			clear(in.modules)
 			return
 		}
@@ -187,7 +196,8 @@ func (v *namespaceValue) Attr(name string) (starlark.Value, error) {
 	if fault.Hint == "" {
 		const mostRecent = 300 // so that an error costs no more in a long session
 		recent := v.defined[max(len(v.defined)-mostRecent, 0):]
-		fault.Message += diag.DidYouMean(name, slices.Concat(recent, v.instance.config.Predeclared.Keys(), starlark.Universe.Keys()))
+		fault.Message += diag.DidYouMean(name,
+			slices.Concat(recent, v.instance.config.Predeclared.Keys(), starlark.Universe.Keys()))
 	}
 	return nil, fault
 }

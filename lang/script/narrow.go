@@ -27,7 +27,8 @@ func callsOf(source Source) map[diag.Pos]*syntax.CallExpr {
 
 // blame finds in a message the keyword, or else the variable, that it is about.
 var blame = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\w.]+: (?:(?:got multiple values )?for parameter |unexpected keyword argument ")(\w+)|^(?:unknown )?variable "?([^" ]+)`)
+	return regexp.MustCompile(`^[\w.]+: (?:(?:got multiple values )?for parameter |unexpected keyword argument ` +
+		`")(\w+)|^(?:unknown )?variable "?([^" ]+)`)
 })
 
 // narrow moves a fault of a whole call to the keyword argument that its message blames.
@@ -36,7 +37,8 @@ func (s Source) narrow(fault *diag.Error) {
 	if match == nil || s.calls()[fault.Pos] == nil {
 		return
 	}
-	keyword, variable := match[1], match[2]
+	keyword := match[1]
+	variable := match[2]
 	for _, argument := range s.calls()[fault.Pos].Args {
 		named, ok := argument.(*syntax.BinaryExpr)
 		if !ok || named.Op != syntax.EQ {

@@ -23,15 +23,17 @@ const (
 // printGuards holds what replaces Starlark's builtins, and what guardFormatting calls.
 var printGuards = sync.OnceValue(func() starlark.StringDict {
 	guards := starlark.StringDict{
-		operandGuard: starlark.NewBuiltin("%", func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-			return args[0], value.CheckPrintable(args[0])
-		}),
-		methodGuard: starlark.NewBuiltin("format", func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-			if method, ok := args[0].(*starlark.Builtin); ok {
-				return checkingArguments(method), nil
-			}
-			return args[0], nil
-		}),
+		operandGuard: starlark.NewBuiltin("%",
+			func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+				return args[0], value.CheckPrintable(args[0])
+			}),
+		methodGuard: starlark.NewBuiltin("format",
+			func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+				if method, ok := args[0].(*starlark.Builtin); ok {
+					return checkingArguments(method), nil
+				}
+				return args[0], nil
+			}),
 	}
 	for _, name := range []string{"str", "repr", "print"} {
 		guards[name] = checkingArguments(starlark.Universe[name].(*starlark.Builtin))
@@ -40,19 +42,20 @@ var printGuards = sync.OnceValue(func() starlark.StringDict {
 })
 
 func checkingArguments(builtin *starlark.Builtin) *starlark.Builtin {
-	return starlark.NewBuiltin(builtin.Name(), func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-		var err error
-		for i := 0; err == nil && i < len(args); i++ {
-			err = value.CheckPrintable(args[i])
-		}
-		for i := 0; err == nil && i < len(kwargs); i++ {
-			err = value.CheckPrintable(kwargs[i][1])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", builtin.Name(), err)
-		}
-		return builtin.CallInternal(thread, args, kwargs)
-	})
+	return starlark.NewBuiltin(builtin.Name(),
+		func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+			var err error
+			for i := 0; err == nil && i < len(args); i++ {
+				err = value.CheckPrintable(args[i])
+			}
+			for i := 0; err == nil && i < len(kwargs); i++ {
+				err = value.CheckPrintable(kwargs[i][1])
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", builtin.Name(), err)
+			}
+			return builtin.CallInternal(thread, args, kwargs)
+		})
 }
 
 // withPrintGuards returns a new table of the guards and the given names.
@@ -67,7 +70,12 @@ func withPrintGuards(predeclared starlark.StringDict) starlark.StringDict {
 // and of "…" % x are checked. Any other % is left alone, to keep arithmetic fast.
 func guardFormatting(file *syntax.File) *syntax.File {
 	through := func(guard string, pos syntax.Position, x syntax.Expr) syntax.Expr {
-		return &syntax.CallExpr{Fn: &syntax.Ident{NamePos: pos, Name: guard}, Lparen: pos, Args: []syntax.Expr{x}, Rparen: pos}
+		return &syntax.CallExpr{
+			Fn:     &syntax.Ident{NamePos: pos, Name: guard},
+			Lparen: pos,
+			Args:   []syntax.Expr{x},
+			Rparen: pos,
+		}
 	}
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {

@@ -57,7 +57,8 @@ func (t *Thread) Bind(ctx context.Context) {
 	if t.unwatch != nil {
 		t.unwatch()
 	}
-	t.ctx, t.unwatch = ctx, nil
+	t.ctx = ctx
+	t.unwatch = nil
 	t.Starlark.Uncancel()
 	if ctx.Done() == nil {
 		return
@@ -82,7 +83,8 @@ func (t *Thread) Enter() {
 		t.limit = nil
 		t.Starlark.Uncancel()
 	}
-	t.Starlark.Steps, t.lastStep = 0, t.instance.config.Limits.Steps
+	t.Starlark.Steps = 0
+	t.lastStep = t.instance.config.Limits.Steps
 	t.Starlark.SetMaxExecutionSteps(min(checkEvery, t.lastStep))
 }
 

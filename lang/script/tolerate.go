@@ -62,7 +62,8 @@ func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.Stri
 	in.config.Tolerance.Faults = append(in.config.Tolerance.Faults, in.explain(err)...)
 	// The resolver has written on the tree, so it needs a fresh one.
 	sources := in.Sources()
-	if file, err = sources[len(sources)-1].Parse(); err == nil {
+	file, err = sources[len(sources)-1].Parse()
+	if err == nil {
 		program, err = starlark.FileProgram(guardFormatting(file), predeclared.Has)
 	}
 	return program, predeclared, err
@@ -84,7 +85,8 @@ func (t *Thread) tolerates(b *Builtin) bool {
 
 // tolerate records the faults of a call, and returns what stands for its result.
 func (t *Thread) tolerate(args *Args, result starlark.Value) starlark.Value {
-	tolerance, pos := t.instance.config.Tolerance, t.CallerPos()
+	tolerance := t.instance.config.Tolerance
+	pos := t.CallerPos()
 	for _, fault := range args.faults {
 		tolerance.Faults = append(tolerance.Faults, diag.Errorf(pos, "%w", fault.err))
 	}

@@ -25,7 +25,8 @@ func DecodeWithin(data []byte, spend func(bytes int) error) (starlark.Value, err
 // charge counts the memory of count things.
 func (d *decoder) charge(count, each int) {
 	if d.spend != nil {
-		if d.cost += min(count, math.MaxInt/2/each) * each; d.cost > costBatch {
+		d.cost += min(count, math.MaxInt/2/each) * each
+		if d.cost > costBatch {
 			d.settle()
 		}
 	}

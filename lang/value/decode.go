@@ -36,7 +36,8 @@ func (d *decoder) decode() (starlark.Value, error) {
 func (d *decoder) whole() (starlark.Value, error) {
 	v := d.value(0)
 	d.require(d.at == len(d.data))
-	if d.settle(); d.err != nil {
+	d.settle()
+	if d.err != nil {
 		return nil, d.err
 	}
 	return v, nil
@@ -224,8 +225,10 @@ func (d *decoder) value(depth int) starlark.Value {
 	case tagSecret:
 		return Secret{string(d.raw())}
 	case tagRange:
-		bounds := starlark.Tuple{starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number())}
-		if v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], bounds, nil); d.require(err == nil && starlark.Len(v) >= 0) {
+		bounds := starlark.Tuple{starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number()),
+			starlark.MakeInt64(d.number())}
+		if v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], bounds,
+			nil); d.require(err == nil && starlark.Len(v) >= 0) {
 			d.charge(starlark.Len(v), valueCost)
 			return v
 		}
@@ -249,9 +252,11 @@ func (d *decoder) value(depth int) starlark.Value {
 // time restores a named zone if this machine gives it the same offset, and else
 // a fixed zone with that offset.
 func (d *decoder) time() time.Time {
-	t, offset := time.Unix(d.number(), d.number()), int(d.number())
+	t := time.Unix(d.number(), d.number())
+	offset := int(d.number())
 	d.charge(1, tableCost) // its zone
-	abbreviation, name := string(d.raw()), string(d.raw())
+	abbreviation := string(d.raw())
+	name := string(d.raw())
 	location, known := d.locations[name]
 	if !known && name != "" {
 		if d.locations == nil {

@@ -90,10 +90,12 @@ func (e *encoder) text(s string) {
 		e.buf = append(e.buf, s...)
 		return
 	}
-	needed, end := found[:0], 0
+	needed := found[:0]
+	end := 0
 	for _, secret := range found {
 		if secret.end > end {
-			needed, end = append(needed, secret), secret.end
+			needed = append(needed, secret)
+			end = secret.end
 		}
 	}
 	e.count(2*len(needed) + 1)
@@ -185,7 +187,8 @@ func (e *encoder) integer(v starlark.Int) {
 func (e *encoder) time(t time.Time) {
 	abbreviation, offset := t.Zone()
 	location := t.Location().String()
-	if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && location == abbreviation && t.Location() != time.UTC {
+	if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && location == abbreviation &&
+		t.Location() != time.UTC {
 		location = "" // a fixed zone
 	}
 	e.tag(tagTime).number(t.Unix())
@@ -220,7 +223,8 @@ func (e *encoder) sequence(tag byte, v starlark.Sequence) error {
 
 func (e *encoder) mapping(tag byte, v starlark.Value, size int) error {
 	e.tag(tag).count(size)
-	if e.dicts++; e.dicts == 3 { // keys are worth remembering once there are rows
+	e.dicts++
+	if e.dicts == 3 { // keys are worth remembering once there are rows
 		e.keys = map[starlark.String]int{}
 	}
 	for key, element := range entries(v) {

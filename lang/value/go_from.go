@@ -114,7 +114,9 @@ func (c *goReader) byKind(r reflect.Value) (starlark.Value, error) {
 	case kind == reflect.Slice && r.Type().Elem().Kind() == reflect.Uint8:
 		return starlark.Bytes(r.Bytes()), nil
 	case kind == reflect.Pointer:
-		return c.follow(r, r.UnsafePointer(), 0, func(r reflect.Value) (starlark.Value, error) { return c.part(r.Elem()) })
+		return c.follow(r, r.UnsafePointer(), 0, func(r reflect.Value) (starlark.Value, error) {
+			return c.part(r.Elem())
+		})
 	case kind == reflect.Slice, kind == reflect.Map:
 		return c.follow(r, r.UnsafePointer(), r.Len(), c.container)
 	case kind == reflect.Array, kind == reflect.Struct:
@@ -124,7 +126,9 @@ func (c *goReader) byKind(r reflect.Value) (starlark.Value, error) {
 }
 
 // follow reads what a reference leads to, unless that is being read already.
-func (c *goReader) follow(r reflect.Value, at unsafe.Pointer, length int, read func(reflect.Value) (starlark.Value, error)) (starlark.Value, error) {
+func (c *goReader) follow(
+	r reflect.Value, at unsafe.Pointer, length int, read func(reflect.Value) (starlark.Value, error),
+) (starlark.Value, error) {
 	reference := goReference{identity{at, length}, r.Type()}
 	if slices.Contains(c.path, reference) {
 		return nil, errCycle
@@ -153,7 +157,8 @@ func (c *goReader) container(r reflect.Value) (starlark.Value, error) {
 	list := make([]starlark.Value, r.Len())
 	for i := range list {
 		var err error
-		if list[i], err = c.part(r.Index(i)); err != nil {
+		list[i], err = c.part(r.Index(i))
+		if err != nil {
 			return nil, atIndex(i, err)
 		}
 	}

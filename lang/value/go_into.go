@@ -251,7 +251,8 @@ func intoMapping(v starlark.Value, target reflect.Value) error {
 			}
 			continue
 		}
-		goKey, goValue := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		goKey := reflect.New(t.Key()).Elem()
+		goValue := reflect.New(t.Elem()).Elem()
 		if err := into(key, goKey); err != nil {
 			return fmt.Errorf("key %s: %v", key, err.Error())
 		}
@@ -286,7 +287,8 @@ func fieldNamed(target reflect.Value, key starlark.Value) (reflect.Value, error)
 		if target.Kind() == reflect.Pointer {
 			if target.IsNil() && !target.CanSet() {
 				return target, fmt.Errorf("field %s lies behind the unexported pointer %s", key, target.Type())
-			} else if target.IsNil() {
+			}
+			if target.IsNil() {
 				target.Set(reflect.New(target.Type().Elem()))
 			}
 			target = target.Elem()

@@ -41,7 +41,8 @@ func ParseJSON(text string) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.next(); p.at < len(p.text) {
+	p.next()
+	if p.at < len(p.text) {
 		return nil, p.unexpected("the end of the text")
 	}
 	return v, nil
@@ -69,7 +70,8 @@ type jsonParser struct {
 func (p *jsonParser) errorf(at int, format string, args ...any) error {
 	before := p.text[:at]
 	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-	return fmt.Errorf("invalid JSON at line %d, column %d: %s", strings.Count(before, "\n")+1, column, fmt.Sprintf(format, args...))
+	return fmt.Errorf("invalid JSON at line %d, column %d: %s",
+		strings.Count(before, "\n")+1, column, fmt.Sprintf(format, args...))
 }
 
 func (p *jsonParser) unexpected(want string) error {
@@ -179,7 +181,8 @@ func (p *jsonParser) object(depth int) (starlark.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _ = dict.SetKey(key, element); dict.Len() == count {
+		_ = dict.SetKey(key, element)
+		if dict.Len() == count {
 			return nil, p.errorf(keyAt, "duplicate key %s", key)
 		}
 	}
@@ -187,7 +190,8 @@ func (p *jsonParser) object(depth int) (starlark.Value, error) {
 }
 
 func (p *jsonParser) string() (starlark.Value, error) {
-	start, escaped := p.at, false
+	start := p.at
+	escaped := false
 	for i := start + 1; i < len(p.text); i++ {
 		switch c := p.text[i]; {
 		case c == '"':

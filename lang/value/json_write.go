@@ -90,12 +90,14 @@ func (w *jsonWriter) object(v starlark.Value, depth int) error {
 		return errDepth
 	}
 	w.buf = append(w.buf, '{')
-	first, keysAreText := true, true
+	first := true
+	keysAreText := true
 	for key, element := range entries(v) {
 		if !first {
 			w.buf = append(w.buf, ',')
 		}
-		first, keysAreText = false, keysAreText && isText(key)
+		first = false
+		keysAreText = keysAreText && isText(key)
 		w.buf = append(appendQuoted(w.buf, keyText(key)), ':')
 		if err := w.write(element, depth); err != nil {
 			return atKey(key, err)
@@ -185,15 +187,18 @@ func appendQuoted(buf []byte, s string) []byte {
 		if c >= utf8.RuneSelf {
 			r, size := utf8.DecodeRuneInString(s[i:])
 			if r == utf8.RuneError && size == 1 {
-				buf, start = append(append(buf, s[start:i]...), `\ufffd`...), i+1
+				buf = append(append(buf, s[start:i]...), `\ufffd`...)
+				start = i + 1
 			}
 			i += size
 			continue
 		}
-		if i++; c >= ' ' && c != '"' && c != '\\' {
+		i++
+		if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		buf, start = append(buf, s[start:i-1]...), i
+		buf = append(buf, s[start:i-1]...)
+		start = i
 		switch c {
 		case '"', '\\':
 			buf = append(buf, '\\', c)

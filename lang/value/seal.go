@@ -144,8 +144,11 @@ func (c *checker) check(v starlark.Value) error {
 		c.cyclic = true
 		return c.add(measure{})
 	}
-	size, deepest, visits := c.size, c.deepest, c.visits
-	c.path, c.deepest = append(c.path, id), 0
+	size := c.size
+	deepest := c.deepest
+	visits := c.visits
+	c.path = append(c.path, id)
+	c.deepest = 0
 	if err := c.add(measure{}); err != nil {
 		return err
 	}
@@ -173,7 +176,8 @@ func (c *checker) check(v starlark.Value) error {
 // add counts a part found at the end of the path.
 func (c *checker) add(m measure) error {
 	c.size += m.size
-	if c.deepest = max(c.deepest, len(c.path)+m.height); c.deepest > MaxDepth {
+	c.deepest = max(c.deepest, len(c.path)+m.height)
+	if c.deepest > MaxDepth {
 		return errDepth
 	}
 	return CheckSize(c.size, c.maxSize)

@@ -23,7 +23,8 @@ type SecretText struct {
 // name, where the secret was meant.
 func CheckUnformatted(text string) error {
 	if strings.Contains(text, `secret("`) && secretSpelling().MatchString(text) {
-		return errors.New(`a secret cannot be formatted into text: give it as a header, a key or an env value, alone or as in "Bearer " + secret("TOKEN")`)
+		return errors.New(`a secret cannot be formatted into text: give it as a header, a key or an env value, ` +
+			`alone or as in "Bearer " + secret("TOKEN")`)
 	}
 	return nil
 }

@@ -72,7 +72,8 @@ func (s *Struct) CompareSameType(op syntax.Token, other starlark.Value, depth in
 			return op == syntax.NEQ, nil
 		}
 		var err error
-		if equal, err = starlark.EqualDepth(s.fields[i].Value, theirs, depth-1); err != nil {
+		equal, err = starlark.EqualDepth(s.fields[i].Value, theirs, depth-1)
+		if err != nil {
 			return false, err
 		}
 	}

@@ -76,7 +76,8 @@ func appendFloat(buf []byte, v starlark.Float) []byte {
 		return strconv.AppendFloat(buf, f, 'e', -1, 64)
 	}
 	start := len(buf)
-	if buf = strconv.AppendFloat(buf, f, 'f', -1, 64); bytes.IndexByte(buf[start:], '.') < 0 {
+	buf = strconv.AppendFloat(buf, f, 'f', -1, 64)
+	if bytes.IndexByte(buf[start:], '.') < 0 {
 		buf = append(buf, ".0"...)
 	}
 	return buf

@@ -35,8 +35,10 @@ func Duration(v starlark.Value) (time.Duration, error) {
 		d = time.Duration(math.Round(seconds * float64(time.Second)))
 	case starlark.String:
 		var err error
-		if d, err = time.ParseDuration(string(v)); err != nil {
-			if d, err = time.ParseDuration(string(v) + "s"); err != nil || !isDecimal(string(v)) {
+		d, err = time.ParseDuration(string(v))
+		if err != nil {
+			d, err = time.ParseDuration(string(v) + "s")
+			if err != nil || !isDecimal(string(v)) {
 				return 0, fmt.Errorf(`%s is not a duration: want seconds, or text such as "1m30s"`, v)
 			}
 		}

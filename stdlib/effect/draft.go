@@ -18,7 +18,11 @@ func (f *Files) Draft() *Files {
 	if f == nil || !f.writable {
 		return f
 	}
-	return &Files{root: f.root, writable: true, draft: &draft{real: f, changed: map[string]*drafted{}, within: map[string]map[string]bool{}}}
+	return &Files{
+		root:     f.root,
+		writable: true,
+		draft:    &draft{real: f, changed: map[string]*drafted{}, within: map[string]map[string]bool{}},
+	}
 }
 
 // IsDraft reports whether f came from [Files.Draft], so that changing it is no effect.
@@ -127,7 +131,8 @@ func (d *draft) open(path string) (fs.File, error) {
 // list returns what a folder holds, in no order.
 func (d *draft) list(path string) (entries []fs.DirEntry, err error) {
 	if d.changed[path] == nil {
-		if entries, err = fs.ReadDir(d.real, path); err != nil {
+		entries, err = fs.ReadDir(d.real, path)
+		if err != nil {
 			return nil, err
 		}
 		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
@@ -170,7 +175,8 @@ func (d *draft) write(path string, data []byte, appending bool) error {
 	case appending && d.changed[path] != nil:
 		old = d.changed[path].data
 	case appending && info.Mode().IsRegular():
-		if old, err = d.real.ReadFile(path, int(info.Size())); err != nil {
+		old, err = d.real.ReadFile(path, int(info.Size()))
+		if err != nil {
 			return err
 		}
 	}
@@ -182,7 +188,8 @@ func (d *draft) remove(path string, recursive bool) error {
 	info, err := d.stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if info.IsDir() {

@@ -96,7 +96,9 @@ func (f *Files) ReadUntil(ctx context.Context, name string, limit int) ([]byte, 
 }
 
 // look runs a read-only operation in the form that suits f.
-func look[T any](f *Files, name string, inFS func(fs.FS, string) (T, error), inFolder func(folder, string) (T, error)) (result T, err error) {
+func look[T any](
+	f *Files, name string, inFS func(fs.FS, string) (T, error), inFolder func(folder, string) (T, error),
+) (result T, err error) {
 	switch {
 	case f == nil:
 		return result, Denied("reading "+name, "files")

@@ -155,7 +155,8 @@ func replace(dir folder, name string, data []byte) error {
 		}
 		return finish(file, data)
 	}
-	if name, err = followLinks(dir, name); err != nil {
+	name, err = followLinks(dir, name)
+	if err != nil {
 		return err
 	}
 	parent, base := filepath.Split(name)

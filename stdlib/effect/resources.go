@@ -45,5 +45,6 @@ func (w *World) CloseResources() {
 		closing.Go(resource.Close)
 	}
 	closing.Wait()
-	r.open, r.closed = nil, true
+	r.open = nil
+	r.closed = true
 }

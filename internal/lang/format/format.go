@@ -35,7 +35,8 @@ func Source(name string, src []byte) ([]byte, error) {
 	if err != nil {
 		pos := diag.Pos{File: name, Line: 1}
 		if parseError, ok := errors.AsType[build.ParseError](err); ok {
-			pos.Line, err = parseError.Pos.Line, errors.New(parseError.Message)
+			pos.Line = parseError.Pos.Line
+			err = errors.New(parseError.Message)
 		}
 		return nil, diag.Errorf(pos, "the formatter cannot read this, although it is valid: %w", err)
 	}
@@ -55,7 +56,8 @@ func verify(before *syntax.File, formatted []byte) error {
 	}
 	for i, statement := range before.Stmts {
 		if len(before.Stmts) != len(after.Stmts) || !sameTree(statement, after.Stmts[i]) {
-			return diag.Errorf(diag.At(syntax.Start(statement)), "formatting would change what this means, so the file is left as it is")
+			return diag.Errorf(diag.At(syntax.Start(statement)),
+				"formatting would change what this means, so the file is left as it is")
 		}
 	}
 	if len(after.Stmts) != len(before.Stmts) || !slices.Equal(comments(before), comments(after)) {

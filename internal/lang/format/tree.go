@@ -39,7 +39,8 @@ func sameValue(a, b reflect.Value) bool {
 		return same
 	case reflect.Struct:
 		for i := range a.NumField() {
-			if field := a.Type().Field(i); field.IsExported() && field.Name != "Raw" && !sameValue(a.Field(i), b.Field(i)) {
+			if field := a.Type().Field(i); field.IsExported() && field.Name != "Raw" &&
+				!sameValue(a.Field(i), b.Field(i)) {
 				return false
 			}
 		}
@@ -62,7 +63,8 @@ func comments(file *syntax.File) (texts []string) {
 		if n != nil && n.Comments() != nil {
 			for _, comment := range slices.Concat(n.Comments().Before, n.Comments().Suffix, n.Comments().After) {
 				if !seen[comment.Start] {
-					texts, seen[comment.Start] = append(texts, strings.TrimSpace(comment.Text)), true
+					texts = append(texts, strings.TrimSpace(comment.Text))
+					seen[comment.Start] = true
 				}
 			}
 		}
@@ -80,7 +82,8 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 		at       syntax.Position
 		from, to string
 	}
-	text, marker := string(src), "_hidden"
+	text := string(src)
+	marker := "_hidden"
 	for strings.Contains(text, marker) {
 		marker += "X"
 	}
@@ -97,9 +100,11 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 			for line := range int32(strings.Count(n.Raw, "\n")) {
 				inLiteral[n.TokenPos.Line+line+1] = true
 			}
-			if n.Token == syntax.BYTES || strings.HasSuffix(n.Raw, "'") && strings.ContainsFunc(n.Raw, isEscapedOrExotic) {
+			if n.Token == syntax.BYTES ||
+				strings.HasSuffix(n.Raw, "'") && strings.ContainsFunc(n.Raw, isEscapedOrExotic) {
 				name := fmt.Sprintf("%s%d_", marker, len(undo))
-				edits, undo = append(edits, edit{n.TokenPos, n.Raw, name}), append(undo, name, doubleQuoted(n.Raw))
+				edits = append(edits, edit{n.TokenPos, n.Raw, name})
+				undo = append(undo, name, doubleQuoted(n.Raw))
 			}
 		}
 		return true
@@ -110,18 +115,27 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 			edits = append(edits, edit{at, indent, strings.ReplaceAll(indent, "\t", "        ")})
 		}
 	}
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Col, b.at.Col)) })
+	slices.SortFunc(edits, func(a, b edit) int {
+		return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Col, b.at.Col))
+	})
 
 	var out []byte
-	copied, offset, line, col := 0, 0, int32(1), int32(1)
+	copied := 0
+	offset := 0
+	line := int32(1)
+	col := int32(1)
 	for _, e := range edits {
 		for line < e.at.Line || col < e.at.Col {
 			r, size := utf8.DecodeRuneInString(text[offset:])
-			if offset, col = offset+size, col+1; r == '\n' {
-				line, col = line+1, 1
+			offset += size
+			col++
+			if r == '\n' {
+				line++
+				col = 1
 			}
 		}
-		out, copied = append(append(out, text[copied:offset]...), e.to...), offset+len(e.from)
+		out = append(append(out, text[copied:offset]...), e.to...)
+		copied = offset + len(e.from)
 	}
 	return append(out, text[copied:]...), strings.NewReplacer(undo...)
 }
@@ -130,7 +144,8 @@ func isEscapedOrExotic(r rune) bool { return r == '\\' || r > '~' || r < ' ' && 
 
 // doubleQuoted changes a literal's quotes, if no quote stands inside it.
 func doubleQuoted(raw string) string {
-	if inside := strings.Trim(strings.TrimLeft(raw, "rb"), "'"); strings.ContainsAny(inside, `'"`) || strings.HasSuffix(inside, `\`) {
+	if inside := strings.Trim(strings.TrimLeft(raw, "rb"), "'"); strings.ContainsAny(inside, `'"`) ||
+		strings.HasSuffix(inside, `\`) {
 		return raw
 	}
 	return strings.ReplaceAll(raw, "'", `"`)

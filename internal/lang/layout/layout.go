@@ -20,7 +20,8 @@ func Printable(text string) string {
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) || r == utf8.RuneError && size == 1 {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) ||
+			r == utf8.RuneError && size == 1 {
 			b.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
 		} else {
 			b.WriteString(text[:size])
@@ -33,7 +34,8 @@ func Printable(text string) string {
 // Cut returns the first most characters of text, and "…" if there are more.
 func Cut(text string, most int) string {
 	for at := range text {
-		if most--; most < 0 {
+		most--
+		if most < 0 {
 			return text[:at] + "…"
 		}
 	}
@@ -54,7 +56,12 @@ func Line(text string, most int) string {
 // wide is broken at its spaces, or else anywhere.
 func Fill(b *strings.Builder, first, rest, gap string, pieces []string, width int) {
 	const leastRoom = 12
-	f := filler{out: b, rest: rest, room: max(width-Width(first), leastRoom), restRoom: max(width-Width(rest), leastRoom)}
+	f := filler{
+		out:      b,
+		rest:     rest,
+		room:     max(width-Width(first), leastRoom),
+		restRoom: max(width-Width(rest), leastRoom),
+	}
 	b.WriteString(first)
 	if width == 0 {
 		b.WriteString(strings.Join(pieces, gap))
@@ -94,8 +101,10 @@ func (f *filler) add(gap, text string) {
 		gap = ""
 	case len(gap)+Width(text) > f.room:
 		f.out.WriteString("\n" + f.rest)
-		gap, f.room = "", f.restRoom
+		gap = ""
+		f.room = f.restRoom
 	}
 	f.out.WriteString(gap + text)
-	f.room, f.begun = f.room-len(gap)-Width(text), true
+	f.room = f.room - len(gap) - Width(text)
+	f.begun = true
 }

@@ -45,7 +45,8 @@ func commentOn(n *node) (lines []string) {
 		comment += "\n" + n.Pairs[0].Key.Comment
 	}
 	for line := range strings.Lines(comment) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "#") {
 			lines = append(lines, line)
 		}
 	}
@@ -93,7 +94,8 @@ func quoted(at *node, text string) *code {
 // escaped returns the inside of a string literal. quotes says whether " is escaped.
 func escaped(text string, quotes bool) string {
 	literal := syntax.Quote(text, false)
-	if literal = literal[1 : len(literal)-1]; quotes {
+	literal = literal[1 : len(literal)-1]
+	if quotes {
 		return literal
 	}
 	return strings.NewReplacer(`\\`, `\\`, `\"`, `"`).Replace(literal)
@@ -163,7 +165,9 @@ type printer struct {
 func (p *printer) write(text string) {
 	p.text.WriteString(text)
 	if last := strings.LastIndexByte(text, '\n'); last >= 0 {
-		p.line, p.col, text = p.line+strings.Count(text, "\n"), 0, text[last+1:]
+		p.line += strings.Count(text, "\n")
+		p.col = 0
+		text = text[last+1:]
 	}
 	p.col += utf8.RuneCountInString(text)
 }
@@ -177,7 +181,8 @@ func (p *printer) file(heading []string, statements []*code) {
 	if heading != nil {
 		p.write(strings.Join(heading, "\n") + "\n\n")
 	}
-	previous, wasLong := "", false
+	previous := ""
+	wasLong := false
 	for i, c := range statements {
 		isLong := c.room(lineWidth-len(c.name)-len(" = ")) < 0
 		if i > 0 && (c.text != previous || isLong || wasLong) {
@@ -186,7 +191,9 @@ func (p *printer) file(heading []string, statements []*code) {
 		if c.text == "agent" {
 			p.comment(c, 0)
 		}
-		if previous, wasLong = c.text, isLong; c.name != "" {
+		previous = c.text
+		wasLong = isLong
+		if c.name != "" {
 			p.mark(&code{at: c.at})
 			p.write(c.name + " = ")
 		}
@@ -206,7 +213,8 @@ func (p *printer) definition(c *code, depth int) {
 	p.mark(c)
 	brackets := [...]string{callCode: "()", listCode: "[]", dictCode: "{}"}[c.kind]
 	fits := len(c.items) == 0 || c.room(lineWidth-p.col-len(",")) >= 0
-	if p.write(c.text); c.kind == atomCode {
+	p.write(c.text)
+	if c.kind == atomCode {
 		return
 	}
 	// A lone list or dict shares the brackets' lines with its call.
@@ -244,7 +252,8 @@ func (p *printer) comment(c *code, depth int) {
 func (p *printer) newLine(depth int) { p.write("\n" + strings.Repeat("    ", min(depth, maxIndent))) }
 
 func (p *printer) item(it item, depth int) {
-	if p.write(it.label()); it.key != nil {
+	p.write(it.label())
+	if it.key != nil {
 		p.expression(it.key, depth)
 		p.write(": ")
 	}
@@ -260,14 +269,16 @@ func (it item) label() string {
 
 // room returns how much of width is left after c on one line, or less than 0.
 func (c *code) room(width int) int {
-	if width -= len(c.text); width < 0 || strings.Contains(c.text, "\n") {
+	width -= len(c.text)
+	if width < 0 || strings.Contains(c.text, "\n") {
 		return -1
 	}
 	if c.kind != atomCode && len(c.items) == 0 {
 		return width - len("[]")
 	}
 	for _, it := range c.items {
-		if width -= len(it.label()) + len(", "); it.key != nil {
+		width -= len(it.label()) + len(", ")
+		if it.key != nil {
 			width = it.key.room(width) - len(": ")
 		}
 		if it.value.name != "" {

@@ -98,7 +98,8 @@ func (t *translator) options(builtin string, f *fields) (arguments []item) {
 
 // option translates the value of a parameter.
 func (t *translator) option(key string, byDefault starlark.Value, n *node) *code {
-	if n.Scalar == starlark.None && key != "steps" && key != "step" && key != "until" && key != "condition" && key != "should_run" {
+	if n.Scalar == starlark.None && key != "steps" && key != "step" && key != "until" && key != "condition" &&
+		key != "should_run" {
 		return data(n)
 	}
 	switch key {

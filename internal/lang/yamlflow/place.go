@@ -61,14 +61,16 @@ func (t *Translation) move(pos *syntax.Position) {
 		i = max(i-1, 0)
 	}
 	at := t.marks[i].code.at
-	pos.Line, pos.Col = int32(at.Line), int32(at.Col)
+	pos.Line = int32(at.Line)
+	pos.Col = int32(at.Col)
 }
 
 // Annotate moves a fault of a whole call to the option or the placeholder that
 // its message names, and fills in the YAML line.
 func (t *Translation) Annotate(fault *diag.Error) {
 	for _, m := range t.marks {
-		if at := m.code.at; m.code.kind == callCode && at.Line == fault.Pos.Line && at.Col == fault.Pos.Col && t.narrow(fault, m.code) {
+		if at := m.code.at; m.code.kind == callCode && at.Line == fault.Pos.Line && at.Col == fault.Pos.Col &&
+			t.narrow(fault, m.code) {
 			break
 		}
 	}
@@ -79,7 +81,8 @@ func (t *Translation) Annotate(fault *diag.Error) {
 
 // culprit finds in a message the parameter and the placeholder that it blames.
 var culprit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`for parameter (\w+)|\{\{\s*([\pL\pN_-]+)|unknown (?:name|variable) "([^"]+)"|variable (\S+) is used before`)
+	return regexp.MustCompile(`for parameter (\w+)|\{\{\s*([\pL\pN_-]+)|unknown (?:name|variable) ` +
+		`"([^"]+)"|variable (\S+) is used before`)
 })
 
 func (t *Translation) narrow(fault *diag.Error, call *code) (narrowed bool) {
@@ -90,11 +93,14 @@ func (t *Translation) narrow(fault *diag.Error, call *code) (narrowed bool) {
 				continue
 			}
 			if match[1] != "" && argument.keyword == match[1] {
-				fault.Pos.Line, fault.Pos.Col = argument.source.Line, argument.source.Col
-				arguments, narrowed = arguments[i:i+1], true
+				fault.Pos.Line = argument.source.Line
+				fault.Pos.Col = argument.source.Col
+				arguments = arguments[i : i+1]
+				narrowed = true
 				break
 			}
-			if name := match[2] + match[3] + match[4]; name != "" && argument.value.kind != callCode && t.findPlaceholder(fault, argument.source, name) {
+			if name := match[2] + match[3] + match[4]; name != "" && argument.value.kind != callCode &&
+				t.findPlaceholder(fault, argument.source, name) {
 				return true
 			}
 		}
@@ -111,11 +117,13 @@ func (t *Translation) findPlaceholder(fault *diag.Error, n *node, name string) b
 	if n.Text != name && placeholderAt(n.Text, name) < 0 {
 		return false
 	}
-	fault.Pos.Line, fault.Pos.Col = n.Line, n.Col
+	fault.Pos.Line = n.Line
+	fault.Pos.Col = n.Col
 	for number := n.Line; n.Text != name && number <= len(t.lines); number++ {
 		line := t.lines[number-1]
 		if at := placeholderAt(line, name); at >= 0 {
-			fault.Pos.Line, fault.Pos.Col = number, utf8.RuneCountInString(line[:at])+1
+			fault.Pos.Line = number
+			fault.Pos.Col = utf8.RuneCountInString(line[:at]) + 1
 			break
 		}
 	}

@@ -26,7 +26,8 @@ func (t *translator) step(n *node) (sequence []*code) {
 	case yamlvalue.Map:
 		return t.mapStep(n, newFields(n))
 	}
-	if n.Scalar == starlark.None || strings.TrimSpace(n.Text) == "" || t.agents[n.Text] == nil && strings.ContainsAny(n.Text, " :") {
+	if n.Scalar == starlark.None || strings.TrimSpace(n.Text) == "" ||
+		t.agents[n.Text] == nil && strings.ContainsAny(n.Text, " :") {
 		return []*code{t.errorf(n, `want a step here: an agent's id, or a map such as "run: make" or "agent: writer"`)}
 	}
 	return []*code{t.task(n, &fields{pairs: []pair{{Key: keyAt(n, "agent"), Value: n}}})}
@@ -77,20 +78,24 @@ func (t *translator) task(n *node, f *fields) *code {
 	if len(t.faults) == faults && !slices.ContainsFunc(f.pairs, isBody) {
 		t.errorf(at, "the step has nothing to do: give it run, agent or action")
 	}
-	if t.shared = append(t.shared, task); named {
+	t.shared = append(t.shared, task)
+	if named {
 		t.tasks[name.Value.Text] = append(t.tasks[name.Value.Text], task)
 	}
 	return task
 }
 
 func isBody(p pair) bool {
-	return slices.Contains([]string{"run", "agent", "action", "description"}, p.Key.Text) && p.Value.Scalar != starlark.None
+	return slices.Contains([]string{"run", "agent", "action", "description"}, p.Key.Text) &&
+		p.Value.Scalar != starlark.None
 }
 
 // pattern translates a step whose head is a pattern's key. The pattern's
 // options may stand inside that key or beside it, and so may its steps.
 func (t *translator) pattern(head pair, beside *fields) *code {
-	builtin, main, body := head.Key.Text, "steps", "steps"
+	builtin := head.Key.Text
+	main := "steps"
+	body := "steps"
 	switch builtin {
 	case "loop":
 		main = "over"
@@ -99,9 +104,12 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 	case "route":
 		main = "routes"
 	case "if", "when":
-		builtin, main, body = "when", "condition", "then_steps"
+		builtin = "when"
+		main = "condition"
+		body = "then_steps"
 	}
-	if _, inline := beside.peek(main, "max_iterations", "from_csv", "from_file"); head.Value.Scalar == starlark.None && !inline {
+	if _, inline := beside.peek(main, "max_iterations", "from_csv", "from_file"); head.Value.Scalar == starlark.None &&
+		!inline {
 		return t.errorf(head.Key, "%s is empty; indent what belongs to it further", head.Key.Text)
 	}
 	own := newFields(head.Value)
@@ -117,19 +125,27 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 		nested = nested && builtin != "loop"
 	}
 	if nested {
-		return t.errorf(other.Key, "a step has one pattern, and this has %s and %s; put one under the steps of the other", head.Key.Text, other.Key.Text)
+		return t.errorf(other.Key,
+			"a step has one pattern, and this has %s and %s; put one under the steps of the other",
+			head.Key.Text, other.Key.Text)
 	}
-	if _, inline := beside.peek("agent", "action", "run", "include"); inline && builtin != "route" && builtin != "parallel" {
+	if _, inline := beside.peek("agent", "action", "run", "include"); inline && builtin != "route" &&
+		builtin != "parallel" {
 		// The step is the pattern's body, and keeps the options that a task has.
 		_, includes := beside.peek("include")
 		ofTask := beside.split(func(key string) bool {
 			ofPattern := t.keywords(builtin).Has(key) || key == "then" || key == "else"
-			return !ofPattern || !includes && t.keywords("task").Has(key) && (key != "output_variable" || builtin != "loop")
+			return !ofPattern ||
+				!includes && t.keywords("task").Has(key) && (key != "output_variable" || builtin != "loop")
 		})
 		at := ofTask[0].Key
-		own.pairs = append(own.pairs, pair{Key: keyAt(at, body), Value: &node{Kind: yamlvalue.Map, Line: at.Line, Col: at.Col, Pairs: ofTask}})
+		own.pairs = append(own.pairs, pair{
+			Key:   keyAt(at, body),
+			Value: &node{Kind: yamlvalue.Map, Line: at.Line, Col: at.Col, Pairs: ofTask},
+		})
 	}
-	own.pairs, own.known = append(own.pairs, beside.pairs...), beside.known
+	own.pairs = append(own.pairs, beside.pairs...)
+	own.known = beside.known
 	own.rename("step", "steps")
 	if builtin == "when" {
 		own.rename("steps", body)
@@ -145,7 +161,8 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 // arrange translates a pattern's fields, and orders them as people write them.
 func (t *translator) arrange(builtin, main, body string, f *fields) []item {
 	branches, isParallel := f.peek("steps")
-	if isParallel = isParallel && builtin == "parallel"; isParallel {
+	isParallel = isParallel && builtin == "parallel"
+	if isParallel {
 		f.take("steps")
 	}
 	arguments := t.options(builtin, f)
@@ -196,15 +213,19 @@ func (t *translator) routes(n *node) *code {
 // condition refuses words without a placeholder, which are text and no variables.
 func (t *translator) condition(n *node) *code {
 	_, isSwitch := asBool(n)
-	if t.want(n, yamlvalue.Scalar, "a condition") && !isSwitch && !strings.Contains(n.Text, "{{") && strings.ContainsFunc(n.Text, unicode.IsLetter) {
-		return t.errorf(n, `the condition names no variable, so it would always come out the same; write it as in "{{score}} > 80" or "approved in {{previous_output}}"`)
+	if t.want(n, yamlvalue.Scalar, "a condition") && !isSwitch && !strings.Contains(n.Text, "{{") &&
+		strings.ContainsFunc(n.Text, unicode.IsLetter) {
+		return t.errorf(n,
+			`the condition names no variable, so it would always come out the same; `+
+				`write it as in "{{score}} > 80" or "approved in {{previous_output}}"`)
 	}
 	return text(n)
 }
 
 // until reads plain words as a route's key, and anything else as a condition.
 func (t *translator) until(n *node) *code {
-	if n.Kind != yamlvalue.Scalar || n.Scalar == starlark.None || strings.ContainsAny(n.Text, "{}<>=") || strings.TrimSpace(n.Text) == "" {
+	if n.Kind != yamlvalue.Scalar || n.Scalar == starlark.None || strings.ContainsAny(n.Text, "{}<>=") ||
+		strings.TrimSpace(n.Text) == "" {
 		return t.condition(n)
 	}
 	return atom(n, "lambda ctx: mentions(ctx.previous_result, "+syntax.Quote(n.Text, false)+")")
@@ -237,7 +258,10 @@ func (t *translator) include(head pair, beside *fields) (sequence []*code) {
 	}
 	if input, ok := beside.take("input"); ok && t.want(input.Value, yamlvalue.Scalar, "a template") {
 		render := atom(input.Value, "lambda ctx: ctx.render("+syntax.Quote(input.Value.Text, false)+")")
-		sequence = append(sequence, call(input.Key, "task", item{value: render}, item{keyword: "name", value: quoted(input.Key, "include_input")}))
+		sequence = append(sequence, call(input.Key, "task", item{value: render}, item{
+			keyword: "name",
+			value:   quoted(input.Key, "include_input"),
+		}))
 	}
 	name, named := beside.take("name")
 	t.options("include", beside)
@@ -247,11 +271,18 @@ func (t *translator) include(head pair, beside *fields) (sequence []*code) {
 	source := t.withExtension(file.Text)
 	if t.included[source] == "" {
 		t.included[source] = t.global(strings.TrimSuffix(path.Base(source), path.Ext(source)))
-		t.loads = append(t.loads, call(file, "load", item{value: quoted(file, source)}, item{keyword: t.included[source], value: quoted(file, "main")}))
+		t.loads = append(t.loads, call(file, "load", item{value: quoted(file, source)}, item{
+			keyword: t.included[source],
+			value:   quoted(file, "main"),
+		}))
 	}
 	step := atom(file, t.included[source])
 	if named {
-		step = call(head.Key, "workflow", item{value: list(file, []*code{step})}, item{keyword: "name", value: text(name.Value), source: name.Value})
+		step = call(head.Key, "workflow", item{value: list(file, []*code{step})}, item{
+			keyword: "name",
+			value:   text(name.Value),
+			source:  name.Value,
+		})
 	}
 	return append(sequence, step)
 }

@@ -38,8 +38,13 @@ type translator struct {
 
 func newTranslator(name string, predeclared starlark.StringDict, exists func(string) bool) *translator {
 	return &translator{
-		name: name, predeclared: predeclared, exists: exists, parameters: map[string]starlark.StringDict{}, globals: map[string]int{"main": 1, "ctx": 1},
-		agents: map[string]*code{}, tasks: map[string][]*code{}, limits: map[*node]*code{}, included: map[string]string{},
+		name: name, predeclared: predeclared, exists: exists, parameters: map[string]starlark.StringDict{},
+		globals: map[string]int{
+			"main": 1,
+			"ctx":  1,
+		},
+		agents: map[string]*code{}, tasks: map[string][]*code{}, limits: map[*node]*code{},
+		included: map[string]string{},
 	}
 }
 
@@ -59,7 +64,11 @@ func (t *translator) want(n *node, kind yamlvalue.Kind, what string) bool {
 	if n.Kind == kind && n.Scalar != starlark.None {
 		return true
 	}
-	got := [...]string{yamlvalue.Scalar: fmt.Sprintf("%.40q", n.Text), yamlvalue.List: "a list", yamlvalue.Map: "a map"}[n.Kind]
+	got := [...]string{
+		yamlvalue.Scalar: fmt.Sprintf("%.40q", n.Text),
+		yamlvalue.List:   "a list",
+		yamlvalue.Map:    "a map",
+	}[n.Kind]
 	if n.Scalar == starlark.None {
 		got = "nothing"
 	}
@@ -69,15 +78,19 @@ func (t *translator) want(n *node, kind yamlvalue.Kind, what string) bool {
 
 // global returns an unused Starlark name that resembles id.
 func (t *translator) global(id string) string {
-	base := strings.Join(strings.FieldsFunc(strings.ToLower(id), func(r rune) bool { return !unicode.IsLetter(r) && (r < '0' || r > '9') }), "_")
+	base := strings.Join(strings.FieldsFunc(strings.ToLower(id), func(r rune) bool {
+		return !unicode.IsLetter(r) && (r < '0' || r > '9')
+	}), "_")
 	if !isIdentifier(base) {
 		base = "my_" + base
 	}
 	for {
 		name := base
-		if t.globals[base]++; t.globals[base] > 1 {
+		t.globals[base]++
+		if t.globals[base] > 1 {
 			name = fmt.Sprintf("%s_%d", base, t.globals[base])
-			if t.globals[name]++; t.globals[name] > 1 {
+			t.globals[name]++
+			if t.globals[name] > 1 {
 				continue
 			}
 		}
@@ -99,7 +112,8 @@ func (t *translator) file(root *node) {
 	}
 	t.heading = commentOn(root)
 	top := newFields(root)
-	if inner, ok := top.take("workflow"); ok && inner.Value.Scalar != starlark.None && t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
+	if inner, ok := top.take("workflow"); ok && inner.Value.Scalar != starlark.None &&
+		t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
 		top.pairs = append(top.pairs, inner.Value.Pairs...)
 	}
 	for agents, ok := top.take("agents"); ok; agents, ok = top.take("agents") {
@@ -109,7 +123,9 @@ func (t *translator) file(root *node) {
 			}
 		}
 	}
-	if _, ok := top.peek("steps"); !ok && !slices.ContainsFunc(top.pairs, func(p pair) bool { return diag.DidYouMean(p.Key.Text, []string{"steps"}) != "" }) {
+	if _, ok := top.peek("steps"); !ok && !slices.ContainsFunc(top.pairs, func(p pair) bool {
+		return diag.DidYouMean(p.Key.Text, []string{"steps"}) != ""
+	}) {
 		t.errorf(root, "the workflow has no steps")
 	}
 	top.rename("default_llm", "model")
@@ -118,23 +134,28 @@ func (t *translator) file(root *node) {
 	}
 	main := call(root, "workflow", t.options("workflow", top)...)
 	main.name = "main"
-	t.statements = slices.Concat(t.loads, slices.DeleteFunc(t.shared, func(c *code) bool { return c.name == "" && c.text == "task" }), []*code{main})
+	t.statements = slices.Concat(t.loads, slices.DeleteFunc(t.shared, func(c *code) bool {
+		return c.name == "" && c.text == "task"
+	}), []*code{main})
 }
 
 func (t *translator) defineAgent(p pair) {
-	id, settings := p.Key.Text, newFields(p.Value)
+	id := p.Key.Text
+	settings := newFields(p.Value)
 	if _, taken := t.agents[id]; taken {
 		t.errorf(p.Key, "the agent %q is defined twice", id)
 	}
 	arguments := []item{{keyword: "name", positional: true, value: quoted(p.Key, id), source: p.Key}}
 	if name, ok := settings.take("name"); ok && name.Value.Scalar != starlark.None {
-		arguments[0].value, arguments[0].source = text(name.Value), name.Value
+		arguments[0].value = text(name.Value)
+		arguments[0].source = name.Value
 	}
 	if p.Value.Scalar != starlark.None {
 		t.want(p.Value, yamlvalue.Map, "a map of the agent's settings, such as instructions")
 	}
 	agent := call(p.Key, "agent", append(arguments, t.options("agent", settings)...)...)
-	agent.name, agent.comment = t.global(id), commentOn(p.Key)
+	agent.name = t.global(id)
+	agent.comment = commentOn(p.Key)
 	t.agents[id], t.agentIDs, t.shared = agent, append(t.agentIDs, id), append(t.shared, agent)
 }
 
@@ -145,10 +166,15 @@ func (t *translator) agent(n *node) *code {
 		return atom(n, "None")
 	}
 	if t.agents[n.Text] == nil {
-		warning := fmt.Sprintf("%s:%d: the agent %q is not defined%s; it gets default instructions", t.name, n.Line, n.Text, t.suggest(n.Text, t.agentIDs))
-		agent := call(n, "agent", item{value: text(n)}, item{keyword: "instructions", value: quoted(n, "You are a helpful assistant.")})
+		warning := fmt.Sprintf("%s:%d: the agent %q is not defined%s; it gets default instructions",
+			t.name, n.Line, n.Text, t.suggest(n.Text, t.agentIDs))
+		agent := call(n, "agent", item{value: text(n)}, item{
+			keyword: "instructions",
+			value:   quoted(n, "You are a helpful assistant."),
+		})
 		agent.name = t.global(n.Text)
-		t.agents[n.Text], t.shared = agent, append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}), agent)
+		t.agents[n.Text], t.shared = agent, append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}),
+			agent)
 	}
 	return t.agents[n.Text]
 }
@@ -221,7 +247,8 @@ func (t *translator) guardrail(n *node) *code {
 	case t.isHostFunction(n.Text):
 		return atom(n, n.Text)
 	case strings.Contains(n.Text, "_") && isIdentifier(n.Text):
-		return t.errorf(n, "unknown function %q; write the requirement in words for the model to judge, or use Starlark", n.Text)
+		return t.errorf(n,
+			"unknown function %q; write the requirement in words for the model to judge, or use Starlark", n.Text)
 	}
 	return text(n)
 }

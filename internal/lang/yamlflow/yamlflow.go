@@ -35,7 +35,9 @@ type Translation struct {
 
 // Translate translates the YAML file name for a script that sees predeclared.
 // exists reports whether a load in it would find a path. Its error is a [diag.List].
-func Translate(name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool) (*Translation, error) {
+func Translate(
+	name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool,
+) (*Translation, error) {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
@@ -56,6 +58,7 @@ func Translate(name string, text []byte, predeclared starlark.StringDict, exists
 	}
 	var p printer
 	p.file(t.heading, t.statements)
-	result.Starlark, result.marks = p.text.String(), p.marks
+	result.Starlark = p.text.String()
+	result.marks = p.marks
 	return result, nil
 }

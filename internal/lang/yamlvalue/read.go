@@ -27,17 +27,27 @@ type reader struct {
 
 func (r *reader) read(source *yaml.Node, depth int) (n *Node, err error) {
 	if source.Kind == yaml.AliasNode {
-		if n = r.anchored[source.Alias]; n == nil {
+		n = r.anchored[source.Alias]
+		if n == nil {
 			return nil, errorAt(source, "the alias *%s lies inside what it names", source.Value)
 		}
-		if r.repeated += n.weight; r.repeated > maxRepeated {
-			return nil, errorAt(source, "aliases may repeat %d values or %d MiB in all", maxRepeated/nodeWeight, maxRepeated>>20)
+		r.repeated += n.weight
+		if r.repeated > maxRepeated {
+			return nil, errorAt(source, "aliases may repeat %d values or %d MiB in all",
+				maxRepeated/nodeWeight, maxRepeated>>20)
 		}
 		return n, checkDepth(source, depth+n.height)
 	}
-	n = &Node{Line: source.Line, Col: source.Column, Text: source.Value, Comment: source.HeadComment, weight: nodeWeight + len(source.Value)}
+	n = &Node{
+		Line:    source.Line,
+		Col:     source.Column,
+		Text:    source.Value,
+		Comment: source.HeadComment,
+		weight:  nodeWeight + len(source.Value),
+	}
 	if source.Kind == yaml.ScalarNode {
-		if n.Scalar, err = scalar(source); source.Style == 0 {
+		n.Scalar, err = scalar(source)
+		if source.Style == 0 {
 			n.Remark = source.LineComment
 		}
 	} else {
@@ -73,7 +83,8 @@ func (r *reader) readContainer(n *Node, source *yaml.Node, depth int) error {
 		parts[i], n.weight, n.height = part, n.weight+part.weight, max(n.height, part.height+1)
 	}
 	if source.Kind == yaml.SequenceNode {
-		n.Kind, n.Items = List, parts
+		n.Kind = List
+		n.Items = parts
 		return nil
 	}
 	n.Kind = Map
@@ -113,7 +124,8 @@ func (n *Node) pairUp(sources []*yaml.Node, parts []*Node) error {
 			}
 			for _, pair := range other.Pairs {
 				if taken[identity(pair.Key)] == nil {
-					taken[identity(pair.Key)], n.Pairs = pair.Key, append(n.Pairs, pair)
+					taken[identity(pair.Key)] = pair.Key
+					n.Pairs = append(n.Pairs, pair)
 				}
 			}
 		}

@@ -121,13 +121,16 @@ func syntaxError(err error, text string) error {
 	if !ok {
 		return &Error{1, 1, err.Error()}
 	}
-	at, message := fault.Mark, fault.Message
+	at := fault.Mark
+	message := fault.Message
 	if fault.Stage == yaml.ReaderStage {
 		before := text[:min(max(at.Index, 0), len(text))]
-		at.Line, at.Column = strings.Count(before, "\n")+1, len([]rune(before[strings.LastIndexByte(before, '\n')+1:]))+1
+		at.Line = strings.Count(before, "\n") + 1
+		at.Column = len([]rune(before[strings.LastIndexByte(before, '\n')+1:])) + 1
 		message += "; save the file as UTF-8 text"
 	} else if strings.Contains(fault.ContextMsg, "quoted scalar") || strings.Contains(fault.ContextMsg, "simple key") {
-		at, message = fault.ContextMark, message+" "+fault.ContextMsg
+		at = fault.ContextMark
+		message = message + " " + fault.ContextMsg
 	}
 	switch line := lineOf(text, at.Line); {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
@@ -135,7 +138,8 @@ func syntaxError(err error, text string) error {
 	case strings.HasPrefix(line, "```"):
 		message += "; remove the Markdown fence"
 	case hardSpaceLine(text, at.Line) > 0:
-		message += fmt.Sprintf("; line %d has a no-break space where YAML needs a plain one", hardSpaceLine(text, at.Line))
+		message += fmt.Sprintf("; line %d has a no-break space where YAML needs a plain one",
+			hardSpaceLine(text, at.Line))
 	case strings.Contains(line, ": {{") || strings.Contains(line, "- {{"):
 		message += "; " + quoteBraces
 	case strings.Contains(message, "mapping values are not allowed"):
@@ -148,7 +152,8 @@ func syntaxError(err error, text string) error {
 // a no-break space after a colon or before its first word. It returns 0 for neither.
 func hardSpaceLine(text string, number int) int {
 	for _, number := range []int{number - 1, number} {
-		if line := lineOf(text, number); strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
+		if line := lineOf(text, number); strings.Contains(line, ":\u00a0") ||
+			strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
 			return number
 		}
 	}
@@ -157,7 +162,8 @@ func hardSpaceLine(text string, number int) int {
 
 func lineOf(text string, number int) string {
 	for line := range strings.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}

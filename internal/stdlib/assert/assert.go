@@ -20,15 +20,20 @@ import (
 func Module() *script.Module {
 	message := script.Optional("msg", starlark.None, "What to say if it does not hold.")
 	got := script.Required("got", "The value under test.")
-	return script.NewModule("assert", "Checks for tests. The first that does not hold ends its test, also from inside a handler or a mock.",
-		script.Func("assert.eq", "Checks that two values are equal.", eq, got, script.Required("want", "What it should be."), message),
-		script.Func("assert.ne", "Checks that two values differ.", ne, got, script.Required("other", "What it should not be."), message),
+	return script.NewModule("assert",
+		"Checks for tests. The first that does not hold ends its test, also from inside a handler or a mock.",
+		script.Func("assert.eq", "Checks that two values are equal.", eq, got,
+			script.Required("want", "What it should be."), message),
+		script.Func("assert.ne", "Checks that two values differ.", ne, got,
+			script.Required("other", "What it should not be."), message),
 		script.Func("assert.true", "Checks that a value is true.", isTrue, got, message),
 		script.Func("assert.contains", "Checks that `item in container` holds.", contains,
-			script.Required("container", "A string, a list, a dict or another collection."), script.Required("item", "A substring, a member or a key."), message),
+			script.Required("container", "A string, a list, a dict or another collection."),
+			script.Required("item", "A substring, a member or a key."), message),
 		script.Func("assert.fails", "Checks that a call raises an error, and returns the error's message.", fails,
 			script.Required("fn", "A function of no arguments."),
-			script.Optional("pattern", starlark.String(""), "Text that the message must hold, or a regular expression that must match in it.")),
+			script.Optional("pattern", starlark.String(""),
+				"Text that the message must hold, or a regular expression that must match in it.")),
 	)
 }
 
@@ -53,7 +58,8 @@ func headline(name string, args *script.Args, usual string) string {
 }
 
 func eq(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	got, want := args.Value("got"), args.Value("want")
+	got := args.Value("got")
+	want := args.Value("want")
 	if same, err := equal(got, want); same || err != nil {
 		return starlark.None, err
 	}
@@ -65,11 +71,13 @@ func eq(t *script.Thread, args *script.Args) (starlark.Value, error) {
 }
 
 func ne(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	got, other := args.Value("got"), args.Value("other")
+	got := args.Value("got")
+	other := args.Value("other")
 	if same, err := equal(got, other); !same || err != nil {
 		return starlark.None, err
 	}
-	return nil, failed(headline("assert.ne", args, "the values are equal"), "got", show(t, got), "other", show(t, other))
+	return nil, failed(headline("assert.ne", args, "the values are equal"), "got", show(t, got), "other",
+		show(t, other))
 }
 
 func isTrue(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -84,7 +92,8 @@ func isTrue(t *script.Thread, args *script.Args) (starlark.Value, error) {
 }
 
 func contains(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	container, item := args.Value("container"), args.Value("item")
+	container := args.Value("container")
+	item := args.Value("item")
 	found, err := starlark.Binary(syntax.IN, item, container)
 	if err == nil && found == starlark.True {
 		return starlark.None, nil
@@ -97,7 +106,8 @@ func contains(t *script.Thread, args *script.Args) (starlark.Value, error) {
 }
 
 func fails(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	fn, pattern := script.As[starlark.Callable](args, "fn", "a function"), args.String("pattern")
+	fn := script.As[starlark.Callable](args, "fn", "a function")
+	pattern := args.String("pattern")
 	if def, ok := fn.(*starlark.Function); ok && needsArguments(def) {
 		// The call would fail, but not for the reason that is under test.
 		args.Reject("fn", fmt.Errorf("%s needs arguments: write lambda: %[1]s(...)", def.Name()))
@@ -114,7 +124,8 @@ func fails(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	}
 	message := engine.AsFailure(err).Message
 	if matched, _ := regexp.MatchString(pattern, message); !matched && !strings.Contains(message, pattern) {
-		return nil, failed("assert.fails: the error does not match", "error", show(t, starlark.String(message)), "pattern", show(t, starlark.String(pattern)))
+		return nil, failed("assert.fails: the error does not match", "error", show(t, starlark.String(message)),
+			"pattern", show(t, starlark.String(pattern)))
 	}
 	return starlark.String(message), nil
 }

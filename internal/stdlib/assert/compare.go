@@ -40,12 +40,15 @@ func firstDifference(t *script.Thread, got, want starlark.Value) string {
 		if step == "" {
 			break
 		}
-		if place += step; a == nil {
+		place += step
+		if a == nil {
 			return fmt.Sprintf("%s: got nothing, want %s", place, show(t, b))
-		} else if b == nil {
+		}
+		if b == nil {
 			return fmt.Sprintf("%s: got %s, want nothing", place, show(t, a))
 		}
-		got, want = a, b
+		got = a
+		want = b
 	}
 	const plainToSee = 60
 	a, aIsText := got.(starlark.String)
@@ -76,14 +79,18 @@ func differingPart(got, want starlark.Value) (subscript string, a, b starlark.Va
 	switch got := got.(type) {
 	case *starlark.List, starlark.Tuple:
 		for i := range max(starlark.Len(got), starlark.Len(want)) {
-			if a, b = element(got, i), element(want, i); differ() {
+			a = element(got, i)
+			b = element(want, i)
+			if differ() {
 				return fmt.Sprintf("[%d]", i), a, b
 			}
 		}
 	case *starlark.Dict:
 		if want, ok := want.(*starlark.Dict); ok {
 			for _, key := range append(want.Keys(), got.Keys()...) {
-				if a, b = entry(got, key), entry(want, key); differ() {
+				a = entry(got, key)
+				b = entry(want, key)
+				if differ() {
 					return "[" + key.String() + "]", a, b
 				}
 			}
@@ -108,11 +115,13 @@ func entry(dict *starlark.Dict, key starlark.Value) starlark.Value {
 
 func textDifference(got, want []rune) string {
 	const reach = 20
-	at, line := 0, 1
+	at := 0
+	line := 1
 	for ; at < min(len(got), len(want)) && got[at] == want[at]; at++ {
 		if got[at] == '\n' {
 			line++
 		}
 	}
-	return fmt.Sprintf("[%d:], in line %d: got %q, want %q", at, line, string(got[at:min(at+reach, len(got))]), string(want[at:min(at+reach, len(want))]))
+	return fmt.Sprintf("[%d:], in line %d: got %q, want %q",
+		at, line, string(got[at:min(at+reach, len(got))]), string(want[at:min(at+reach, len(want))]))
 }

@@ -19,30 +19,36 @@ func Module() *script.Module {
 		script.Func("base64.encode", "Returns data in base64, padded, on one line.", encode,
 			script.Required("data", "A string or bytes."),
 			script.Optional("url", starlark.False, "Write `-` and `_` for `+` and `/`.")),
-		script.Func("base64.decode", "Returns the text that base64 stands for. It takes either alphabet, with or without padding and line breaks.", decode,
+		script.Func("base64.decode",
+			"Returns the text that base64 stands for. It takes either alphabet, "+
+				"with or without padding and line breaks.", decode,
 			script.Required("text", "A string or bytes."),
 			script.Optional("binary", starlark.False, "Return bytes, which need not be text.")),
 	)
 }
 
 func encode(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	data, alphabet := args.Bytes("data"), base64.StdEncoding
+	data := args.Bytes("data")
+	alphabet := base64.StdEncoding
 	if args.Bool("url") {
 		alphabet = base64.URLEncoding
 	}
-	if args.Reject("data", value.CheckSize(alphabet.EncodedLen(len(data)), t.Instance().Limits().ValueSize)); args.Err() != nil {
+	args.Reject("data", value.CheckSize(alphabet.EncodedLen(len(data)), t.Instance().Limits().ValueSize))
+	if args.Err() != nil {
 		return nil, args.Err()
 	}
 	return starlark.String(alphabet.EncodeToString([]byte(data))), nil
 }
 
 func decode(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-	text, alphabet := strings.TrimRight(args.Bytes("text"), "= \r\n"), base64.RawStdEncoding
+	text := strings.TrimRight(args.Bytes("text"), "= \r\n")
+	alphabet := base64.RawStdEncoding
 	if strings.ContainsAny(text, "-_") {
 		alphabet = base64.RawURLEncoding
 	}
 	data, err := alphabet.DecodeString(text)
-	if args.Reject("text", err); args.Bool("binary") {
+	args.Reject("text", err)
+	if args.Bool("binary") {
 		return starlark.Bytes(data), nil
 	}
 	if !utf8.Valid(data) {

@@ -20,19 +20,24 @@ import (
 // Module returns the csv module.
 func Module() *script.Module {
 	path := script.Required("path", "The file.")
-	found := script.Optional("delimiter", starlark.None, "The character between cells. Without it, a comma, semicolon, tab or `|` is recognised.")
+	found := script.Optional("delimiter", starlark.None,
+		"The character between cells. Without it, a comma, semicolon, tab or `|` is recognised.")
 	skip := script.Optional("skip", starlark.MakeInt(0), "How many lines above the header to pass over.")
 	rows := script.Required("rows", "Dicts or structs, whose keys make the header; or lists of cells.")
 	columns := script.Optional("columns", starlark.None, "The header. For dicts, it picks and orders the keys.")
 	chosen := script.Optional("delimiter", starlark.String(","), "The character between cells.")
 	return script.NewModule("csv", "Tables as CSV. A row that is read is a dict of strings, keyed by the header.",
-		script.Func("csv.rows", "Streams a file's rows, which are read-only: for a loop's `over`, or a `for` loop. The file is opened each time that it is read.", streamRows,
+		script.Func("csv.rows",
+			"Streams a file's rows, which are read-only: for a loop's `over`, or a `for` loop. "+
+				"The file is opened each time that it is read.", streamRows,
 			path, found, textfile.EncodingParam(), skip),
 		script.Func("csv.read", "Returns a list of all of a file's rows.", read,
 			path, found, textfile.EncodingParam(), skip),
 		script.Func("csv.decode", "Returns a list of the rows in CSV text.", decode,
 			script.Required("text", "A string, or bytes."), found, skip),
-		script.Func("csv.write", "Replaces a file atomically, creating its folders. Text that a spreadsheet would run as a formula gets a leading `'`.", write,
+		script.Func("csv.write",
+			"Replaces a file atomically, creating its folders. Text that a spreadsheet would run as a formula gets "+
+				"a leading `'`.", write,
 			path, rows, columns, chosen,
 			script.Optional("bom", starlark.False, "Start with a byte-order mark, by which Excel recognises UTF-8.")),
 		script.Func("csv.encode", "Returns the text that `csv.write` would write.", encode,
@@ -89,7 +94,8 @@ func withOption[T int | string](name, option string, setting T) string {
 }
 
 func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	o, text := textOptions(args), args.Bytes("text")
+	o := textOptions(args)
+	text := args.Bytes("text")
 	if err := args.Err(); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,8 @@ const delimiters = ",;\t|"
 // sample returns the records in the lines that s has read ahead, up to the
 // first fault, as they are with the given delimiter.
 func (s splitter) sample(delimiter string) (records []record) {
-	s.delimiter, s.more = delimiter, nil
+	s.delimiter = delimiter
+	s.more = nil
 	for {
 		r, err := s.next(nil)
 		if err != nil {
@@ -36,7 +37,8 @@ type fit struct {
 func (f fit) compare(g fit) int {
 	if f.uneven && !g.uneven {
 		return -1
-	} else if g.uneven && !f.uneven {
+	}
+	if g.uneven && !f.uneven {
 		return 1
 	}
 	return cmp.Or(cmp.Compare(f.agreeing, g.agreeing), cmp.Compare(f.width, g.width))
@@ -46,9 +48,11 @@ func (f fit) compare(g fit) int {
 // number of cells. One that cuts neither the first record nor most of them is
 // only text.
 func (s *splitter) findDelimiter() (string, error) {
-	best, rival := fit{delimiter: ",", uneven: true}, fit{}
+	best := fit{delimiter: ",", uneven: true}
+	rival := fit{}
 	for delimiter := range strings.SplitSeq(delimiters, "") {
-		records, f := s.sample(delimiter), fit{delimiter: delimiter}
+		records := s.sample(delimiter)
+		f := fit{delimiter: delimiter}
 		counts := map[int]int{}
 		for _, r := range records {
 			if width := len(r.cells); width > 1 {
@@ -58,7 +62,8 @@ func (s *splitter) findDelimiter() (string, error) {
 				}
 			}
 		}
-		if f.width == 0 || len(records[0].cells) == 1 && (delimiter != "," && f.agreeing < 2 || f.agreeing*2 <= len(records)) {
+		if f.width == 0 ||
+			len(records[0].cells) == 1 && (delimiter != "," && f.agreeing < 2 || f.agreeing*2 <= len(records)) {
 			continue
 		}
 		f.uneven = f.agreeing < len(records)
@@ -69,7 +74,8 @@ func (s *splitter) findDelimiter() (string, error) {
 		}
 	}
 	if best.width > 0 && rival.compare(best) == 0 {
-		return "", textfile.Errorf(s.name, s.line+1, "both %q and %q could separate the cells: name one, as in %s", best.delimiter, rival.delimiter, withOption(s.name, "delimiter", rival.delimiter))
+		return "", textfile.Errorf(s.name, s.line+1, "both %q and %q could separate the cells: name one, as in %s",
+			best.delimiter, rival.delimiter, withOption(s.name, "delimiter", rival.delimiter))
 	}
 	return best.delimiter, nil
 }
@@ -82,28 +88,38 @@ func findHeader(name string, records []record) (int, error) {
 	if at <= 0 {
 		return 0, nil
 	}
-	first, header, rows := records[0], records[at], records[at+1:]
+	first := records[0]
+	header := records[at]
+	rows := records[at+1:]
 	if len(first.cells) == 2 && len(header.cells) == 2 && isBlank(first.cells[0]) {
 		return 0, nil // one column, after the unnamed index that pandas and R write
 	}
 	setApart := len(first.cells) == len(header.cells) && header.line > records[at-1].line+1
-	if namesColumns(header, rows) && (setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
+	if namesColumns(header, rows) &&
+		(setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
 		return at, nil
 	}
-	return 0, textfile.Errorf(name, header.line, "the row has %d cells, but the header on line %d has 1: if that is a title above the header, use %s; if the file has one column, put this row in quotes", len(header.cells), first.line, withOption(name, "skip", header.line-1))
+	return 0, textfile.Errorf(name, header.line,
+		"the row has %d cells, but the header on line %d has 1: if that is a title above the header, use %s; "+
+			"if the file has one column, put this row in quotes",
+		len(header.cells), first.line, withOption(name, "skip", header.line-1))
 }
 
 // namesColumns reports whether header could be the header of rows.
 func namesColumns(header record, rows []record) bool {
 	return len(rows) > 0 &&
-		!slices.ContainsFunc(header.cells, func(cell string) bool { return startsWithDigit(cell) || strings.ContainsAny(cell, delimiters) }) &&
+		!slices.ContainsFunc(header.cells, func(cell string) bool {
+			return startsWithDigit(cell) || strings.ContainsAny(cell, delimiters)
+		}) &&
 		!slices.ContainsFunc(rows, func(r record) bool { return len(r.cells) != len(header.cells) })
 }
 
 // headsNumbers reports whether some column has digits in every row, but none in header.
 func headsNumbers(header record, rows []record) bool {
 	for i, name := range header.cells {
-		if !isBlank(name) && !hasDigit(name) && !slices.ContainsFunc(rows, func(r record) bool { return !hasDigit(r.cells[i]) }) {
+		if !isBlank(name) && !hasDigit(name) && !slices.ContainsFunc(rows, func(r record) bool {
+			return !hasDigit(r.cells[i])
+		}) {
 			return true
 		}
 	}
@@ -118,5 +134,7 @@ func startsWithDigit(cell string) bool {
 
 // isSpaced reports whether a header was typed with a space after each delimiter.
 func isSpaced(header record) bool {
-	return len(header.cells) > 1 && !slices.ContainsFunc(header.cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
+	return len(header.cells) > 1 && !slices.ContainsFunc(header.cells[1:], func(cell string) bool {
+		return !strings.HasPrefix(cell, " ")
+	})
 }

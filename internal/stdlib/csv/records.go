@@ -75,23 +75,30 @@ func (s *splitter) split(cells []string) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	start, room := s.line, textfile.MaxLine-len(rest)
+	start := s.line
+	room := textfile.MaxLine - len(rest)
 	for more := true; more; {
 		var cell string
 		if inside, quoted := strings.CutPrefix(strings.TrimLeft(rest, " "), `"`); quoted {
 			opened := s.line
-			if cell, rest, err = s.unquote(inside, &room); err != nil {
+			cell, rest, err = s.unquote(inside, &room)
+			if err != nil {
 				return record{}, err
 			}
 			var stray string
-			if stray, rest, more = strings.Cut(rest, s.delimiter); !isBlank(stray) {
-				return record{}, textfile.Errorf(s.name, opened, `the quote that opens cell %d is closed on line %d by a quote with text after it: close the cell, and write a quote inside it as ""`, len(cells)+1, s.line)
+			stray, rest, more = strings.Cut(rest, s.delimiter)
+			if !isBlank(stray) {
+				return record{}, textfile.Errorf(s.name, opened,
+					`the quote that opens cell %d is closed on line %d by a quote with text after it: `+
+						`close the cell, and write a quote inside it as ""`, len(cells)+1, s.line)
 			}
 		} else if cell, rest, more = strings.Cut(rest, s.delimiter); s.trim {
 			cell = strings.Trim(cell, " ")
 		}
-		if cells = append(cells, cell); len(cells) > maxColumns {
-			return record{}, textfile.Errorf(s.name, start, "column %w: a row may have %d cells", value.ErrLimit, maxColumns)
+		cells = append(cells, cell)
+		if len(cells) > maxColumns {
+			return record{}, textfile.Errorf(s.name, start, "column %w: a row may have %d cells",
+				value.ErrLimit, maxColumns)
 		}
 	}
 	return record{start, cells}, nil
@@ -119,13 +126,18 @@ func (s *splitter) unquote(text string, room *int) (cell, rest string, err error
 			return whole.String(), after, nil
 		default:
 			whole.WriteByte('\n')
-			if text, err = s.nextLine(); errors.Is(err, io.EOF) {
+			text, err = s.nextLine()
+			if errors.Is(err, io.EOF) {
 				return "", "", textfile.Errorf(s.name, opened, "a cell opens with a quote that is never closed")
-			} else if err != nil {
+			}
+			if err != nil {
 				return "", "", err
 			}
-			if *room -= len(text) + 1; *room < 0 {
-				return "", "", textfile.Errorf(s.name, opened, "row size %w: a row may hold %d bytes; is a closing quote missing?", value.ErrLimit, textfile.MaxLine)
+			*room -= len(text) + 1
+			if *room < 0 {
+				return "", "", textfile.Errorf(s.name, opened,
+					"row size %w: a row may hold %d bytes; is a closing quote missing?",
+					value.ErrLimit, textfile.MaxLine)
 			}
 		}
 	}

@@ -27,9 +27,10 @@ type options struct {
 }
 
 func (o options) stream(files *effect.Files, path string) *textfile.Stream {
-	return &textfile.Stream{Files: files, Path: path, Kind: "csv.rows", Parse: func(r io.Reader) (textfile.Items, error) {
-		return o.parse(r, path)
-	}}
+	return &textfile.Stream{Files: files, Path: path, Kind: "csv.rows",
+		Parse: func(r io.Reader) (textfile.Items, error) {
+			return o.parse(r, path)
+		}}
 }
 
 // The layout of a file is judged from this much of its start.
@@ -50,7 +51,8 @@ func (o options) parse(r io.Reader, name string) (textfile.Items, error) {
 	}
 	if s.delimiter == "" {
 		var err error
-		if s.delimiter, err = s.findDelimiter(); err != nil {
+		s.delimiter, err = s.findDelimiter()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +64,8 @@ func (o options) parse(r io.Reader, name string) (textfile.Items, error) {
 	}
 	if errors.Is(err, io.EOF) {
 		return nil, engine.Fail(engine.Permanent, fmt.Errorf("%s %w", name, errNoHeader))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.trim = isSpaced(header)
@@ -77,7 +80,8 @@ func (s *splitter) readAhead(skip int) error {
 		line, err := s.more()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if len(s.ahead) == 0 {
@@ -90,7 +94,8 @@ func (s *splitter) readAhead(skip int) error {
 				continue
 			}
 		}
-		s.ahead, size = append(s.ahead, line), size+len(line)
+		s.ahead = append(s.ahead, line)
+		size += len(line)
 	}
 	return nil
 }
@@ -124,7 +129,8 @@ func (t *table) nameColumns(header record, sample []record) error {
 			continue
 		}
 		if other, taken := columns[name]; taken {
-			return textfile.Errorf(t.name, header.line, "duplicate header: columns %d and %d are both named %q; rename one", other+1, i+1, name)
+			return textfile.Errorf(t.name, header.line,
+				"duplicate header: columns %d and %d are both named %q; rename one", other+1, i+1, name)
 		}
 		columns[name] = i
 		t.keys = append(t.keys, make([]starlark.Value, i+1-len(t.keys))...)
@@ -137,7 +143,8 @@ func (t *table) nextRow() (starlark.Value, error) {
 	r, err := t.next(t.room)
 	if errors.Is(err, io.EOF) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.room = r.cells
@@ -152,7 +159,9 @@ func (t *table) nextRow() (starlark.Value, error) {
 			_ = row.SetKey(t.keys[i], starlark.String(strings.Clone(cell))) // a string key in a new dict cannot fail
 		case isBlank(cell):
 		case i < len(t.keys):
-			return nil, textfile.Errorf(t.name, r.line, "column %d holds a value, but has no name in the header on line %d%s", i+1, t.headerLine, t.titleHint(r))
+			return nil, textfile.Errorf(t.name, r.line,
+				"column %d holds a value, but has no name in the header on line %d%s",
+				i+1, t.headerLine, t.titleHint(r))
 		default:
 			return nil, t.misfit(r, fmt.Sprintf("name every column, and quote a cell that holds %q", t.delimiter))
 		}
@@ -167,7 +176,8 @@ func (t *table) misfit(r record, advice string) error {
 	if len(r.cells) == 1 {
 		cells = "cell"
 	}
-	return textfile.Errorf(t.name, r.line, "the row has %d %s, but the header on line %d has %d: %s%s", len(r.cells), cells, t.headerLine, len(t.keys), advice, t.titleHint(r))
+	return textfile.Errorf(t.name, r.line, "the row has %d %s, but the header on line %d has %d: %s%s",
+		len(r.cells), cells, t.headerLine, len(t.keys), advice, t.titleHint(r))
 }
 
 // titleHint offers the other reading of a first row that does not fit.
@@ -175,5 +185,6 @@ func (t *table) titleHint(r record) string {
 	if t.begun {
 		return ""
 	}
-	return fmt.Sprintf("; if line %d is a title above the header, use %s", t.headerLine, withOption(t.name, "skip", r.line-1))
+	return fmt.Sprintf("; if line %d is a title above the header, use %s",
+		t.headerLine, withOption(t.name, "skip", r.line-1))
 }

@@ -35,7 +35,9 @@ func appendTable(text []byte, t *script.Thread, args *script.Args) []byte {
 	rows := script.As[starlark.Iterable](args, "rows", "list")
 	if args.Has("columns") {
 		columns, ok := cellsOf(args.Value("columns"))
-		if w.columns, w.chosen = columns, true; !ok {
+		w.columns = columns
+		w.chosen = true
+		if !ok {
 			args.Want("columns", "list")
 		}
 	}
@@ -68,7 +70,8 @@ func (w *writer) table(t *script.Thread, rows starlark.Iterable) error {
 	if err := w.line(w.columns); err != nil {
 		return err
 	}
-	index, width := 0, len(w.columns)
+	index := 0
+	width := len(w.columns)
 	for row := range starlark.Elements(rows) {
 		cells := w.cells(row)
 		if index == 0 && width == 0 {
@@ -91,7 +94,8 @@ func (w *writer) table(t *script.Thread, rows starlark.Iterable) error {
 // keysOf checks that the rows are of one kind, and returns all their keys in
 // the order in which they first appear.
 func keysOf(rows starlark.Iterable) (keys []starlark.Value, keyed bool, err error) {
-	seen, index := new(starlark.Set), 0
+	seen := new(starlark.Set)
+	index := 0
 	for row := range starlark.Elements(rows) {
 		mapping, hasKeys := mappingOf(row)
 		if _, hasCells := cellsOf(row); !hasKeys && !hasCells {
@@ -100,7 +104,9 @@ func keysOf(rows starlark.Iterable) (keys []starlark.Value, keyed bool, err erro
 		if index > 0 && hasKeys != keyed {
 			return nil, false, fmt.Errorf("row %d is a %s, unlike the rows before it", index, row.Type())
 		}
-		if keyed, index = hasKeys, index+1; keyed {
+		keyed = hasKeys
+		index++
+		if keyed {
 			for key := range starlark.Elements(mapping) {
 				_ = seen.Insert(key) // a key is hashable
 			}
@@ -180,7 +186,8 @@ func (w *writer) line(cells []starlark.Value) error {
 		if isFormula(text) {
 			text = "'" + text
 		}
-		if strings.ContainsAny(text, "\"\r\n"+delimiters) || strings.Contains(text, w.delimiter) || strings.Trim(text, " ") != text {
+		if strings.ContainsAny(text, "\"\r\n"+delimiters) || strings.Contains(text, w.delimiter) ||
+			strings.Trim(text, " ") != text {
 			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 		}
 		end := w.delimiter

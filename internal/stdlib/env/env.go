@@ -16,7 +16,8 @@ import (
 // Module returns the env module.
 func Module() *script.Module {
 	return script.NewModule("env", "Environment variables.",
-		script.Func("env.get", "Returns the text of an environment variable. For a token or a password, use `secret`.", effect.Taped("env.get", get),
+		script.Func("env.get", "Returns the text of an environment variable. For a token or a password, use `secret`.",
+			effect.Taped("env.get", get),
 			script.Required("name", "The variable."),
 			script.Optional("default", starlark.None, "What to return if it is not set.")))
 }
@@ -34,7 +35,9 @@ func get(t *script.Thread, args *script.Args) (starlark.Value, error) {
 
 // Secret returns the function secret.
 func Secret() *script.Builtin {
-	return script.Func("secret", "Returns an environment variable as an opaque value, for a command's `env`, a header or a key. From then on its text is shown and stored as `***`.", secret,
+	return script.Func("secret",
+		"Returns an environment variable as an opaque value, for a command's `env`, a header or a key. "+
+			"From then on its text is shown and stored as `***`.", secret,
 		script.Required("name", "The variable, which must be set."))
 }
 

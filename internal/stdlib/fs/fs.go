@@ -26,13 +26,20 @@ func Module() *script.Module {
 		script.Func("fs.read", "Returns a file's text, without a byte-order mark.", effect.Taped("fs.read", read),
 			file, textfile.EncodingParam(), script.KeywordOnly(),
 			script.Optional("binary", starlark.False, "Return the bytes exactly as they are.")),
-		script.Func("fs.lines", "Streams a file's lines, trimmed, leaving out blank ones: for a loop's `over`, or a `for` loop.", lines,
+		script.Func("fs.lines",
+			"Streams a file's lines, trimmed, leaving out blank ones: for a loop's `over`, or a `for` loop.", lines,
 			file, textfile.EncodingParam()),
-		script.Func("fs.write", "Replaces a file atomically, creating its folders.", writer("fs.write", (*effect.Files).Write), file, data),
-		script.Func("fs.append", "Adds to the end of a file, creating it and its folders. What concurrent calls add is never mixed.", writer("fs.append", (*effect.Files).Append), file, data),
+		script.Func("fs.write", "Replaces a file atomically, creating its folders.",
+			writer("fs.write", (*effect.Files).Write), file, data),
+		script.Func("fs.append",
+			"Adds to the end of a file, creating it and its folders. What concurrent calls add is never mixed.",
+			writer("fs.append", (*effect.Files).Append), file, data),
 		script.Func("fs.exists", "Reports whether a path exists.", effect.Taped("fs.exists", exists), either),
-		script.Func("fs.glob", "Returns the sorted paths that match a pattern, with `/` between their parts.", effect.Taped("fs.glob", glob),
-			script.Required("pattern", "Takes `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of folders. Wildcards pass over names that start with a dot.")),
+		script.Func("fs.glob", "Returns the sorted paths that match a pattern, with `/` between their parts.",
+			effect.Taped("fs.glob", glob),
+			script.Required("pattern",
+				"Takes `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of folders. "+
+					"Wildcards pass over names that start with a dot.")),
 		script.Func("fs.mkdir", "Creates a folder and its parents, unless they exist.", mkdir,
 			script.Required("path", "The folder.")),
 		script.Func("fs.remove", "Deletes a file or an empty folder, if it exists.", remove,
@@ -41,7 +48,9 @@ func Module() *script.Module {
 }
 
 func read(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
-	path, enc, binary := args.String("path"), textfile.Encoding(args), args.Bool("binary")
+	path := args.String("path")
+	enc := textfile.Encoding(args)
+	binary := args.Bool("binary")
 	if binary && args.Has("encoding") {
 		args.Errorf("a binary read has no encoding")
 	}
@@ -78,13 +87,18 @@ func lines(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return lineStream(effect.Of(t).Files, args.String("path"), textfile.Encoding(args)).Iterable(t), nil
 }
 
-func writer(what string, write func(*effect.Files, string, []byte) error) func(*script.Thread, *script.Args) (starlark.Value, error) {
+func writer(
+	what string, write func(*effect.Files, string, []byte) error,
+) func(*script.Thread, *script.Args) (starlark.Value, error) {
 	return func(t *script.Thread, args *script.Args) (starlark.Value, error) {
-		path, data := args.String("path"), args.Bytes("data")
+		path := args.String("path")
+		data := args.Bytes("data")
 		if err := value.CheckSize(len(data), t.Instance().Limits().ValueSize); err != nil {
 			return nil, effect.FileError("write", path, err)
 		}
-		return textfile.Change(t, args, what, func(files *effect.Files) error { return write(files, path, []byte(data)) })
+		return textfile.Change(t, args, what, func(files *effect.Files) error {
+			return write(files, path, []byte(data))
+		})
 	}
 }
 
@@ -108,6 +122,9 @@ func mkdir(t *script.Thread, args *script.Args) (starlark.Value, error) {
 }
 
 func remove(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	path, recursive := args.String("path"), args.Bool("recursive")
-	return textfile.Change(t, args, "fs.remove", func(files *effect.Files) error { return files.Remove(path, recursive) })
+	path := args.String("path")
+	recursive := args.Bool("recursive")
+	return textfile.Change(t, args, "fs.remove", func(files *effect.Files) error {
+		return files.Remove(path, recursive)
+	})
 }

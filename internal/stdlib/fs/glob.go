@@ -25,19 +25,23 @@ func glob(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	options := []doublestar.GlobOption{doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden()}
+	options := []doublestar.GlobOption{doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(),
+		doublestar.WithNoHidden()}
 	trimmed, foldersOnly := strings.CutSuffix(pattern, "/")
 	base, rest := doublestar.SplitPattern(trimmed)
 	if foldersOnly {
 		rest += "/"
 	}
 	var paths []string
-	size, limit := 0, t.Instance().Limits().ValueSize
+	size := 0
+	limit := t.Instance().Limits().ValueSize
 	t.Blocking(func() {
-		err = doublestar.GlobWalk(subtree{t.Context(), effect.Of(t).Files, base}, rest, func(name string, _ fs.DirEntry) error {
-			paths, size = append(paths, path.Join(base, name)), size+len(base)+len(name)
-			return value.CheckSize(size, limit)
-		}, options...)
+		err = doublestar.GlobWalk(subtree{t.Context(), effect.Of(t).Files, base}, rest,
+			func(name string, _ fs.DirEntry) error {
+				paths = append(paths, path.Join(base, name))
+				size = size + len(base) + len(name)
+				return value.CheckSize(size, limit)
+			}, options...)
 	})
 	if err != nil {
 		return nil, err

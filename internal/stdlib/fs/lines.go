@@ -25,10 +25,12 @@ func lineStream(files *effect.Files, path string, enc encoding.Encoding) *textfi
 				line, err := lines.Next()
 				if errors.Is(err, io.EOF) {
 					return nil, nil
-				} else if err != nil {
+				}
+				if err != nil {
 					return nil, err
 				}
-				if line = strings.TrimSpace(line); line != "" {
+				line = strings.TrimSpace(line)
+				if line != "" {
 					return starlark.String(line), nil
 				}
 			}

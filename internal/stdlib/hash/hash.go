@@ -21,7 +21,8 @@ import (
 // Module returns the hash module. It takes the name of Starlark's function
 // hash, so calling it calls that.
 func Module() *script.Module {
-	return script.NewModule("hash", "Digests, as lower-case hexadecimal text. `hash(x)` itself is Starlark's small integer hash of a string.",
+	return script.NewModule("hash",
+		"Digests, as lower-case hexadecimal text. `hash(x)` itself is Starlark's small integer hash of a string.",
 		digest("sha256", "Returns the SHA-256 digest.", sha256.New),
 		digest("sha512", "Returns the SHA-512 digest.", sha512.New),
 		digest("sha1", "Returns the SHA-1 digest, which is no proof against forgery.", sha1.New),

@@ -22,19 +22,24 @@ func Module() *script.Module {
 	params := []script.Param{
 		script.Required("url", "An `http` or `https` address."),
 		script.KeywordOnly(),
-		script.Optional("params", starlark.None, "A dict to add to the query. A list repeats its name, and None leaves it out."),
-		script.Optional("headers", starlark.None, "A dict. A value may be a secret, alone or as in `\"Bearer \" + secret(\"TOKEN\")`."),
+		script.Optional("params", starlark.None,
+			"A dict to add to the query. A list repeats its name, and None leaves it out."),
+		script.Optional("headers", starlark.None,
+			"A dict. A value may be a secret, alone or as in `\"Bearer \" + secret(\"TOKEN\")`."),
 		script.Optional("body", starlark.None, "Text or bytes to send as they are, or a dict to send as a form."),
 		script.Optional("json", starlark.None, "A value to send as JSON."),
 		script.Optional("timeout", starlark.MakeInt(60), "How long the whole exchange may take; 0 for no limit."),
 	}
-	const gives = " request, and returns the response, whatever its status: `status`, `ok` (a 2xx status), `headers`, `text`, `body` (bytes), `json()` and `check()`."
+	const gives = " request, and returns the response, whatever its status: " +
+		"`status`, `ok` (a 2xx status), `headers`, `text`, `body` (bytes), `json()` and `check()`."
 	fixed := func(name, method string) *script.Builtin {
-		return script.Func(name, "Makes a "+method+gives, func(t *script.Thread, args *script.Args) (starlark.Value, error) {
-			return send(t, args, name, method)
-		}, params...)
+		return script.Func(name, "Makes a "+method+gives,
+			func(t *script.Thread, args *script.Args) (starlark.Value, error) {
+				return send(t, args, name, method)
+			}, params...)
 	}
-	return script.NewModule("http", "HTTP requests. Private and loopback addresses are refused, unless the operator allows the host.",
+	return script.NewModule("http",
+		"HTTP requests. Private and loopback addresses are refused, unless the operator allows the host.",
 		fixed("http.get", http.MethodGet),
 		fixed("http.post", http.MethodPost),
 		script.Func("http.request", "Makes a"+gives, func(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -92,7 +97,8 @@ func (b *builder) request(method string) outbound.Request {
 	case starlark.Bytes:
 		r.Body = []byte(body)
 	case starlark.IterableMapping:
-		r.Body, contentType = []byte(b.form("body")), "application/x-www-form-urlencoded"
+		r.Body = []byte(b.form("body"))
+		contentType = "application/x-www-form-urlencoded"
 	default:
 		r.Body = []byte(b.text("body", body))
 	}
@@ -124,7 +130,9 @@ func (b *builder) reveal(param string, v starlark.Value) starlark.Value {
 		b.revealed = true
 		return starlark.String(v.Before + text + v.After)
 	}
-	return value.MapParts(v, func(key starlark.Value) starlark.Value { return key }, func(part starlark.Value) starlark.Value { return b.reveal(param, part) })
+	return value.MapParts(v, func(key starlark.Value) starlark.Value {
+		return key
+	}, func(part starlark.Value) starlark.Value { return b.reveal(param, part) })
 }
 
 // text returns one value of the named parameter as it is sent.
@@ -165,6 +173,8 @@ func (b *builder) eachField(param string, add func(name, text string)) {
 // form encodes a dict argument, in its own order.
 func (b *builder) form(param string) string {
 	var pairs []string
-	b.eachField(param, func(name, text string) { pairs = append(pairs, url.QueryEscape(name)+"="+url.QueryEscape(text)) })
+	b.eachField(param, func(name, text string) {
+		pairs = append(pairs, url.QueryEscape(name)+"="+url.QueryEscape(text))
+	})
 	return strings.Join(pairs, "&")
 }

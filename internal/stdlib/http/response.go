@@ -93,13 +93,14 @@ func (r *response) check(t *script.Thread, _ *script.Args) (starlark.Value, erro
 
 // ResponseType describes a response.
 func ResponseType() script.Type {
-	return script.Type{Name: "response", Doc: "What the functions of `http` return. It is true if it is `ok`.", Fields: []script.Param{
-		script.Field("status", "The status code."),
-		script.Field("ok", "Whether the status is from 200 to 299."),
-		script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
-		script.Field("text", "The body, decoded from the charset that the reply declares."),
-		script.Field("body", "The body, as bytes."),
-	}, Methods: []*script.Builtin{new(response).checkMethod(), new(response).jsonMethod()}}
+	return script.Type{Name: "response", Doc: "What the functions of `http` return. It is true if it is `ok`.",
+		Fields: []script.Param{
+			script.Field("status", "The status code."),
+			script.Field("ok", "Whether the status is from 200 to 299."),
+			script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
+			script.Field("text", "The body, decoded from the charset that the reply declares."),
+			script.Field("body", "The body, as bytes."),
+		}, Methods: []*script.Builtin{new(response).checkMethod(), new(response).jsonMethod()}}
 }
 
 // text decodes the body from the charset that the reply declares, if any.
@@ -140,7 +141,10 @@ type mapping interface {
 func newHeaders(header http.Header) headers {
 	var entries []value.Entry
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		entries = append(entries, value.Entry{Key: strings.ToLower(name), Value: starlark.String(strings.Join(header[name], ", "))})
+		entries = append(entries, value.Entry{
+			Key:   strings.ToLower(name),
+			Value: starlark.String(strings.Join(header[name], ", ")),
+		})
 	}
 	h := headers{value.Dict(entries...)}
 	h.Freeze()
@@ -158,10 +162,12 @@ func (h headers) Attr(name string) (starlark.Value, error) {
 	if name != "get" {
 		return h.mapping.Attr(name)
 	}
-	return script.Func("get", "Returns a header's value.", func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-		if text, found, err := h.Get(args.Value("name")); found {
-			return text, err
-		}
-		return args.Value("default"), nil
-	}, script.Required("name", "The header."), script.Optional("default", starlark.None, "What to return if it is absent.")), nil
+	return script.Func("get", "Returns a header's value.",
+		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+			if text, found, err := h.Get(args.Value("name")); found {
+				return text, err
+			}
+			return args.Value("default"), nil
+		}, script.Required("name", "The header."),
+		script.Optional("default", starlark.None, "What to return if it is absent.")), nil
 }

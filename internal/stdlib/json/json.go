@@ -81,7 +81,9 @@ func layOut(t *script.Thread, args *script.Args, text []byte, prefix string) (st
 
 // laidOutSize bounds the size of text once it is indented, which grows with its depth.
 func laidOutSize(text []byte, prefix, indent int) int {
-	size, depth, inString := len(text), 0, false
+	size := len(text)
+	depth := 0
+	inString := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\':

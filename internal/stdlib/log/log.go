@@ -12,7 +12,9 @@ import (
 // Module returns the log module.
 func Module() *script.Module {
 	info := logger("info", "Logs what is happening.")
-	return script.NewModule("log", "Messages for whoever watches a run. Unlike `print`, they never go to stdout. `log(…)` is short for `log.info(…)`.",
+	return script.NewModule("log",
+		"Messages for whoever watches a run. Unlike `print`, they never go to stdout. "+
+			"`log(…)` is short for `log.info(…)`.",
 		logger("debug", "Logs a detail."),
 		info,
 		logger("warn", "Logs something that may need attention."),
@@ -31,7 +33,8 @@ func logger(level, doc string) *script.Builtin {
 			if len(message) > 0 {
 				message = append(message, ' ')
 			}
-			if message = append(message, label...); v == starlark.None {
+			message = append(message, label...)
+			if v == starlark.None {
 				message = append(message, "None"...)
 			}
 			message = value.AppendText(message, v)

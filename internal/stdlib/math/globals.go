@@ -23,11 +23,14 @@ func sum(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	total, lost, index := args.Value("start"), 0.0, 0
+	total := args.Value("start")
+	lost := 0.0
+	index := 0
 	for item := range starlark.Elements(items) {
 		next, err := starlark.Binary(syntax.PLUS, total, item)
 		if err != nil {
-			return nil, fmt.Errorf("sum: cannot add item %d, of type %s, to a total of type %s", index, item.Type(), total.Type())
+			return nil, fmt.Errorf("sum: cannot add item %d, of type %s, to a total of type %s",
+				index, item.Type(), total.Type())
 		}
 		if f, ok := next.(starlark.Float); ok && !math.IsInf(float64(f), 0) {
 			a, _ := starlark.AsFloat(total)
@@ -37,7 +40,9 @@ func sum(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			}
 			lost += a - float64(f) + b // Neumaier's compensation
 		}
-		if total, index = next, index+1; index%1024 == 0 && t.Context().Err() != nil {
+		total = next
+		index++
+		if index%1024 == 0 && t.Context().Err() != nil {
 			return nil, t.Context().Err()
 		}
 	}
@@ -51,7 +56,8 @@ func sum(t *script.Thread, args *script.Args) (starlark.Value, error) {
 func Round() *script.Builtin {
 	return script.Func("round", "Rounds a number as Python does: an exact half goes to the even neighbour.", round,
 		script.Required("number", "An int or a float."),
-		script.Optional("ndigits", starlark.None, "How many decimals to keep; -2 rounds to hundreds. Without it, the result is an int."))
+		script.Optional("ndigits", starlark.None,
+			"How many decimals to keep; -2 rounds to hundreds. Without it, the result is an int."))
 }
 
 func round(_ *script.Thread, args *script.Args) (starlark.Value, error) {

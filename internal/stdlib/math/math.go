@@ -12,7 +12,8 @@ import (
 
 // Module returns the math module.
 func Module() *script.Module {
-	x, y := script.Required("x", "A number."), script.Required("y", "A number.")
+	x := script.Required("x", "A number.")
+	y := script.Required("y", "A number.")
 	angle := script.Required("x", "An angle in radians.")
 	return script.NewModule("math", "Functions of ints and floats, and the constants `e`, `pi` and `inf`.",
 		function("ceil", "Returns the least int that is not below x.", x),
@@ -25,7 +26,8 @@ func Module() *script.Module {
 		function("pow", "Returns x to the power y, as a float.", x, y),
 		function("sqrt", "Returns the square root of x.", x),
 		function("exp", "Returns e to the power x.", x),
-		function("log", "Returns the logarithm of x.", x, script.Optional("base", starlark.Float(math.E), "The base of the logarithm.")),
+		function("log", "Returns the logarithm of x.", x,
+			script.Optional("base", starlark.Float(math.E), "The base of the logarithm.")),
 		function("gamma", "Returns the gamma function of x.", x),
 		function("hypot", "Returns the distance from the origin to the point (x, y).", x, y),
 		function("degrees", "Converts radians to degrees.", angle),

@@ -35,7 +35,8 @@ func newEndpoint(host, port string) endpoint {
 func endpointOf(u *url.URL) endpoint {
 	port := u.Port()
 	if port == "" {
-		if port = "443"; u.Scheme == "http" {
+		port = "443"
+		if u.Scheme == "http" {
 			port = "80"
 		}
 	}
@@ -51,11 +52,13 @@ type Host struct{ endpoint }
 func ParseHost(text string) (Host, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), ""
+		host = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")
+		port = ""
 	}
 	number, badPort := strconv.ParseUint(port, 10, 16)
 	_, notAddr := netip.ParseAddr(host)
-	if host == "" || err == nil && (badPort != nil || number == 0) || notAddr != nil && strings.ContainsAny(host, ":/*@, ") {
+	if host == "" || err == nil && (badPort != nil || number == 0) ||
+		notAddr != nil && strings.ContainsAny(host, ":/*@, ") {
 		return Host{}, fmt.Errorf("cannot allow the host %q: want HOST or HOST:PORT, such as localhost:8080", text)
 	}
 	return Host{newEndpoint(host, port)}, nil
@@ -93,7 +96,8 @@ func (c *Client) screen(ctx context.Context, to endpoint) ([]netip.Addr, error) 
 	literal, err := netip.ParseAddr(to.host)
 	addrs := []netip.Addr{literal}
 	if err != nil {
-		if addrs, err = c.resolver.LookupNetIP(ctx, "ip", to.host); err != nil {
+		addrs, err = c.resolver.LookupNetIP(ctx, "ip", to.host)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -130,7 +134,8 @@ func (c *Client) dialScreened(ctx context.Context, network, address string) (net
 		attempt, cancel := context.WithTimeout(ctx, patience)
 		var conn net.Conn
 		conn, err = c.dial(attempt, network, net.JoinHostPort(addr.Unmap().String(), port))
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -64,12 +64,15 @@ func New(config Config) *Client {
 		}
 	}
 	if model, ok := c.base.Transport.(*http.Transport); ok && model.DialTLSContext == nil {
-		if c.dialer = model.DialContext; c.dialer == nil {
+		c.dialer = model.DialContext
+		if c.dialer == nil {
 			c.dialer = (&net.Dialer{Timeout: dialTimeout}).DialContext
 		}
-		c.exempt, c.screened = model.Clone(), model.Clone()
+		c.exempt = model.Clone()
+		c.screened = model.Clone()
 		c.exempt.DialContext = c.dial
-		c.screened.DialContext, c.screened.Proxy = c.dialScreened, nil
+		c.screened.DialContext = c.dialScreened
+		c.screened.Proxy = nil
 	}
 	c.life, c.close = context.WithCancel(context.Background())
 	return c
@@ -147,7 +150,8 @@ func (c *Client) transportFor(req *http.Request, trusted bool) (http.RoundTrippe
 		return c.screened, err
 	}
 	if _, err := netip.ParseAddr(to.host); err != nil {
-		return nil, refuse(to, fmt.Sprintf("a proxy is set, which would look up %s where the address cannot be screened", to.host))
+		return nil, refuse(to,
+			fmt.Sprintf("a proxy is set, which would look up %s where the address cannot be screened", to.host))
 	}
 	_, err = c.screen(req.Context(), to)
 	return c.exempt, err

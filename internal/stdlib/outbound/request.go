@@ -131,8 +131,10 @@ func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
 	if err != nil {
 		return nil, engine.Fail(engine.Permanent, err)
 	}
-	client, route := c.base, route{c, r}
-	client.Transport, client.CheckRedirect = route, route.checkRedirect
+	client := c.base
+	route := route{c, r}
+	client.Transport = route
+	client.CheckRedirect = route.checkRedirect
 	reply, err := client.Do(req)
 	if err != nil {
 		return nil, err
@@ -140,7 +142,8 @@ func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
 	defer reply.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(metered(ctx, reply.Body), maxReply+1))
 	if len(body) > maxReply {
-		err = engine.Fail(engine.Exhausted, fmt.Errorf("reply size %w: a reply may hold %d MiB", value.ErrLimit, maxReply>>20))
+		err = engine.Fail(engine.Exhausted,
+			fmt.Errorf("reply size %w: a reply may hold %d MiB", value.ErrLimit, maxReply>>20))
 	}
 	return &Response{reply.StatusCode, reply.Header, body}, err
 }
@@ -185,7 +188,8 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 	stop := func(why string) error {
-		return engine.Fail(engine.Permanent, fmt.Errorf("did not follow the redirect to %s: %s", r.first.describe(next.URL), why))
+		return engine.Fail(engine.Permanent,
+			fmt.Errorf("did not follow the redirect to %s: %s", r.first.describe(next.URL), why))
 	}
 	next.Header.Del("Referer") // it would repeat the query
 	escapeURL(next.URL)
@@ -218,5 +222,6 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 // isUpgrade reports whether to is the usual https address of from's host.
 func isUpgrade(from, to *url.URL) bool {
 	plain := endpointOf(from)
-	return from.Scheme == "http" && plain.port == "80" && to.Scheme == "https" && endpointOf(to) == endpoint{plain.host, "443"}
+	return from.Scheme == "http" && plain.port == "80" && to.Scheme == "https" &&
+		endpointOf(to) == endpoint{plain.host, "443"}
 }

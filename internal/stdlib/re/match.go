@@ -58,7 +58,8 @@ func (m *match) groups(unmatched starlark.Value) starlark.Tuple {
 func (s search) groupIndex(key starlark.Value) (int, error) {
 	index, err := starlark.AsInt32(key)
 	if name, ok := key.(starlark.String); ok {
-		index, err = s.pattern.SubexpIndex(string(name)), nil
+		index = s.pattern.SubexpIndex(string(name))
+		err = nil
 	}
 	if err != nil || index < 0 || index > s.pattern.NumSubexp() {
 		return 0, fmt.Errorf("the pattern has no group %s", value.Repr(key))
@@ -69,9 +70,10 @@ func (s search) groupIndex(key starlark.Value) (int, error) {
 var methods = sync.OnceValue(func() map[string]*script.Builtin {
 	table := map[string]*script.Builtin{}
 	define := func(name, doc string, run func(*match, *script.Args) starlark.Value, param script.Param) {
-		table[name] = script.Func("match."+name, doc, func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-			return run(args.Receiver().(*match), args), nil
-		}, param)
+		table[name] = script.Func("match."+name, doc,
+			func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+				return run(args.Receiver().(*match), args), nil
+			}, param)
 	}
 	ofGroup := func(name, doc string, run func(m *match, index int) starlark.Value) {
 		define(name, doc, func(m *match, args *script.Args) starlark.Value {
@@ -80,22 +82,29 @@ var methods = sync.OnceValue(func() map[string]*script.Builtin {
 			return run(m, index)
 		}, script.Optional("group", starlark.MakeInt(0), "A group's number or name; 0 is the whole match."))
 	}
-	ofGroup("group", "Returns a group's text, or None if it took no part.", func(m *match, i int) starlark.Value { return m.group(i, starlark.None) })
-	ofGroup("start", "Returns the index at which a group starts, or -1.", func(m *match, i int) starlark.Value { return starlark.MakeInt(m.offsets[2*i]) })
-	ofGroup("end", "Returns the index after a group, or -1.", func(m *match, i int) starlark.Value { return starlark.MakeInt(m.offsets[2*i+1]) })
+	ofGroup("group", "Returns a group's text, or None if it took no part.", func(m *match, i int) starlark.Value {
+		return m.group(i, starlark.None)
+	})
+	ofGroup("start", "Returns the index at which a group starts, or -1.", func(m *match, i int) starlark.Value {
+		return starlark.MakeInt(m.offsets[2*i])
+	})
+	ofGroup("end", "Returns the index after a group, or -1.", func(m *match, i int) starlark.Value {
+		return starlark.MakeInt(m.offsets[2*i+1])
+	})
 
 	unmatched := script.Optional("default", starlark.None, "Stands for a group that took no part.")
 	define("groups", "Returns the text of every group, as a tuple.", func(m *match, args *script.Args) starlark.Value {
 		return m.groups(args.Value("default"))
 	}, unmatched)
-	define("groupdict", "Returns the text of every named group, by name.", func(m *match, args *script.Args) starlark.Value {
-		var named []value.Entry
-		for i, name := range m.pattern.SubexpNames() {
-			if name != "" {
-				named = append(named, value.Entry{Key: name, Value: m.group(i, args.Value("default"))})
+	define("groupdict", "Returns the text of every named group, by name.",
+		func(m *match, args *script.Args) starlark.Value {
+			var named []value.Entry
+			for i, name := range m.pattern.SubexpNames() {
+				if name != "" {
+					named = append(named, value.Entry{Key: name, Value: m.group(i, args.Value("default"))})
+				}
 			}
-		}
-		return value.Dict(named...)
-	}, unmatched)
+			return value.Dict(named...)
+		}, unmatched)
 	return table
 })

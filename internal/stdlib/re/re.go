@@ -23,14 +23,21 @@ func Module() *script.Module {
 	text := script.Required("string", "The text to look in.")
 	const gives = ", or None. A match has the methods `group`, `groups`, `groupdict`, `start` and `end`."
 	return script.NewModule("re", "Regular expressions.",
-		script.Func("re.search", "Returns the first match anywhere in the text"+gives, patterns.using("%s", first), pattern, text),
-		script.Func("re.match", "Returns the match at the start of the text, or None.", patterns.using(`\A(?:%s)`, first), pattern, text),
-		script.Func("re.fullmatch", "Returns the match of the whole text, or None.", patterns.using(`\A(?:%s)\z`, first), pattern, text),
-		script.Func("re.findall", "Returns the text of every match: of its group if the pattern has one, and a tuple if it has several.", patterns.using("%s", findAll), pattern, text),
+		script.Func("re.search", "Returns the first match anywhere in the text"+gives, patterns.using("%s", first),
+			pattern, text),
+		script.Func("re.match", "Returns the match at the start of the text, or None.",
+			patterns.using(`\A(?:%s)`, first), pattern, text),
+		script.Func("re.fullmatch", "Returns the match of the whole text, or None.",
+			patterns.using(`\A(?:%s)\z`, first), pattern, text),
+		script.Func("re.findall",
+			"Returns the text of every match: of its group if the pattern has one, and a tuple if it has several.",
+			patterns.using("%s", findAll), pattern, text),
 		script.Func("re.sub", "Returns the text with its matches replaced.", patterns.using("%s", substitute), pattern,
-			script.Required("repl", "Text, in which `\\1` and `\\g<name>` stand for groups; or a function from a match to text."), text,
+			script.Required("repl",
+				"Text, in which `\\1` and `\\g<name>` stand for groups; or a function from a match to text."), text,
 			script.Optional("count", starlark.MakeInt(0), "The most matches to replace; 0 is all.")),
-		script.Func("re.split", "Returns the text between the matches, and that of any groups.", patterns.using("%s", split), pattern, text,
+		script.Func("re.split", "Returns the text between the matches, and that of any groups.",
+			patterns.using("%s", split), pattern, text,
 			script.Optional("maxsplit", starlark.MakeInt(0), "The most cuts to make; 0 is all.")),
 		script.Func("re.escape", "Returns a pattern that matches exactly the given text.", escape,
 			script.Required("string", "Any text.")),
@@ -59,11 +66,14 @@ type search struct {
 }
 
 // using returns a builtin's body: run, given the call's pattern set in frame.
-func (c *cache) using(frame string, run func(*script.Thread, *script.Args, search) (starlark.Value, error)) func(*script.Thread, *script.Args) (starlark.Value, error) {
+func (c *cache) using(
+	frame string, run func(*script.Thread, *script.Args, search) (starlark.Value, error),
+) func(*script.Thread, *script.Args) (starlark.Value, error) {
 	return func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		text := args.String("string")
 		pattern, err := c.compile(cacheKey{frame, args.String("pattern")})
-		if args.Reject("pattern", err); args.Err() != nil {
+		args.Reject("pattern", err)
+		if args.Err() != nil {
 			return nil, args.Err()
 		}
 		return run(t, args, search{pattern, text})
@@ -110,7 +120,8 @@ func explain(err error) error {
 
 // all returns the offsets of the first most matches, or of all if most is 0.
 func (s search) all(t *script.Thread, most int) ([][]int, error) {
-	limit, each := t.Instance().Limits().ValueSize, bytesPerItem*(s.pattern.NumSubexp()+1)
+	limit := t.Instance().Limits().ValueSize
+	each := bytesPerItem * (s.pattern.NumSubexp() + 1)
 	if room := limit/each + 1; most == 0 || most > room {
 		most = room
 	}

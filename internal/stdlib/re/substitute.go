@@ -28,7 +28,8 @@ func substitute(t *script.Thread, args *script.Args, s search) (starlark.Value, 
 	for _, offsets := range found {
 		m := &match{s, offsets}
 		out.WriteString(s.text[end:offsets[0]])
-		if end = offsets[1]; isFunction {
+		end = offsets[1]
+		if isFunction {
 			result, err := t.Call(fn, starlark.Tuple{m}, nil)
 			if err != nil {
 				return nil, err
@@ -40,7 +41,8 @@ func substitute(t *script.Thread, args *script.Args, s search) (starlark.Value, 
 			pieces = append(pieces[:0], piece{string(text), noGroup})
 		}
 		for _, p := range pieces {
-			if out.WriteString(p.text); p.group != noGroup {
+			out.WriteString(p.text)
+			if p.group != noGroup {
 				out.WriteString(value.Text(m.group(p.group, starlark.None)))
 			}
 			if err := value.CheckSize(out.Len(), t.Instance().Limits().ValueSize); err != nil {

@@ -40,9 +40,13 @@ func Errorf(name string, line int, format string, args ...any) error {
 func CheckText(line, name string, number int, reader string) error {
 	switch {
 	case strings.IndexByte(line, 0) >= 0:
-		return Errorf(name, number, `there is a NUL byte, so the file is damaged, binary or UTF-16: for the last, use %s(%q, encoding = "utf-16le")`, reader, name)
+		return Errorf(name, number,
+			`there is a NUL byte, so the file is damaged, binary or UTF-16: `+
+				`for the last, use %s(%q, encoding = "utf-16le")`, reader, name)
 	case !utf8.ValidString(line):
-		return Errorf(name, number, `the text is not UTF-8: save the file as UTF-8, or name its encoding, as in %s(%q, encoding = "windows-1252")`, reader, name)
+		return Errorf(name, number,
+			`the text is not UTF-8: save the file as UTF-8, or name its encoding, as in %s(%q, `+
+				`encoding = "windows-1252")`, reader, name)
 	}
 	return nil
 }

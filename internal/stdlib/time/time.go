@@ -14,13 +14,18 @@ import (
 
 // Module returns the time module.
 func Module() *script.Module {
-	zero, one := starlark.MakeInt(0), starlark.MakeInt(1)
-	location := script.Optional("location", starlark.String("UTC"), "A time zone, such as `\"Europe/Paris\"` or `\"Local\"`.")
-	module := script.NewModule("time", "Times and durations. The constants `nanosecond`, `microsecond`, `millisecond`, `second`, `minute` and `hour` are durations.",
+	zero := starlark.MakeInt(0)
+	one := starlark.MakeInt(1)
+	location := script.Optional("location", starlark.String("UTC"),
+		"A time zone, such as `\"Europe/Paris\"` or `\"Local\"`.")
+	module := script.NewModule("time",
+		"Times and durations. The constants `nanosecond`, `microsecond`, `millisecond`, `second`, "+
+			"`minute` and `hour` are durations.",
 		script.Func("time.now", "Returns the current time.", effect.Taped("time.now", now)),
 		script.Func("time.sleep", "Waits, while other branches go on. Cancellation ends the wait.", sleep,
 			script.Required("duration", "Seconds, a duration, or text such as `\"1m30s\"`.")),
-		script.Func("time.time", "Returns the time with the given parts. A date that does not exist is an error.", fromParts,
+		script.Func("time.time", "Returns the time with the given parts. A date that does not exist is an error.",
+			fromParts,
 			script.Required("year", "The year."),
 			script.Optional("month", one, "From 1 to 12."),
 			script.Optional("day", one, "The day of the month, from 1."),
@@ -29,12 +34,14 @@ func Module() *script.Module {
 			script.Optional("second", zero, "From 0 to 59."),
 			script.Optional("nanosecond", zero, "The fraction of the second."),
 			location),
-		script.Func("time.from_timestamp", "Returns the time, in UTC, that lies so long after the start of 1970.", fromTimestamp,
+		script.Func("time.from_timestamp", "Returns the time, in UTC, that lies so long after the start of 1970.",
+			fromTimestamp,
 			script.Required("sec", "Whole seconds."),
 			script.Optional("nsec", zero, "Further nanoseconds.")),
 		script.Func("time.parse_time", "Reads a time from text.", parseTime,
 			script.Required("x", "The text."),
-			script.Optional("format", starlark.String(time.RFC3339), "How the text would spell 15:04:05 on Monday, 2 January 2006, as in `\"2006-01-02\"`."),
+			script.Optional("format", starlark.String(time.RFC3339),
+				"How the text would spell 15:04:05 on Monday, 2 January 2006, as in `\"2006-01-02\"`."),
 			location),
 		script.Func("time.parse_duration", "Reads a duration from text.", parseDuration,
 			script.Required("d", "Text such as `\"1h30m\"` or `\"-250ms\"`.")),
@@ -59,11 +66,19 @@ func sleep(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 }
 
 func fromParts(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-	year, month, day := args.Int("year", 0), time.Month(args.Int("month", 1)), args.Int("day", 1)
-	hour, minute, second, nanosecond := args.Int("hour", 0), args.Int("minute", 0), args.Int("second", 0), args.Int("nanosecond", 0)
+	year := args.Int("year", 0)
+	month := time.Month(args.Int("month", 1))
+	day := args.Int("day", 1)
+	hour := args.Int("hour", 0)
+	minute := args.Int("minute", 0)
+	second := args.Int("second", 0)
+	nanosecond := args.Int("nanosecond", 0)
 	// time.Date carries a part that is out of range into the next.
-	if u := time.Date(year, month, day, hour, minute, second, nanosecond, time.UTC); u.Month() != month || u.Day() != day || u.Hour() != hour || u.Minute() != minute || u.Second() != second || u.Nanosecond() != nanosecond {
-		args.Errorf("there is no time %04d-%02d-%02d %02d:%02d:%02d.%09d", year, month, day, hour, minute, second, nanosecond)
+	if u := time.Date(year, month, day, hour, minute, second, nanosecond,
+		time.UTC); u.Month() != month || u.Day() != day || u.Hour() != hour || u.Minute() != minute ||
+		u.Second() != second || u.Nanosecond() != nanosecond {
+		args.Errorf("there is no time %04d-%02d-%02d %02d:%02d:%02d.%09d",
+			year, month, day, hour, minute, second, nanosecond)
 	}
 	return startime.Time(time.Date(year, month, day, hour, minute, second, nanosecond, location(args))), nil
 }
@@ -76,10 +91,12 @@ func fromTimestamp(_ *script.Thread, args *script.Args) (starlark.Value, error) 
 }
 
 func parseTime(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-	text, format := args.String("x"), args.String("format")
+	text := args.String("x")
+	format := args.String("format")
 	parsed, err := time.ParseInLocation(format, text, location(args))
 	if err != nil {
-		return nil, fmt.Errorf(`time.parse_time: %w (a format spells 15:04:05 on 2 January 2006, as in "2006-01-02")`, err)
+		return nil, fmt.Errorf(`time.parse_time: %w (a format spells 15:04:05 on 2 January 2006, as in "2006-01-02")`,
+			err)
 	}
 	return startime.Time(parsed), nil
 }
@@ -97,7 +114,8 @@ func isValidTimezone(_ *script.Thread, args *script.Args) (starlark.Value, error
 
 func location(args *script.Args) *time.Location {
 	zone, err := time.LoadLocation(args.String("location"))
-	if args.Reject("location", err); err != nil {
+	args.Reject("location", err)
+	if err != nil {
 		return time.UTC
 	}
 	return zone

@@ -19,9 +19,12 @@ import (
 // Module returns the yaml module.
 func Module() *script.Module {
 	return script.NewModule("yaml", "YAML 1.2, with keys in their order and integers of any size.",
-		script.Func("yaml.decode", "Returns the value of one YAML document. `yes`, `no`, dates and numbers with a leading zero stay text.", decode,
+		script.Func("yaml.decode",
+			"Returns the value of one YAML document. `yes`, `no`, dates and numbers with a leading zero stay text.",
+			decode,
 			script.Required("text", "A string, or bytes.")),
-		script.Func("yaml.encode", "Returns a value as YAML, quoting text that any YAML version could take for something else.", encode,
+		script.Func("yaml.encode",
+			"Returns a value as YAML, quoting text that any YAML version could take for something else.", encode,
 			script.Required("x", "The value.")),
 	)
 }
@@ -39,7 +42,8 @@ func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 
 func encode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	out := &boundedBuffer{limit: t.Instance().Limits().ValueSize}
-	if args.Reject("x", value.CheckExtent(args.Value("x"), out.limit)); args.Err() != nil {
+	args.Reject("x", value.CheckExtent(args.Value("x"), out.limit))
+	if args.Err() != nil {
 		return nil, args.Err()
 	}
 	root, err := nodeOf(args.Value("x"), 0)
@@ -61,7 +65,8 @@ type boundedBuffer struct {
 }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.err = value.CheckSize(b.text.Len()+len(p), b.limit); b.err != nil {
+	b.err = value.CheckSize(b.text.Len()+len(p), b.limit)
+	if b.err != nil {
 		return 0, b.err
 	}
 	return b.text.Write(p)
@@ -103,7 +108,8 @@ func scalarOf(v starlark.Value) (*yaml.Node, error) {
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch v := v.(type) {
 	case starlark.String:
-		if node.Value = strings.ToValidUTF8(string(v), "\uFFFD"); needsQuotes(node.Value) {
+		node.Value = strings.ToValidUTF8(string(v), "\uFFFD")
+		if needsQuotes(node.Value) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 		node.Tag = "!!str"
@@ -114,7 +120,8 @@ func scalarOf(v starlark.Value) (*yaml.Node, error) {
 		if err != nil {
 			return nil, fmt.Errorf("YAML cannot hold a %s", v.Type())
 		}
-		if node.Value = strings.Trim(string(text), `"`); text[0] == '"' {
+		node.Value = strings.Trim(string(text), `"`)
+		if text[0] == '"' {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	}
