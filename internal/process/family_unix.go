@@ -8,14 +8,12 @@ import (
 	"syscall"
 )
 
-// A family is the sessions that a command's programs lead. A session of its own
-// gives each a process group to signal, and no terminal: a program that would
+// A family is the session that a program leads, and those that it has made. A session
+// gives it a process group to signal, and no terminal: a program that would
 // prompt fails at once, where a mere group would be suspended for ever.
 type family struct{ sessions []int }
 
 func (f *family) start(path string, argv []string, attr *os.ProcAttr) (*os.Process, error) {
-	// The number of a group that has ended may be given to a stranger.
-	f.sessions = slices.DeleteFunc(f.sessions, func(id int) bool { return !exists(id) })
 	attr.Sys = &syscall.SysProcAttr{Setsid: true}
 	child, err := os.StartProcess(path, argv, attr)
 	if err == nil {
@@ -29,7 +27,7 @@ func exists(group int) bool { return syscall.Kill(-group, 0) == nil }
 func (f *family) signal(signals ...syscall.Signal) {
 	for _, group := range f.liveGroups() {
 		for _, signal := range signals {
-			_ = syscall.Kill(-group, signal) // it may have just ended
+			_ = syscall.Kill(-group, signal) // It may have just ended.
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -16,23 +15,26 @@ import (
 // has no TERM, so stopping is immediate.
 type family struct{ job windows.Handle }
 
-func (f *family) start(path string, argv []string, attr *os.ProcAttr) (child *os.Process, err error) {
+func (f *family) start(path string, argv []string, attr *os.ProcAttr) (*os.Process, error) {
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".bat" || ext == ".cmd" {
-		if slices.ContainsFunc(argv[1:], func(arg string) bool { return strings.ContainsAny(arg, "\"%!^&|<>()\r\n") }) {
-			return nil, errors.New(`cmd.exe would interpret an argument of this batch file that holds one of " % ! ^ & | < > ( ) or a line break`)
+		if strings.ContainsAny(strings.Join(argv[1:], ""), "\"%!^&|<>()\r\n") {
+			return nil, errors.New(`cmd.exe would interpret an argument of this batch file that holds one of ` +
+				`" % ! ^ & | < > ( ) or a line break`)
 		}
 		argv = append([]string{path}, argv[1:]...)
 	}
-	if f.job == 0 {
-		if f.job, err = windows.CreateJobObject(nil, nil); err != nil {
-			return nil, err
-		}
-		if err := f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
-			return nil, err
-		}
+	var err error
+	f.job, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	// If this process is killed, its handle closes, and the command leaves nothing behind.
+	if err := f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+		return nil, err
 	}
 	attr.Sys = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
-	if child, err = os.StartProcess(path, argv, attr); err != nil {
+	child, err := os.StartProcess(path, argv, attr)
+	if err != nil {
 		return nil, err
 	}
 	// This fails only for a process that has already ended.

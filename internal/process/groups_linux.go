@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bytes"
 	"os"
 	"slices"
 	"strconv"
@@ -17,21 +16,21 @@ func (f *family) liveGroups() []int {
 	if len(f.sessions) == 0 {
 		return nil
 	}
-	sessionOf := allSessions()
-	if len(sessionOf) == 0 {
+	sessions := allSessions()
+	if len(sessions) == 0 {
 		return f.signalledGroups()
 	}
 	var groups []int
 	for i := 0; i < len(f.sessions); i++ {
-		for pid, session := range sessionOf {
+		for pid, session := range sessions {
 			if session != f.sessions[i] {
 				continue
 			}
-			if group, err := unix.Getpgid(pid); err == nil && !slices.Contains(groups, group) && running(pid) {
+			if group, err := unix.Getpgid(pid); err == nil && !slices.Contains(groups, group) && isAlive(pid) {
 				groups = append(groups, group)
 			}
 			for _, child := range children(pid) {
-				if own, known := sessionOf[child]; known && !slices.Contains(f.sessions, own) {
+				if own, known := sessions[child]; known && !slices.Contains(f.sessions, own) {
 					f.sessions = append(f.sessions, own)
 				}
 			}
@@ -48,19 +47,20 @@ func allSessions() map[int]int {
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(-1)
-	sessionOf := make(map[int]int, len(names))
+	sessions := make(map[int]int, len(names))
 	for _, pid := range numbers(names) {
 		if session, err := unix.Getsid(pid); err == nil {
-			sessionOf[pid] = session
+			sessions[pid] = session
 		}
 	}
-	return sessionOf
+	return sessions
 }
 
-func running(pid int) bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return len(afterName) > 1 && afterName[1] != 'Z' && afterName[1] != 'X'
+// isAlive reports whether a process has not ended. One that cannot be inspected,
+// as for a lack of descriptors, counts as alive.
+func isAlive(pid int) bool {
+	p, err := inspect(pid)
+	return !isGone(err) && !p.dead
 }
 
 func children(pid int) (pids []int) {

@@ -57,3 +57,11 @@ func environmentOf(pid int) []string {
 	words, _ := unix.SysctlRaw("kern.procargs2", pid) // It may have just ended.
 	return strings.Split(string(words), "\x00")
 }
+
+// processesInUse counts this user's processes.
+func processesInUse() int {
+	entries, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid()) // Without a count, a shortage is still waited out.
+	return len(entries)
+}
+
+func spareInControlGroup() int { return unlimited }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -54,14 +55,15 @@ func inspect(pid int) (info, error) {
 		return n
 	}
 	p := info{pid: pid, parent: number(parent), group: number(group), session: number(session)}
+	p.threads = number(threads)
 	p.started, err = strconv.ParseUint(fields[started-state], 10, 64)
 	// A process whose first thread has ended shows as a zombie while the others run.
-	p.dead = strings.ContainsAny(fields[0], "ZX") && number(threads) <= 1
+	p.dead = strings.ContainsAny(fields[0], "ZX") && p.threads <= 1
 	return p, err
 }
 
 // readShort reads a one-line file about a process. It is on the path of every
-// command, and makes three system calls where os.ReadFile makes ten.
+// command, so it spares the system calls that an os.File would add.
 func readShort(pid int, name string) (string, error) {
 	file, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -104,13 +106,53 @@ func bootID() (string, error) {
 	return id, nil
 }
 
+func isOwn(pid int) bool {
+	var folder syscall.Stat_t
+	return syscall.Stat("/proc/"+strconv.Itoa(pid), &folder) == nil && int(folder.Uid) == os.Geteuid()
+}
+
 // environmentOf returns the environment that a process of this user started with.
 func environmentOf(pid int) []string {
-	path := "/proc/" + strconv.Itoa(pid) + "/environ"
-	var file syscall.Stat_t
-	if syscall.Stat(path, &file) != nil || int(file.Uid) != os.Geteuid() {
+	if !isOwn(pid) {
 		return nil
 	}
-	pairs, _ := os.ReadFile(path) // It may have just ended.
+	pairs, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // It may have just ended.
 	return strings.Split(string(pairs), "\x00")
+}
+
+// processesInUse counts this user's threads, each of which counts against the limit on processes.
+func processesInUse() int {
+	all, _ := allProcesses() // Without a count, a shortage is still waited out.
+	count := 0
+	for _, p := range all {
+		if isOwn(p.pid) {
+			count += p.threads
+		}
+	}
+	return count
+}
+
+// spareInControlGroup returns what the limits of a container or a service leave, under cgroup v2.
+func spareInControlGroup() int {
+	groups, _ := os.ReadFile("/proc/self/cgroup")
+	_, group, _ := strings.Cut(string(groups), "0::")
+	spare := unlimited
+	for group = path.Join("/", strings.TrimSpace(group)); ; group = path.Dir(group) {
+		limit, err := readNumber("/sys/fs/cgroup" + group + "/pids.max")
+		if err == nil {
+			current, _ := readNumber("/sys/fs/cgroup" + group + "/pids.current")
+			spare = min(spare, limit-current)
+		}
+		if group == "/" {
+			return spare
+		}
+	}
+}
+
+func readNumber(file string) (int, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
 }

@@ -20,6 +20,7 @@ type info struct {
 	pid, parent, group, session int
 	// started is the time of its start, in the system's own unit.
 	started uint64
+	threads int
 	// dead says that it has ended, and that its parent has not collected it yet.
 	dead bool
 }

@@ -188,6 +188,9 @@ func (s *scanner) scanPlaceholder() error {
 			err = s.emit(nameToken, nameSize(rest))
 		case isDigit(firstRune(strings.TrimPrefix(rest, "-"))):
 			err = s.emit(numberToken, 1+span(rest[1:], func(r rune) bool { return isDigit(r) || r == '.' }))
+		case rest[0] == '.' && s.src[s.at-1] == ' ' && nameSize(rest[1:]) > 0:
+			// This is a Go template, such as {{json .Config}} for docker.
+			err = errors.New("it has a space before a dot")
 		case strings.ContainsRune(".|[](),", rune(rest[0])):
 			err = s.emit(symbolToken, 1)
 		default:

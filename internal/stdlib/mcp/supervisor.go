@@ -102,7 +102,7 @@ func (s *supervisor) current(ctx context.Context, env *effect.Env, command *shel
 		}
 		env.Logged("warn", fmt.Sprintf("respawning the MCP server %q: %v", command, last.service.Err()))
 	}
-	service, err := command.Start(env)
+	service, err := command.Start(ctx, env)
 	if err != nil {
 		return nil, engine.Fail(engine.Permanent, err)
 	}

@@ -26,6 +26,9 @@ type rig struct {
 	dir   string
 	lines []string
 	onRow func(line string)
+
+	mark             string
+	started, targets []string
 }
 
 func newRig(t testing.TB, limits ...script.Limits) *rig {
@@ -35,17 +38,21 @@ func newRig(t testing.TB, limits ...script.Limits) *rig {
 	return r
 }
 
-func (r *rig) ReadFile()      {}
-func (r *rig) Mark() string   { return "" }
-func (r *rig) Started(string) {}
+func (r *rig) ReadFile()               {}
+func (r *rig) Spend(engine.Usage)      {}
+func (r *rig) Mark() string            { return r.mark }
+func (r *rig) Started(identity string) { r.started = append(r.started, identity) }
 
-func (r *rig) BeginEffect(engine.Effect) error { return nil }
-func (r *rig) Spend(engine.Usage)              {}
+func (r *rig) BeginEffect(change engine.Effect) error {
+	r.targets = change.Targets
+	return nil
+}
 
 func (r *rig) HasVariable(string) bool { return false }
 
 func (r *rig) Output(line string) {
-	if r.lines = append(r.lines, line); r.onRow != nil {
+	r.lines = append(r.lines, line)
+	if r.onRow != nil {
 		r.onRow(line)
 	}
 }

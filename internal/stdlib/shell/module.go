@@ -22,7 +22,8 @@ func Module() *script.Module {
 			slices.Concat([]script.Param{
 				script.Required("command", "A bash script, or a list of a program and its arguments."),
 				script.KeywordOnly(),
-				script.Optional("vars", starlark.None, "The values of the command's placeholders, such as `ctx.variables`. Without it, `{{…}}` is plain text, and a script that names one of the task's variables is refused."),
+				script.Optional("vars", starlark.None, "The values of the command's placeholders, such as `ctx.variables`. "+
+					"Without it, `{{…}}` is plain text, and a script that names one of the task's variables is refused."),
 			}, Params(), []script.Param{
 				script.Optional("ok_codes", starlark.None, "The exit codes that are not an error. By default, all."),
 				script.Optional("timeout", starlark.None, "How long the command may take."),
@@ -31,16 +32,16 @@ func Module() *script.Module {
 
 func run(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	vars := mapping{script.As[starlark.IterableMapping](args, "vars", "dict")}
-	command := read(args, "command", args.Has("vars"))
+	command := read(args, "command", args.Has("vars")).withStreams(args)
 	if text, ok := args.Value("command").(starlark.String); ok && !args.Has("vars") {
 		args.Reject("command", checkUnfilled(effect.Of(t).Attempt, string(text)))
 	}
-	j := &job{timeout: args.Duration("timeout")}
+	j := &job{command: command, timeout: args.Duration("timeout")}
 	if args.Err() != nil {
 		return nil, args.Err()
 	}
 	j.stderr.keep = true
-	if err := command.perform(t, vars, j, "sh.run"); err != nil {
+	if err := j.perform(t, vars, "sh.run"); err != nil {
 		return nil, err
 	}
 	return value.NewStruct(
@@ -58,7 +59,8 @@ func checkUnfilled(attempt effect.Attempt, text string) error {
 	}
 	for _, ref := range expr.ParseProse(text).Refs() {
 		if attempt.HasVariable(ref.Name) {
-			return fmt.Errorf(`nothing fills in {{%s}}: add vars = ctx.variables, and write {{"{{"}} where the braces are meant`, ref.Name)
+			return fmt.Errorf(`nothing fills in {{%s}}: add vars = ctx.variables, `+
+				`and write {{"{{"}} where the braces are meant`, ref.Name)
 		}
 	}
 	return nil

@@ -11,24 +11,24 @@ import (
 )
 
 const (
-	tailBytes = 2000 // how much of stderr a failure quotes
+	tailBytes = 2000 // A failure quotes at most this much of stderr.
 	tailLines = 20
 
-	liveLineBytes = 16 << 10 // where live display breaks an endless line
-	liveLines     = 100_000  // how many lines of one command it shows
+	liveLineBytes = 16 << 10 // Live display breaks an endless line here.
+	liveLines     = 100_000  // It shows at most this many lines of one command.
 )
 
 var readBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // A stream collects one of a command's outputs.
 type stream struct {
-	name string // "stdout" or "stderr"
-	keep bool   // whether text is wanted
+	name string // This is "stdout" or "stderr".
+	keep bool   // This says that text is wanted.
 	live *display
 
-	text    strings.Builder // all of it, unmasked
-	tail    []byte          // its end, masked
-	partial []byte          // the line that is not complete yet, masked
+	text    strings.Builder // This is all of it, unmasked.
+	tail    []byte          // This is its end, masked.
+	partial []byte          // This is the line that is not complete yet, masked.
 }
 
 // drain reads from until its end. Its only error is for more than limit bytes.
@@ -38,16 +38,18 @@ func (s *stream) drain(from io.Reader, limit int, secrets *value.Secrets) error 
 	masker := secrets.Writer(s)
 	for size := 0; ; {
 		n, err := from.Read(buf[:])
-		if size += n; size > limit {
-			return fmt.Errorf("output %w: the command wrote more than %d bytes to %s; redirect it to a file", value.ErrLimit, limit, s.name)
+		size += n
+		if size > limit {
+			return fmt.Errorf("output %w: the command wrote more than %d bytes to %s; redirect it to a file",
+				value.ErrLimit, limit, s.name)
 		}
 		if s.keep {
-			s.text.Grow(n) // doubles, where Write alone would copy five times over
+			s.text.Grow(n) // This doubles, where Write alone would copy five times over.
 			s.text.Write(buf[:n])
 		}
 		_, _ = masker.Write(buf[:n])
 		if err != nil {
-			if err == io.EOF { // a stream that was cut off may end in half a secret
+			if err == io.EOF { // A stream that was cut off may end in half a secret.
 				_ = masker.Flush()
 			}
 			if len(s.partial) > 0 {
@@ -60,16 +62,19 @@ func (s *stream) drain(from io.Reader, limit int, secrets *value.Secrets) error 
 
 // Write takes masked text.
 func (s *stream) Write(p []byte) (int, error) {
-	if s.tail = append(s.tail, p[max(len(p)-tailBytes-1, 0):]...); len(s.tail) > 2*tailBytes {
+	s.tail = append(s.tail, p[max(len(p)-tailBytes-1, 0):]...)
+	if len(s.tail) > 2*tailBytes {
 		s.tail = append(s.tail[:0], s.tail[len(s.tail)-tailBytes-1:]...)
 	}
 	if s.live == nil {
 		return len(p), nil
 	}
 	for piece := range bytes.Lines(p) {
-		if s.partial = append(s.partial, piece...); piece[len(piece)-1] == '\n' || len(s.partial) >= liveLineBytes {
+		s.partial = append(s.partial, piece...)
+		if piece[len(piece)-1] == '\n' || len(s.partial) >= liveLineBytes {
 			more := s.live.show(s.partial)
-			if s.partial = s.partial[:0]; !more {
+			s.partial = s.partial[:0]
+			if !more {
 				break
 			}
 		}
@@ -102,7 +107,8 @@ func (d *display) show(line []byte) bool {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch d.shown++; {
+	d.shown++
+	switch {
 	case d.shown <= liveLines:
 		d.output(string(bytes.TrimRight(line, "\r\n")))
 	case d.shown == liveLines+1:

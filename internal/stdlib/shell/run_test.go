@@ -30,7 +30,7 @@ func TestSimpleCommandStartsOneProcess(t *testing.T) {
 	}
 	t.Setenv("PATH", t.TempDir()) // no bash to start first, or to replace itself
 	r := newRig(t)
-	for _, command := range []any{`A=1 {{sh}} -c 'echo $PPID' {{sh}} 2>&1`, []string{sh, "-c", "echo $PPID"}} {
+	for _, command := range []any{`{{sh}} -c 'echo $PPID' "{{sh}}" # a comment`, []string{sh, "-c", "echo $PPID"}} {
 		if parent, err := r.run(command, nil, named{"sh": sh}); parent != strconv.Itoa(os.Getpid()) {
 			t.Errorf("%v: the program's parent is %q (%v), want this process", command, parent, err)
 		}
@@ -53,7 +53,7 @@ func TestOptions(t *testing.T) {
 	check("printenv PWD", named{"cwd": "{{dir}}"}, r.dir)
 	check("printenv A B", named{"env": named{"A": "<{{n}}>", "B": 4}}, "<3>\n4")
 	check("echo a; exit 3", named{"ok_codes": starlark.Tuple{data(0), data(3)}}, "a")
-	check(`echo "$HOST_ONLY$HOME"; env | cut -d= -f1 | sort`, nil, "\nPATH\nPWD")
+	check(`echo "$HOST_ONLY$HOME"; env | cut -d= -f1 | grep -vx -e _ -e SHLVL | sort`, nil, "\nPATH\nPWD")
 	check(`echo $HOST_ONLY`, nil, "")
 	r.world.Environ = os.Environ
 	check("printenv HOST_ONLY", nil, "host")
@@ -114,7 +114,7 @@ func TestFailureQuotesTheEndOfStderr(t *testing.T) {
 	}
 	if runtime.GOOS == "linux" {
 		_, err = newRig(t).run("echo a > {{full}}", nil, named{"full": "/dev/full"})
-		wantError(t, err, "no space left")
+		wantError(t, err, "No space left")
 	}
 }
 
@@ -237,6 +237,23 @@ func TestCancellationSendsTermThenKill(t *testing.T) {
 	}
 }
 
+func TestARecordedCommandCanBeFound(t *testing.T) {
+	r := newRig(t)
+	r.mark = "run/task"
+	for _, command := range []any{[]string{"printenv", "STARFLOW_TASK"}, `printenv STARFLOW_TASK | tee "out {{v}}"`} {
+		got, err := r.run(command, named{"env": named{"STARFLOW_TASK": "other"}}, named{"v": "a"})
+		if got != r.mark {
+			t.Errorf("%v: got %q, %v", command, got, err)
+		}
+	}
+	if len(r.started) != 2 || r.started[0] == r.started[1] {
+		t.Errorf("got the identities %q", r.started)
+	}
+	if want := []string{"printenv", "STARFLOW_TASK", "tee", "out a"}; !slices.Equal(r.targets, want) {
+		t.Errorf("got the targets %q, want %q", r.targets, want)
+	}
+}
+
 // BenchmarkCommand compares each kind of command with starting its program directly.
 func BenchmarkCommand(b *testing.B) {
 	program, err := exec.LookPath("true")
@@ -246,7 +263,8 @@ func BenchmarkCommand(b *testing.B) {
 	for _, c := range []struct {
 		name    string
 		command any
-	}{{"list", []string{program, "{{v}}"}}, {"simple", program + " {{v}}"}, {"builtin", "echo {{v}}"}, {"bash", program + " {{v}} $((1))"}} {
+	}{{"list", []string{program, "{{v}}"}}, {"simple", program + " {{v}}"},
+		{"bash", program + " {{v}} $((1))"}} {
 		b.Run(c.name, func(b *testing.B) {
 			r := newRig(b)
 			r.world.Environ = os.Environ

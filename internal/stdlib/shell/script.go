@@ -9,106 +9,118 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
+// The parser recurses, so a script's size and what can nest in it are bounded.
 const (
-	maxScript = 1 << 20 // bytes; the parser recurses
-	// maxOpeners bounds what can nest or chain, and so the depth of the tree.
+	maxScript  = 1 << 20
 	maxOpeners = 20_000
 )
 
-// A program is a script in which each placeholder has become a variable.
-type program struct {
-	source string
-	// plan parses source again on first use: a tree takes kilobytes, and many
-	// commands are only checked, or never reached.
-	plan func() (*plan, error)
-	// evaluatesData says that values may reach arithmetic indirectly.
-	evaluatesData bool
-}
+// parsers are kept, because a new one costs more than parsing a short command.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
 
-// A plan is how a program runs: in bash, or else by interpreting its tree.
-type plan struct {
-	needsBash string // what the built-in interpreter cannot run
-	tree      *syntax.File
-	middles   map[syntax.Pos]bool // the starts of the stages between two pipes
-}
+// parse reads a script as bash would. Offsets in the tree are those of source.
+func parse(source string) (*syntax.File, error) {
+	openers := 0
+	for _, opener := range "({[`|&!" {
+		openers += strings.Count(source, string(opener))
+	}
+	if len(source) > maxScript || openers > maxOpeners {
+		return nil, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file",
+			value.ErrLimit, maxScript, maxOpeners)
+	}
+	parser := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(parser)
 
-func newPlan(source string, slots []slot) (*plan, error) {
-	tree, err := parse(source)
-	if err != nil {
-		return nil, err
+	// The parser drops the CR of a CRLF, which bash keeps as part of a word.
+	source = strings.ReplaceAll(source, "\r", "\x01")
+	tree, err := parser.Parse(strings.NewReader(source), "")
+	if err != nil || !strings.Contains(source, "\\\n") {
+		return tree, err
 	}
-	need := needsBash(tree, source)
-	if need == "" {
-		return &plan{tree: tree, middles: middleStages(tree)}, nil
-	}
-	for i := range slices.Backward(slots) {
-		need = strings.ReplaceAll(need, slots[i].reference(i), slots[i].String())
-	}
-	return &plan{needsBash: need}, nil
-}
-
-// mark returns a template's text with markers for its placeholders, which it adds to slots.
-func mark(parts []expr.Part, slots *[]slot) (string, error) {
-	var marked strings.Builder
-	for _, part := range parts {
-		if part.Placeholder != nil {
-			marked.WriteString(marker(len(*slots)))
-			*slots = append(*slots, slot{Placeholder: part.Placeholder})
-		} else if at := strings.IndexAny(part.Text, "\x00"+markerStart+markerEnd); at >= 0 {
-			return "", fmt.Errorf("a command cannot hold the character %+q", []rune(part.Text[at:])[0])
-		}
-		marked.WriteString(part.Text)
-	}
-	return marked.String(), nil
-}
-
-// compile parses a marked script, and decides where its slots stand.
-func compile(marked string, slots []slot) (p *program, readsInput func() bool, err error) {
-	if isTooLarge(marked) {
-		return nil, nil, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file", value.ErrLimit, maxScript, maxOpeners)
-	}
-	tree, err := parse(marked)
-	if err == nil {
-		if ended := endTests(tree, marked); ended != marked {
-			marked = ended
-			tree, err = parse(marked)
+	// The parser carries a command on after a comment that ends in a backslash, and bash does not.
+	mended := []byte(source)
+	for node := range syntax.Preorder(tree) {
+		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\\\n") {
+			start := min(int(comment.Hash.Offset()), len(source))
+			if at := strings.Index(source[start:], "\\\n"); at >= 0 {
+				mended[start+at] = ' '
+			}
 		}
 	}
-	if err != nil {
-		return nil, nil, syntaxError(err, marked, slots)
-	}
-	if len(tree.Stmts) == 0 {
-		return nil, nil, errors.New("the command is empty")
-	}
-	s := survey{slots: slots}
-	if s.examine(tree); s.err != nil {
-		return nil, nil, s.err
-	}
-	readsInput = func() bool { return readsCode(tree, asWritten) || readsCode(tree, s.atWorst) }
-	p = &program{source: marked, evaluatesData: s.evaluatesData(tree)}
-	if len(slots) > 0 {
-		if p.source, err = s.rewrite(marked); err != nil {
-			return nil, nil, err
-		}
-		if s.verify(parse(p.source)); s.err != nil {
-			return nil, nil, s.err
-		}
-	}
-	p.plan = sync.OnceValues(func() (*plan, error) { return newPlan(p.source, slots) })
-	return p, readsInput, nil
+	return parser.Parse(strings.NewReader(string(mended)), "")
 }
 
-func isTooLarge(source string) bool {
-	return len(source) > maxScript || countAny(source, "({[`|&!") > maxOpeners
+// syntaxError quotes the line of a fault, with its placeholders as they were written.
+func syntaxError(err error, marked string, slots []slot) error {
+	var at syntax.Pos
+	if fault, ok := errors.AsType[syntax.ParseError](err); ok {
+		at = fault.Pos
+	} else if fault, ok := errors.AsType[syntax.LangError](err); ok {
+		at = fault.Pos
+	} else {
+		return err
+	}
+	message := strings.TrimPrefix(err.Error(), at.String()+": ")
+	lines := strings.Split(marked, "\n")
+	if at.Line() > 0 && int(at.Line()) <= len(lines) {
+		message += fmt.Sprintf(", in line %d", at.Line())
+		// A long line is left out, because a cut could halve a secret.
+		if line := strings.TrimSpace(lines[at.Line()-1]); len(line) <= 200 {
+			message += ": " + line
+		}
+	}
+	return errors.New("bad shell syntax: " + asWritten(message, slots))
 }
 
-func countAny(text, chars string) (n int) {
-	for _, c := range chars {
-		n += strings.Count(text, string(c))
+func asWritten(marked string, slots []slot) string {
+	return fill(marked, func(i int) string { return slots[i].String() })
+}
+
+// isSimple reports whether a script is one program and its arguments, with
+// nothing for a shell to do but to remove quotes.
+func isSimple(tree *syntax.File, source string) bool {
+	// Line continuations and carriage returns are left to bash, which reads them best.
+	if len(tree.Stmts) != 1 || strings.Contains(source, "\\\n") || strings.Contains(source, "\r") {
+		return false
 	}
-	return n
+	for node := range syntax.Preorder(tree.Stmts[0]) {
+		simple := false
+		switch node := node.(type) {
+		case *syntax.CallExpr, *syntax.Lit, *syntax.Comment:
+			simple = true
+		case *syntax.Stmt:
+			simple = !node.Negated && !node.Background
+		case *syntax.Word:
+			simple = !slices.ContainsFunc(node.Parts, func(part syntax.WordPart) bool {
+				text, unquoted := part.(*syntax.Lit)
+				return unquoted && strings.ContainsAny(text.Value, "*?[{~$")
+			})
+		case *syntax.SglQuoted:
+			simple = !node.Dollar
+		case *syntax.DblQuoted:
+			simple = !node.Dollar
+		}
+		if !simple {
+			return false
+		}
+	}
+	return true
+}
+
+// wordsOf returns the arguments, assigned values and redirected files of a script.
+func wordsOf(tree *syntax.File) []string {
+	var words []string
+	var documents []*syntax.Word
+	for node := range syntax.Preorder(tree) {
+		if redirect, ok := node.(*syntax.Redirect); ok {
+			documents = append(documents, redirect.Hdoc)
+		}
+		if word, ok := node.(*syntax.Word); ok && !slices.Contains(documents, word) {
+			words = append(words, unquote(word))
+		}
+	}
+	return words
 }

@@ -2,14 +2,15 @@ package shell
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/starflow-lang/starflow/internal/process"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -27,17 +28,16 @@ func ServiceParams() []script.Param {
 
 // ReadServiceCommand reads a command, and records any fault in args.
 func ReadServiceCommand(args *script.Args) *ServiceCommand {
-	r, _ := readPlaced(args, "command", false)
-	return &ServiceCommand{r.Command}
+	return &ServiceCommand{read(args, "command", false).Command}
 }
 
-func (c *ServiceCommand) String() string { return strings.Join(c.command.marked, " ") }
+func (c *ServiceCommand) String() string { return c.command.marked }
 
 // Key is equal for commands that start the same thing.
 func (c *ServiceCommand) Key() string {
-	key := fmt.Sprintf("%q %v", c.command.marked, c.command.dir.constant)
-	for _, v := range c.command.env {
-		key += fmt.Sprintf(" %q=%v", v.key, v.constant)
+	key := fmt.Sprintf("%q %q %v", c.command.script, c.command.words, c.command.dir.given)
+	for _, entry := range c.command.env {
+		key += fmt.Sprintf(" %q=%v", entry.key, entry.given)
 	}
 	return key
 }
@@ -47,46 +47,44 @@ type Service struct {
 	Stdin  io.WriteCloser
 	Stdout io.ReadCloser
 
-	job           job
-	ours          streams
-	hurry         <-chan struct{}
-	ended, silent chan struct{} // the command's end, and its stderr's
-	err           error
-	cancel        context.CancelFunc
-	stop          sync.Once
+	job    *job
+	child  *process.Process
+	hurry  <-chan struct{}
+	ended  chan struct{} // This is closed when the command has ended.
+	silent chan struct{} // This is closed when its stderr has.
+	err    error
+	stop   sync.Once
 }
 
 // Start starts the service, whose caller has checked the grant and begun the
 // effect. It inherits no variable that holds a secret, unless its env names it.
-func (c *ServiceCommand) Start(env *effect.Env) (_ *Service, err error) {
-	s := &Service{hurry: env.Hurry, ended: make(chan struct{}), silent: make(chan struct{})}
-	j := &s.job
+// ctx bounds only the wait for room to start.
+func (c *ServiceCommand) Start(ctx context.Context, env *effect.Env) (*Service, error) {
+	j := &job{command: c.command}
 	j.env = slices.DeleteFunc(inherited(&env.Grants), func(pair string) bool {
 		_, text, _ := strings.Cut(pair, "=")
 		return text != "" && env.Secrets.Mask(text) == "***"
 	})
-	if err := c.command.prepare(env, nil, j); err != nil {
+	if err := j.render(env, nil); err != nil {
 		return nil, err
 	}
-	if j.dir, err = workingDir(j.dir); err != nil {
-		return nil, err
-	}
-	j.env.set("PWD", j.dir)
-	theirs, ours, err := connect(true)
+	child, err := j.start(ctx, true)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start the command: %w", err)
+		j.removeValuesFile()
+		return nil, err
 	}
-	s.Stdin, s.Stdout, s.ours = ours[0], ours[1], ours
+	s := &Service{
+		Stdin: child.Stdin, Stdout: child.Stdout, job: j, child: child, hurry: env.Hurry,
+		ended: make(chan struct{}), silent: make(chan struct{}),
+	}
 	go func() {
 		defer close(s.silent)
-		_ = j.stderr.drain(ours[2], math.MaxInt, &env.Secrets) // only its end is kept
+		_ = j.stderr.drain(child.Stderr, math.MaxInt, &env.Secrets) // Only its end is kept.
 	}()
-	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel = cancel
 	go func() {
-		j.code, s.err = j.execute(ctx, theirs)
-		close(s.ended) // first, so that whoever reads the end of Stdout knows why
-		theirs.close()
+		defer close(s.ended)
+		j.code, s.err = child.Wait()
+		j.removeValuesFile()
 	}()
 	return s, nil
 }
@@ -97,23 +95,14 @@ func (s *Service) Ended() <-chan struct{} { return s.ended }
 // Stop closes the service's input, stops whatever still runs a moment later,
 // and returns when all has ended. It may be called again, from any goroutine.
 func (s *Service) Stop() {
-	const moment = 100 * time.Millisecond
-	await := func(done <-chan struct{}) {
-		select {
-		case <-done:
-		case <-time.After(moment):
-		}
-	}
 	s.stop.Do(func() {
 		s.Stdin.Close()
-		await(s.ended)
-		s.cancel()
-		s.job.group.Stop(s.hurry)
-		await(s.silent)
-		s.ours.close()
+		awaitBriefly(s.ended)
+		s.child.Stop(s.hurry)
+		awaitBriefly(s.silent)
+		s.child.Close()
 		<-s.silent
 		<-s.ended
-		s.job.group.Release()
 	})
 }
 
@@ -122,5 +111,5 @@ func (s *Service) Err() error {
 	if s.err != nil {
 		return s.err
 	}
-	return fmt.Errorf("exit code %d%s", s.job.code, strings.TrimSuffix(": "+s.job.stderr.ending(), ": "))
+	return errors.New(s.job.ending())
 }

@@ -1,18 +1,16 @@
 // Package shell runs commands: the body of task(run = …), and sh.run.
 //
-// A script is parsed once, and each placeholder becomes a quoted reference to a
-// shell variable, so that data is never source. Scripts of a portable subset
-// run in this process, on mvdan.cc/sh's interpreter; bash runs all others.
+// A list of arguments or a single simple command runs directly, and all else in
+// bash. A script is parsed once, and each placeholder becomes a quoted reference
+// to a shell variable, so that a value is never part of any source.
 package shell
 
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
-	"mvdan.cc/sh/v3/expand"
 
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -22,22 +20,28 @@ import (
 
 // A Command is a parsed command with its options. It is immutable.
 type Command struct {
-	source string
-	marked []string // the script, or the arguments, with markers
+	marked string   // This is the command as it was written, with markers.
+	words  []string // These are its words without their quotes, with markers.
 	slots  []slot
-	script *program // nil for a list of arguments
+	// script is the source for bash. It is "" for a list of arguments.
+	script string
+	// direct says that the words are a program and its arguments.
+	direct             bool
+	evaluatesVariables bool
 
 	env        []variable
 	dir, stdin setting
-	okCodes    []int
+	// inputSlots are the placeholders of stdin, if the command runs its input as code.
+	inputSlots []slot
+	okCodes    []int // If this is nil, any code is allowed.
 	refs       []expr.Ref
 }
 
-// A setting is the value of an option: a template, or else a constant or a secret.
+// A setting is the value of an option. The zero value stands for none.
 type setting struct {
 	name     string
-	template *expr.Template
-	constant starlark.Value
+	given    starlark.Value
+	template *expr.Template // This is nil for a constant or a secret.
 }
 
 // A variable is one entry of env.
@@ -48,12 +52,14 @@ type variable struct {
 
 // Params describes the options of a command, which [New] reads.
 func Params() []script.Param {
-	return append(placeParams(), script.Optional("stdin", starlark.None, "The command's input: text, bytes or a `secret`. By default it has none."))
+	return append(placeParams(),
+		script.Optional("stdin", starlark.None, "The command's input: text, bytes or a `secret`. By default it has none."))
 }
 
 func placeParams() []script.Param {
 	return []script.Param{
-		script.Optional("env", starlark.None, "A dict of environment variables to add for the command. A value may be a `secret`."),
+		script.Optional("env", starlark.None,
+			"A dict of environment variables to add for the command. A value may be a `secret`."),
 		script.Optional("cwd", starlark.None, "The folder that the command runs in. By default, the working folder."),
 	}
 }
@@ -61,47 +67,15 @@ func placeParams() []script.Param {
 // New reads a command from the argument param, and its options from those of
 // [Params] and from ok_codes. It records any fault in args.
 func New(args *script.Args, param string) *Command {
-	c := read(args, param, true)
+	c := read(args, param, true).withStreams(args)
 	if c.okCodes == nil {
 		c.okCodes = []int{0}
 	}
 	return c
 }
 
-// readPlaced reads a command with its env and cwd.
-func readPlaced(args *script.Args, param string, templated bool) (r reader, readsInput func() bool) {
-	r = reader{new(Command), templated}
-	readsInput, err := r.command(args.Value(param))
-	args.Reject(param, err)
-	r.source = fill(strings.Join(r.marked, " "), func(i int) string { return r.slots[i].String() })
-	args.Reject("env", r.environment(args.Value("env")))
-	if args.String("cwd"); args.Has("cwd") {
-		r.dir, err = r.setting("cwd", args.Value("cwd"))
-		args.Reject("cwd", err)
-	}
-	return r, readsInput
-}
-
-// read is New. Unless templated is set, text holds no placeholders.
-func read(args *script.Args, param string, templated bool) *Command {
-	r, readsInput := readPlaced(args, param, templated)
-	var err error
-	if args.Has("stdin") {
-		if r.stdin, err = r.setting("stdin", args.Value("stdin")); err == nil && r.stdin.template != nil && len(r.stdin.template.Refs()) > 0 && readsInput != nil && readsInput() {
-			err = errors.New(`the command may run its input as shell code, and so a placeholder's value; pass it in env, and write "$VALUE" in the code ` +
-				"(if a $VARIABLE in the command is a host or a file, put it in double quotes)")
-		}
-		args.Reject("stdin", err)
-	}
-	if args.Has("ok_codes") {
-		r.okCodes, err = exitCodes(args.Value("ok_codes"))
-		args.Reject("ok_codes", err)
-	}
-	return r.Command
-}
-
 // Source returns the command as it was written.
-func (c *Command) Source() string { return c.source }
+func (c *Command) Source() string { return asWritten(c.marked, c.slots) }
 
 // Refs lists the variables that the command and its options use.
 func (c *Command) Refs() []expr.Ref { return c.refs }
@@ -109,98 +83,92 @@ func (c *Command) Refs() []expr.Ref { return c.refs }
 // Run runs the command, and returns its stdout less trailing newlines. The
 // output may hold secrets; errors and live lines are masked.
 func (c *Command) Run(t *script.Thread, vars expr.Vars) (string, error) {
-	j := new(job)
-	if err := c.perform(t, vars, j, "a command"); err != nil {
+	j := &job{command: c}
+	if err := j.perform(t, vars, "a command"); err != nil {
 		return "", err
 	}
-	out := j.stdout.text.String()
 	if onWindows {
-		return strings.TrimRight(out, "\r\n"), nil
+		return strings.TrimRight(j.stdout.text.String(), "\r\n"), nil
 	}
-	return strings.TrimRight(out, "\n"), nil
+	return strings.TrimRight(j.stdout.text.String(), "\n"), nil
 }
 
-// perform fills in j, and runs it.
-func (c *Command) perform(t *script.Thread, vars expr.Vars, j *job, what string) error {
-	env := effect.Of(t)
-	if !env.Commands {
-		return effect.Denied(what, "commands")
-	}
-	j.env = inherited(&env.Grants)
-	if err := c.prepare(env, vars, j); err != nil {
+// render fills in the job's values and options. The job has its inherited environment.
+func (j *job) render(env *effect.Env, vars expr.Vars) error {
+	c := j.command
+	var err error
+	j.values, err = bind(c.slots, vars)
+	if err != nil {
 		return err
 	}
-	return j.perform(t, what)
-}
-
-// prepare fills in j, which has its inherited environment.
-func (c *Command) prepare(env *effect.Env, vars expr.Vars, j *job) (err error) {
-	j.script, j.okCodes = c.script, c.okCodes
-	j.marked = c.marked[0]
-	if j.values, err = c.bind(vars); err != nil {
-		return err
+	j.words = c.fillWords(j.values)
+	if len(j.words) == 0 && c.script == "" {
+		return errEmpty
 	}
-	if c.script == nil {
-		if j.argv = c.arguments(j.values); len(j.argv) == 0 {
-			return errors.New("the command is empty")
-		}
-	}
-	for _, s := range c.env {
-		text, err := s.render(env, vars)
-		switch {
-		case err != nil:
+	for _, entry := range c.env {
+		text, err := entry.render(env, vars)
+		if err != nil {
 			return err
-		case strings.Contains(text, "\x00"):
-			return fmt.Errorf("%s %w", s.name, errNUL)
-		case s.template != nil && len(s.template.Refs()) > 0 && c.mayRun(text):
-			return fmt.Errorf("%s %w", s.name, errSubscript)
 		}
-		j.env.set(s.key, text)
+		if strings.Contains(text, "\x00") {
+			return fmt.Errorf("%s %w", entry.name, errNUL)
+		}
+		if c.evaluatesVariables && entry.hasPlaceholders() {
+			if _, err := noLiveSubscript(text); err != nil {
+				return fmt.Errorf("%s %w", entry.name, err)
+			}
+		}
+		j.env.set(entry.key, text)
 	}
-	if j.dir, err = c.dir.render(env, vars); err != nil {
+	if _, err := bind(c.inputSlots, vars); err != nil {
 		return err
-	} else if j.dir == "" && c.dir.name != "" {
-		return errors.New("cwd is empty")
 	}
 	j.stdin, err = c.stdin.render(env, vars)
-	return err
+	if err != nil {
+		return err
+	}
+	dir, err := c.dir.render(env, vars)
+	if err != nil {
+		return err
+	}
+	if dir == "" && c.dir.given != nil {
+		return errors.New("cwd is empty")
+	}
+	return j.enter(dir)
 }
 
-// bind returns the values of the slots.
-func (c *Command) bind(vars expr.Vars) ([]expand.Variable, error) {
-	values := make([]expand.Variable, len(c.slots))
-	for i := range c.slots {
-		v, err := c.slots[i].bind(vars)
+// bind returns the values of slots.
+func bind(slots []slot, vars expr.Vars) ([][]string, error) {
+	values := make([][]string, len(slots))
+	for i := range slots {
+		var err error
+		values[i], err = slots[i].bind(vars)
 		if err != nil {
 			return nil, err
 		}
-		if c.mayRun(v.Str) || slices.ContainsFunc(v.List, c.mayRun) {
-			return nil, fmt.Errorf("%s %w", c.slots[i], errSubscript)
-		}
-		values[i] = v
 	}
 	return values, nil
 }
 
-// mayRun reports whether the script's arithmetic might run part of text.
-func (c *Command) mayRun(text string) bool {
-	return c.script != nil && c.script.evaluatesData && holdsSubscript(text)
-}
-
-// arguments fills in a command that was given as a list.
-func (c *Command) arguments(values []expand.Variable) (argv []string) {
-	for _, arg := range c.marked {
-		if i, alone := soleMarker(arg); alone && values[i].Kind == expand.Indexed {
-			argv = append(argv, values[i].List...)
+// fillWords returns the command's words with their values in place.
+func (c *Command) fillWords(values [][]string) []string {
+	words := make([]string, 0, len(c.words))
+	for _, word := range c.words {
+		if index, ok := soleMarker(word); ok {
+			words = append(words, values[index]...)
 		} else {
-			argv = append(argv, fill(arg, func(i int) string { return values[i].Str }))
+			words = append(words, fill(word, func(i int) string { return strings.Join(values[i], " ") }))
 		}
 	}
-	return argv
+	return words
 }
 
+func (s setting) hasPlaceholders() bool { return s.template != nil && len(s.template.Refs()) > 0 }
+
 func (s setting) render(env *effect.Env, vars expr.Vars) (string, error) {
-	switch v := s.constant.(type) {
+	switch v := s.given.(type) {
+	case nil:
+		return "", nil
 	case value.Secret:
 		return env.Reveal(v)
 	case value.SecretText:
@@ -208,11 +176,11 @@ func (s setting) render(env *effect.Env, vars expr.Vars) (string, error) {
 		return v.Before + text + v.After, err
 	}
 	if s.template == nil {
-		return value.Text(s.constant), nil
+		return value.Text(s.given), nil
 	}
 	// A placeholder that stands alone may name a secret, except in a path.
 	if parts := s.template.Parts(); len(parts) == 1 && parts[0].Placeholder != nil && s.name != "cwd" {
-		v, _ := parts[0].Placeholder.Eval(vars) // rendering reports any error
+		v, _ := parts[0].Placeholder.Eval(vars) // Rendering reports any error.
 		if secret, ok := v.(value.Secret); ok {
 			return env.Reveal(secret)
 		}
@@ -223,31 +191,27 @@ func (s setting) render(env *effect.Env, vars expr.Vars) (string, error) {
 // Describe returns the command with its values in place and secrets masked, for
 // people to read. It is not what runs.
 func (c *Command) Describe(vars expr.Vars, secrets *value.Secrets) (string, error) {
-	values, err := c.bind(vars)
+	values, err := bind(c.slots, vars)
 	if err != nil {
 		return "", err
 	}
 	quoted := func(words []string) string {
 		shown := make([]string, len(words))
 		for i, word := range words {
-			if shown[i] = secrets.Mask(word); !isPlain(shown[i]) {
+			shown[i] = secrets.Mask(word)
+			if !consistsOf(shown[i], plainPunctuation) {
 				shown[i] = "'" + strings.ReplaceAll(shown[i], "'", `'\''`) + "'"
 			}
 		}
 		return strings.Join(shown, " ")
 	}
-	if c.script == nil {
-		return quoted(c.arguments(values)), nil
+	if c.script == "" {
+		return quoted(c.fillWords(values)), nil
 	}
-	return secrets.Mask(fill(c.marked[0], func(i int) string {
-		switch {
-		case c.slots[i].quoting == inComment:
-			return c.slots[i].String()
-		case values[i].Kind == expand.Indexed:
-			return quoted(values[i].List)
-		case c.slots[i].quoting == bare:
-			return quoted([]string{values[i].Str})
+	return secrets.Mask(fill(c.marked, func(i int) string {
+		if c.slots[i].quoting == bare {
+			return quoted(values[i])
 		}
-		return values[i].Str
+		return strings.Join(values[i], " ")
 	})), nil
 }
