@@ -24,6 +24,9 @@ type browser struct {
 
 func startBrowser(t *testing.T) *browser {
 	path, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("CI") != "" {
+		t.Fatal("chromium is not on PATH, and CI is set: install it, as .ci/run does")
+	}
 	if err != nil {
 		t.Skip("chromium is not on PATH")
 	}
