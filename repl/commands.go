@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +16,10 @@ import (
 
 // A command is a line that starts with a colon.
 type command struct {
-	name, usage, help string
-	run               func(r *repl, ctx context.Context, argument string) (shown string, err error)
+	name  string
+	usage string
+	help  string
+	run   func(r *repl, ctx context.Context, argument string) (shown string, err error)
 }
 
 func commands() []command {
@@ -26,7 +29,7 @@ func commands() []command {
 		{":step", "[X]", "Run X, pausing before each task.", (*repl).step},
 		{":history", "[N]", "List the last entries.", (*repl).listHistory},
 		{":help", "[NAME]", "Show this, or help(NAME).", (*repl).help},
-		{":quit", "", "Leave, as Ctrl-D does.", func(*repl, context.Context, string) (string, error) { return "", errQuit }},
+		{":quit", "", "Leave, as Ctrl-D does.", (*repl).quit},
 	}
 }
 
@@ -37,13 +40,17 @@ func commandNames() (names []string) {
 	return names
 }
 
+func (r *repl) isDefined(name string) bool {
+	return slices.Contains(r.session.Names(""), name)
+}
+
 // asCommand returns the command that line stands for, or "" if it is code.
 func (r *repl) asCommand(line string) string {
 	switch line {
 	case "help":
 		return ":help"
 	case "exit", "exit()", "quit", "quit()":
-		if !slices.Contains(r.session.Names(""), firstWord(line)) {
+		if !r.isDefined(firstWord(line)) {
 			return ":quit"
 		}
 	}
@@ -63,26 +70,49 @@ func (r *repl) command(ctx context.Context, line string) (string, error) {
 	return matches[0].run(r, ctx, strings.TrimSpace(line[len(name):]))
 }
 
-func (r *repl) load(ctx context.Context, file string) (string, error) {
-	if len(file) > 1 && strings.ContainsRune(`"'`, rune(file[0])) && file[0] == file[len(file)-1] {
-		file = file[1 : len(file)-1]
-	}
-	if file != "" {
-		r.Load = file
-	} else if r.Load == "" {
+func (*repl) quit(context.Context, string) (string, error) {
+	return "", errQuit
+}
+
+func (r *repl) load(ctx context.Context, argument string) (string, error) {
+	r.Load = cmp.Or(trimQuotes(argument), r.Load)
+	if r.Load == "" {
 		return "", errors.New("no file has been loaded yet: write :load FILE")
 	}
 	workflows, err := r.session.Load(ctx, filepath.ToSlash(r.Load))
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(err.Error(), "\n") && len(files(r.Load)) > 0:
-		err = fmt.Errorf("%w (did you mean %q?)", err, files(r.Load)[0])
-	case err != nil || !r.Interactive:
-	case len(workflows) == 0:
+	if err != nil {
+		return "", suggestFile(err, r.Load)
+	}
+	if !r.Interactive {
+		return "", nil
+	}
+	if len(workflows) == 0 {
 		fmt.Fprintf(r.Err, "Loaded %s.\n", r.Load)
-	default:
+	} else {
 		fmt.Fprintf(r.Err, "Loaded %s. Workflows: %s\n", r.Load, strings.Join(workflows, ", "))
 	}
-	return "", err
+	return "", nil
+}
+
+// trimQuotes takes off a pair of quotes around text.
+func trimQuotes(text string) string {
+	if len(text) > 1 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+// suggestFile adds to the error for a missing file a path that starts with its name.
+func suggestFile(err error, file string) error {
+	// An error of several lines quotes the script, so what is missing is some other file.
+	if !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "\n") {
+		return err
+	}
+	similar := completePath(file)
+	if len(similar) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w (did you mean %q?)", err, similar[0])
 }
 
 // subject returns the expression that a command is about: main, unless it names one.
@@ -90,7 +120,7 @@ func (r *repl) subject(name, expression string) (string, error) {
 	switch {
 	case expression != "":
 		return expression, nil
-	case slices.Contains(r.session.Names(""), "main"):
+	case r.isDefined("main"):
 		return "main", nil
 	}
 	return "", fmt.Errorf("there is no main: name a workflow or a step, as in %s flow", name)
@@ -98,9 +128,13 @@ func (r *repl) subject(name, expression string) (string, error) {
 
 func (r *repl) graph(ctx context.Context, argument string) (string, error) {
 	format := "tree"
-	at := strings.LastIndexByte(argument, ' ') + 1
-	if last := argument[at:]; slices.Contains([]string{"tree", "mermaid", "dot"}, last) && (at > 0 || !slices.Contains(r.session.Names(""), last)) {
-		format, argument = last, strings.TrimSuffix(strings.TrimSpace(argument[:at]), "--format")
+	lastWordAt := strings.LastIndexByte(argument, ' ') + 1
+	lastWord := argument[lastWordAt:]
+	isFormat := slices.Contains([]string{"tree", "mermaid", "dot"}, lastWord)
+	isWorkflow := lastWordAt == 0 && r.isDefined(lastWord) // A workflow may have a format's name.
+	if isFormat && !isWorkflow {
+		format = lastWord
+		argument = strings.TrimSuffix(strings.TrimSpace(argument[:lastWordAt]), "--format")
 	}
 	expression, err := r.subject(":graph", argument)
 	if err != nil {
@@ -118,7 +152,8 @@ func (r *repl) step(ctx context.Context, argument string) (string, error) {
 	defer cancel()
 	return r.session.Step(ctx, expression, func(task starflow.PausedTask) starflow.StepAction {
 		if r.Pause != nil {
-			defer r.Pause()()
+			resume := r.Pause()
+			defer resume()
 		}
 		action, chosen := r.choose(ctx, task)
 		if r.terminal != nil && ctx.Err() == nil {
@@ -131,46 +166,57 @@ func (r *repl) step(ctx context.Context, argument string) (string, error) {
 	})
 }
 
-// choose asks what to do with a task. Without an answer, nothing more may run.
-func (r *repl) choose(ctx context.Context, task starflow.PausedTask) (_ starflow.StepAction, chosen bool) {
+// choose asks what to do with a paused task. If nothing is chosen, the run must be cancelled.
+func (r *repl) choose(ctx context.Context, task starflow.PausedTask) (action starflow.StepAction, chosen bool) {
 	fmt.Fprintln(r.Out, task.Summary)
 	for {
 		answer, err := r.input.line(ctx, "Run/skip/continue/quit? ")
 		if err != nil {
 			return starflow.StepSkip, false
 		}
-		word, name, _ := strings.Cut(strings.TrimSpace(answer), " ")
-		switch word = strings.ToLower(word); {
-		case word == "p" || word == "print":
-			if shown, err := task.Variable(strings.TrimSpace(name)); err != nil {
-				fmt.Fprintln(r.Err, "error:", err)
-			} else {
-				fmt.Fprintln(r.Out, shown)
-			}
+		answer = strings.TrimSpace(answer)
+		verb, name, _ := strings.Cut(answer, " ")
+		if strings.EqualFold(verb, "p") || strings.EqualFold(verb, "print") {
+			r.printVariable(task, strings.TrimSpace(name))
 			continue
-		case name != "":
-		case word == "r" || word == "run" || word == "" && r.Interactive:
+		}
+		if answer == "" && r.Interactive {
+			answer = "run"
+		}
+		switch strings.ToLower(answer) {
+		case "r", "run":
 			return starflow.StepRun, true
-		case word == "s" || word == "skip":
+		case "s", "skip":
 			return starflow.StepSkip, true
-		case word == "c" || word == "continue":
+		case "c", "continue":
 			return starflow.StepContinue, true
-		case word == "q" || word == "quit":
+		case "q", "quit":
 			return starflow.StepSkip, false
 		}
 		fmt.Fprintln(r.Err, "Answer r (or Enter), s, c or q.\np NAME shows a variable in full.")
 	}
 }
 
+func (r *repl) printVariable(task starflow.PausedTask, name string) {
+	shown, err := task.Variable(name)
+	if err != nil {
+		fmt.Fprintln(r.Err, "error:", err)
+		return
+	}
+	fmt.Fprintln(r.Out, shown)
+}
+
 func (r *repl) listHistory(_ context.Context, argument string) (string, error) {
-	count, entries := 20, r.history.entries
+	count := 20
 	if argument != "" {
 		var err error
-		if count, err = strconv.Atoi(argument); err != nil || count < 1 {
+		count, err = strconv.Atoi(argument)
+		if err != nil || count < 1 {
 			return "", fmt.Errorf(":history: got %q, want how many entries to list", argument)
 		}
 	}
 	var b strings.Builder
+	entries := r.history.entries
 	for i := max(len(entries)-count, 0); i < len(entries); i++ {
 		fmt.Fprintf(&b, "%4d  %s\n", i+1, strings.ReplaceAll(r.session.Mask(entries[i]), "\n", "\n      "))
 	}
@@ -179,19 +225,22 @@ func (r *repl) listHistory(_ context.Context, argument string) (string, error) {
 
 func (r *repl) help(ctx context.Context, name string) (string, error) {
 	if name != "" {
-		if !slices.Contains(r.session.Names(""), firstWord(name)) {
+		if !r.isDefined(firstWord(name)) {
 			name = strconv.Quote(strings.Trim(name, `"`))
 		}
 		return r.session.Eval(ctx, "help("+name+")", 0)
 	}
-	const column, wide = 26, 62
+	const (
+		usageWidth = 26
+		tableWidth = 62 // On a narrower terminal, each row takes two lines.
+	)
 	var b strings.Builder
 	b.WriteString("Type Starlark. An empty line ends a\nblock, Tab completes, _ is the last\nvalue, and Ctrl-C cancels.\n\n")
 	row := func(usage, help string) {
-		if width := r.session.Width; width > 0 && width < wide {
+		if width := r.session.Width; width > 0 && width < tableWidth {
 			fmt.Fprintf(&b, "%s\n    %s\n", usage, help)
 		} else {
-			fmt.Fprintf(&b, "%-*s%s\n", column, usage, help)
+			fmt.Fprintf(&b, "%-*s%s\n", usageWidth, usage, help)
 		}
 	}
 	row("help(), help(loop)", "List the builtins, or explain one.")

@@ -14,12 +14,12 @@ import (
 // A history holds the latest entries. Its file has one to a line, quoted, and is
 // only added to, so that many prompts can share it.
 type history struct {
-	path    string // "" to keep nothing
+	path    string // If it is "", nothing is saved.
 	entries []string
 }
 
-// longestKept is the most bytes of an entry that is kept.
-const longestKept = 64 << 10
+// maxRememberedSize is the size in bytes above which an entry is left out of the history.
+const maxRememberedSize = 64 << 10
 
 func (h *history) load() error {
 	if h.path == "" {
@@ -28,6 +28,9 @@ func (h *history) load() error {
 	data, err := os.ReadFile(h.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	lines := 0
 	for line := range strings.Lines(string(data)) {
@@ -39,7 +42,7 @@ func (h *history) load() error {
 	if lines > 2*liner.HistoryLimit {
 		return h.shorten()
 	}
-	return err
+	return nil
 }
 
 // shorten replaces the file, in one step, with the entries that are remembered.
@@ -49,21 +52,27 @@ func (h *history) shorten() error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := write(file, h.entries...); err != nil {
+	if err := writeAndClose(file, h.entries...); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), h.path)
 }
 
-// remember reports whether entry is new.
+// remember adds an entry in memory, unless it is too large or repeats the last
+// one. It reports whether it did.
 func (h *history) remember(entry string) bool {
-	if len(entry) > longestKept || len(h.entries) > 0 && h.entries[len(h.entries)-1] == entry {
+	isRepeat := len(h.entries) > 0 && h.entries[len(h.entries)-1] == entry
+	if isRepeat || len(entry) > maxRememberedSize {
 		return false
 	}
-	h.entries = append(h.entries[len(h.entries)/liner.HistoryLimit:], entry)
+	if len(h.entries) == liner.HistoryLimit {
+		h.entries = h.entries[1:]
+	}
+	h.entries = append(h.entries, entry)
 	return true
 }
 
+// save appends an entry to the file.
 func (h *history) save(entry string) error {
 	if h.path == "" {
 		return nil
@@ -81,14 +90,14 @@ func (h *history) save(entry string) error {
 	if err != nil {
 		return err
 	}
-	return write(file, entry)
+	return writeAndClose(file, entry)
 }
 
-// write also closes file.
-func write(file *os.File, entries ...string) error {
+func writeAndClose(file *os.File, entries ...string) error {
 	var text []byte
 	for _, entry := range entries {
-		text = append(strconv.AppendQuote(text, entry), '\n')
+		text = strconv.AppendQuote(text, entry)
+		text = append(text, '\n')
 	}
 	_, err := file.Write(text)
 	return errors.Join(err, file.Close())

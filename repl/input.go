@@ -32,11 +32,11 @@ func newStream(in io.Reader, longestLine int) stream {
 }
 
 func (s stream) read(string) (string, error) {
-	switch {
-	case s.lines.Scan():
+	if s.lines.Scan() {
 		return s.lines.Text(), nil
-	case s.lines.Err() != nil:
-		return "", fmt.Errorf("cannot read a line: %w", s.lines.Err())
+	}
+	if err := s.lines.Err(); err != nil {
+		return "", fmt.Errorf("cannot read a line: %w", err)
 	}
 	return "", io.EOF
 }
@@ -47,14 +47,14 @@ func (stream) discard()      {}
 // An input numbers the lines of a source, and lets a context end the wait for one.
 type input struct {
 	source  source
-	prompts io.Writer // where to prompt, unless the source does that or nobody is there
-	number  int       // of the last line given
+	prompts io.Writer // It gets the prompts. It is nil if the source shows them, or nobody is there.
+	number  int       // The number of the last line that was returned.
 
-	queued  []string
-	reading chan reading // the outcome of a read that has been begun, or nil
+	queued  []string        // Lines that have been read, but not yet returned.
+	pending chan readResult // It gets the result of the read in progress. It is nil if there is none.
 }
 
-type reading struct {
+type readResult struct {
 	text string
 	err  error
 }
@@ -62,38 +62,51 @@ type reading struct {
 // line returns the next line. If ctx ends first, that line is left for the next call.
 func (in *input) line(ctx context.Context, prompt string) (string, error) {
 	if len(in.queued) == 0 {
-		if in.prompts != nil {
-			_, _ = io.WriteString(in.prompts, prompt)
+		text, err := in.read(ctx, prompt)
+		if err != nil {
+			return "", err
 		}
-		if in.reading == nil && ctx.Err() == nil { // a read sets the terminal's mode
-			outcome := make(chan reading, 1)
-			in.reading = outcome
-			go func() {
-				text, err := in.source.read(prompt)
-				outcome <- reading{text, err}
-			}()
-		}
-		select {
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
-		case read := <-in.reading:
-			if in.reading = nil; read.err != nil {
-				return "", read.err
-			}
-			in.queued = strings.Split(read.text, "\n")
-		}
+		in.queued = strings.Split(text, "\n")
 	}
 	line := in.queued[0]
-	if in.queued, in.number = in.queued[1:], in.number+1; in.number == 1 {
-		line = strings.TrimPrefix(line, "\uFEFF")
+	in.queued = in.queued[1:]
+	in.number++
+	if in.number == 1 {
+		line = strings.TrimPrefix(line, "\uFEFF") // Some editors start a file with a byte order mark.
 	}
 	return line, nil
 }
 
+// read waits for the source. A read cannot be cancelled, so it goes on in the background if ctx ends.
+func (in *input) read(ctx context.Context, prompt string) (string, error) {
+	if in.prompts != nil {
+		_, _ = io.WriteString(in.prompts, prompt)
+	}
+	// No read starts once ctx has ended, because it would change the terminal's mode.
+	if in.pending == nil && ctx.Err() == nil {
+		pending := make(chan readResult, 1)
+		in.pending = pending
+		go func() {
+			text, err := in.source.read(prompt)
+			pending <- readResult{text: text, err: err}
+		}()
+	}
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case result := <-in.pending:
+		in.pending = nil
+		return result.text, result.err
+	}
+}
+
+// waiting reports whether more lines have already been entered.
 func (in *input) waiting() bool { return len(in.queued) > 0 || in.source.waiting() }
 
+// discard drops the lines that have already been entered.
 func (in *input) discard() {
-	if in.queued = nil; in.reading == nil {
+	in.queued = nil
+	if in.pending == nil {
 		in.source.discard()
 	}
 }

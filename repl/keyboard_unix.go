@@ -3,7 +3,6 @@
 package repl
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"os"
@@ -21,24 +20,25 @@ const (
 	pasteEnd   = "\x1b[201~"
 )
 
-// A keyboard stands between the terminal and liner. It hands over no more than
-// a line at a time, and so knows whether more is waiting; and it keeps what is
-// pasted from being taken for keys.
+// A keyboard stands between the terminal and liner. It hands over at most a line
+// at a time, so it knows whether more is waiting. It also keeps pasted text from
+// being taken for keys.
 type keyboard struct {
-	pending []byte
-	settled bool     // nothing has been read since settle
-	folded  []string // the long lines that have been pasted
-	room    [4096]byte
+	pending []byte   // What has been read, but not yet handed over.
+	settled bool     // Nothing has been read since the last call of settle.
+	folded  []string // The long lines that have been pasted. See fold.
+	buffer  [4096]byte
 }
 
-// attachKeyboard makes editor read through a keyboard. liner has no setting for
-// that, and neither tells of pastes nor of what it has read ahead.
+// attachKeyboard makes editor read through a keyboard. That is needed because
+// liner tells neither of pastes, nor of what it has read ahead.
 func attachKeyboard(editor *liner.State) *keyboard {
 	k := &keyboard{}
-	(*privateField[*bufio.Reader](editor, "r")).Reset(k)
+	editorReader(editor).Reset(k)
 	return k
 }
 
+// markPastes turns the terminal's bracketed paste mode on or off.
 func (*keyboard) markPastes(on bool) {
 	if on {
 		_, _ = os.Stdout.WriteString("\x1b[?2004h")
@@ -54,43 +54,63 @@ func (k *keyboard) Read(p []byte) (int, error) {
 		}
 	}
 	line := k.pending[:min(len(p), len(k.pending))]
-	if end := bytes.IndexAny(line, "\n\x03\x04"); end >= 0 { // where liner stops reading
+	// liner stops reading at Enter, Ctrl-C and Ctrl-D.
+	if end := bytes.IndexAny(line, "\n\x03\x04"); end >= 0 {
 		line = line[:end+1]
 	}
 	k.pending = k.pending[len(line):]
 	return copy(p, line), nil
 }
 
-// fill waits for keys, and for the whole of a paste that starts among them.
+// fill waits for input, and adds it to what is pending.
 func (k *keyboard) fill() error {
-	const patience = 2 * time.Second // for a terminal that never ends its paste
-	var keys []byte
 	k.settled = false
-	for pasting := false; ; {
-		n, err := os.Stdin.Read(k.room[:])
-		if err != nil {
-			return err
-		}
-		recent := max(len(keys)-len(pasteStart), 0)
-		keys = append(keys, k.room[:n]...)
-		if start, end := bytes.LastIndex(keys[recent:], []byte(pasteStart)), bytes.LastIndex(keys[recent:], []byte(pasteEnd)); start != end {
-			pasting = start > end
-		}
-		if !readable(0) && (!pasting || !readable(patience)) {
-			break
-		}
+	input, err := k.readBurst()
+	if err != nil {
+		return err
 	}
-	for rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(keys)); rest != ""; {
+	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(input)
+	for rest != "" {
 		var typed, pasted string
 		typed, rest, _ = strings.Cut(rest, pasteStart)
 		pasted, rest, _ = strings.Cut(rest, pasteEnd)
-		k.pending = append(k.pending, asKeys(typed)+k.fold(asText(pasted))...)
+		k.pending = append(k.pending, asKeys(typed)...)
+		k.pending = append(k.pending, k.fold(asText(pasted))...)
 	}
 	return nil
 }
 
-// asKeys takes several lines that came at once for a paste that was not marked,
-// in which a tab must not complete. One that indents does so as a key too.
+// readBurst waits for keys, and for the whole of a paste that starts among them.
+func (k *keyboard) readBurst() (string, error) {
+	const pasteTimeout = 2 * time.Second // A terminal may never end its paste.
+	var input []byte
+	pasting := false
+	for {
+		n, err := os.Stdin.Read(k.buffer[:])
+		if err != nil {
+			return "", err
+		}
+		// A mark may be split between two reads, so the search starts a little earlier.
+		searchFrom := max(len(input)-len(pasteStart), 0)
+		input = append(input, k.buffer[:n]...)
+		start := bytes.LastIndex(input[searchFrom:], []byte(pasteStart))
+		end := bytes.LastIndex(input[searchFrom:], []byte(pasteEnd))
+		if start >= 0 || end >= 0 {
+			pasting = start > end
+		}
+		var timeout time.Duration
+		if pasting {
+			timeout = pasteTimeout
+		}
+		if !readable(timeout) {
+			return string(input), nil
+		}
+	}
+}
+
+// asKeys returns the keys for input that was not marked as a paste. If several
+// lines came at once, it was pasted all the same, and a tab in it must not
+// complete. A tab at the start of a line stays a key, since that one indents.
 func asKeys(typed string) string {
 	if !strings.Contains(strings.Trim(typed, "\n"), "\n") {
 		return typed
@@ -98,7 +118,8 @@ func asKeys(typed string) string {
 	var b strings.Builder
 	for line := range strings.Lines(typed) {
 		code := strings.TrimLeft(line, " \t")
-		b.WriteString(line[:len(line)-len(code)] + strings.ReplaceAll(code, "\t", tab))
+		b.WriteString(strings.TrimSuffix(line, code))
+		b.WriteString(strings.ReplaceAll(code, "\t", tab))
 	}
 	return b.String()
 }
@@ -113,44 +134,51 @@ func asText(pasted string) string {
 	}, strings.ReplaceAll(pasted, "\t", tab))
 }
 
-// fold puts a short stand-in for each very long line of a paste. liner draws the
-// whole line again and again as it grows.
+// fold replaces each very long line of a paste with a short placeholder, because
+// liner redraws the whole line for every character that is added to it.
 func (k *keyboard) fold(pasted string) string {
-	const longest = 2000
+	const maxLength = 2000
 	lines := strings.Split(pasted, "\n")
 	for i, line := range lines {
-		if len(line) > longest {
-			lines[i], k.folded = k.standIn(len(k.folded), line), append(k.folded, line)
+		if len(line) > maxLength {
+			k.folded = append(k.folded, line)
+			lines[i] = placeholder(len(k.folded), line)
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-const foldStart = "‹" + invisible
+const placeholderStart = "‹" + invisible
 
-func (*keyboard) standIn(index int, line string) string {
-	return fmt.Sprintf("%spaste %d: %d bytes›", foldStart, index+1, len(line))
+// placeholder returns what is shown for a folded line. They are numbered from 1.
+func placeholder(number int, line string) string {
+	return fmt.Sprintf("%spaste %d: %d bytes›", placeholderStart, number, len(line))
 }
 
-// unfold undoes fold, for the stand-ins that have been left whole.
+// unfold undoes fold, for the placeholders that have not been edited.
 func (k *keyboard) unfold(line string) string {
-	pieces := strings.Split(line, foldStart)
-	for i, piece := range pieces[1:] {
-		var number int
-		pieces[i+1] = foldStart + piece
-		if _, err := fmt.Sscanf(piece, "paste %d:", &number); err == nil && number >= 1 && number <= len(k.folded) {
-			pieces[i+1] = strings.Replace(pieces[i+1], k.standIn(number-1, k.folded[number-1]), k.folded[number-1], 1)
-		}
+	if !strings.Contains(line, placeholderStart) {
+		return line
 	}
-	return strings.Join(pieces, "")
+	var pairs []string
+	for i, folded := range k.folded {
+		pairs = append(pairs, placeholder(i+1, folded), folded)
+	}
+	return strings.NewReplacer(pairs...).Replace(line)
 }
 
 // settle reads on until the terminal has been quiet for a moment.
 func (k *keyboard) settle() {
-	const gap = 10 * time.Millisecond // between the pieces of a paste that is not marked
-	for !k.settled {
-		k.settled = !readable(gap) || k.fill() != nil // the next Read meets an error again
+	const gap = 10 * time.Millisecond // The pieces of an unmarked paste come closer together than this.
+	if k.settled {
+		return
 	}
+	for readable(gap) {
+		if err := k.fill(); err != nil {
+			break // The next Read meets the error again.
+		}
+	}
+	k.settled = true
 }
 
 func (k *keyboard) waiting() bool {
@@ -165,7 +193,8 @@ func readable(within time.Duration) bool {
 	for {
 		var stdin unix.FdSet
 		stdin.Set(unix.Stdin)
-		ready, err := unix.Select(unix.Stdin+1, &stdin, nil, nil, new(unix.NsecToTimeval(int64(within))))
+		timeout := unix.NsecToTimeval(int64(within))
+		ready, err := unix.Select(unix.Stdin+1, &stdin, nil, nil, &timeout)
 		if err != unix.EINTR {
 			return err == nil && ready > 0
 		}

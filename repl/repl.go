@@ -51,14 +51,15 @@ var ErrFailed = errors.New("an entry failed")
 
 var errQuit = errors.New("quit")
 
+// A repl is one open prompt.
 type repl struct {
 	Config
 	session  *starflow.Session
 	input    input
-	terminal *terminal // nil without line editing
+	terminal *terminal // It is nil without line editing.
 	history  history
 	entry    entry
-	failed   bool
+	failed   bool // An entry has raised an error, or was cancelled.
 }
 
 // Run reads and runs entries until In ends, :quit is entered or ctx ends. In the
@@ -68,53 +69,64 @@ func Run(ctx context.Context, config Config, options ...starflow.Option) error {
 	if r.Err == nil {
 		r.Err = r.Out
 	}
-	var err error
-	r.session, err = starflow.NewSession(slices.Concat([]starflow.Option{
+	defaults := []starflow.Option{
 		starflow.Print(func(line string) { fmt.Fprintln(r.Out, line) }),
 		starflow.Log(func(level, message string) { fmt.Fprintf(r.Err, "%s: %s\n", level, message) }),
-	}, options)...)
+	}
+	session, err := starflow.NewSession(slices.Concat(defaults, options)...)
 	if err != nil {
 		return err
 	}
-	defer r.session.Close()
-	r.warn(r.history.load())
-	r.open()
+	defer session.Close()
+	r.session = session
+	r.checkHistory(r.history.load())
+	r.openInput()
 	if r.terminal != nil {
 		defer r.terminal.close()
 	}
-	switch err := r.serve(ctx); {
-	case !errors.Is(err, io.EOF) && !errors.Is(err, errQuit):
+
+	err = r.serve(ctx)
+	if !errors.Is(err, io.EOF) && !errors.Is(err, errQuit) {
 		return err
-	case r.failed && !r.Interactive:
+	}
+	if r.failed && !r.Interactive {
 		return ErrFailed
 	}
 	return nil
 }
 
-func longestEntry() int { return starflow.Limits{}.OrDefaults().SourceSize }
+// maxEntrySize returns the most bytes that an entry may hold.
+func maxEntrySize() int { return starflow.Limits{}.OrDefaults().SourceSize }
 
-// open chooses how to read.
-func (r *repl) open() {
+// openInput reads with line editing where that is possible, and otherwise line by line.
+func (r *repl) openInput() {
 	r.Interactive = r.Interactive || isTerminal(r.In)
-	if r.terminal = openTerminal(r.In, r.Out, r.complete); r.terminal != nil {
+	r.terminal = openTerminal(r.In, r.Out, r.complete)
+	if r.terminal != nil {
 		r.input.source = r.terminal
 		for _, entry := range r.history.entries {
 			r.terminal.remember(entry)
 		}
-	} else if r.input.source = newStream(r.In, longestEntry()); r.Interactive {
-		r.input.prompts = r.Err
+	} else {
+		r.input.source = newStream(r.In, maxEntrySize())
+		if r.Interactive {
+			r.input.prompts = r.Err
+		}
 	}
 	if r.Interactive {
 		fmt.Fprintln(r.Err, "Starflow. Try :help. Ctrl-D leaves.")
 	}
 }
 
+// serve reads and runs entries. It always returns an error, which is io.EOF or errQuit for a normal end.
 func (r *repl) serve(ctx context.Context) error {
 	if r.Load != "" {
-		if err := r.attempt(ctx, func(ctx context.Context) (string, error) { return r.load(ctx, r.Load) }); err != nil {
+		err := r.execute(ctx, func(ctx context.Context) (string, error) { return r.load(ctx, r.Load) })
+		if err != nil {
 			return err
 		}
-		if r.failed && !r.Interactive { // the rest was written for a file that loads
+		// Piped input was written for a file that loads.
+		if r.failed && !r.Interactive {
 			return ErrFailed
 		}
 	}
@@ -124,18 +136,10 @@ func (r *repl) serve(ctx context.Context) error {
 		case errors.Is(err, errInterrupted):
 			r.entry = entry{}
 			r.input.discard()
-			continue
 		case errors.Is(err, io.EOF):
-			if r.Interactive {
-				fmt.Fprintln(r.Err)
-			}
-			if unfinished := len(r.entry.lines) > 0; unfinished {
-				if failure := r.submit(ctx); failure != nil || r.terminal != nil {
-					err = failure
-				}
-			}
+			err = r.endOfInput(ctx)
 		case err == nil:
-			err = r.take(ctx, line)
+			err = r.addLine(ctx, line)
 		}
 		if err != nil && !errors.Is(err, errInterrupted) {
 			return err
@@ -143,13 +147,30 @@ func (r *repl) serve(ctx context.Context) error {
 	}
 }
 
+// endOfInput runs the entry that is unfinished, if there is one. At a terminal,
+// Ctrl-D then ends only that entry. Otherwise the result is io.EOF.
+func (r *repl) endOfInput(ctx context.Context) error {
+	if r.Interactive {
+		fmt.Fprintln(r.Err)
+	}
+	if r.entry.isEmpty() {
+		return io.EOF
+	}
+	err := r.submit(ctx)
+	if err != nil || r.terminal != nil {
+		return err
+	}
+	return io.EOF
+}
+
 // nextLine reads a line of an entry.
 func (r *repl) nextLine(ctx context.Context) (line string, err error) {
 	prompt := ">>> "
-	if len(r.entry.lines) > 0 {
+	if !r.entry.isEmpty() {
 		prompt = "... "
 	}
-	if r.input.prompts == nil { // Ctrl-C is then a key, or has no line to cancel
+	// With line editing, Ctrl-C is a key. With piped input, there is no line to cancel.
+	if r.input.prompts == nil {
 		return r.input.line(ctx, prompt)
 	}
 	r.interruptibly(ctx, func(ctx context.Context) { line, err = r.input.line(ctx, prompt) })
@@ -159,51 +180,63 @@ func (r *repl) nextLine(ctx context.Context) (line string, err error) {
 	return line, err
 }
 
-// take adds a line to the entry, and runs what is then whole.
-func (r *repl) take(ctx context.Context, line string) error {
-	number := r.input.number
+// addLine adds a line to the entry, and runs whatever is then complete.
+func (r *repl) addLine(ctx context.Context, line string) error {
+	number := r.input.number // Running the previous entry may read more lines.
 	if r.entry.endsBefore(line) {
 		if err := r.submit(ctx); err != nil {
 			return err
 		}
 	}
-	if len(r.entry.lines) == 0 {
-		if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
+	if r.entry.isEmpty() {
+		trimmed := strings.TrimSpace(line)
+		if trimmed == "" || trimmed[0] == '#' {
 			return nil
-		} else if command := r.asCommand(trimmed); command != "" {
+		}
+		if command := r.asCommand(trimmed); command != "" {
 			r.remember(trimmed)
-			return r.attempt(ctx, func(ctx context.Context) (string, error) { return r.command(ctx, command) })
+			return r.execute(ctx, func(ctx context.Context) (string, error) { return r.command(ctx, command) })
 		}
 	}
-	switch r.entry.add(line, number); {
-	case r.entry.size > longestEntry():
-		return fmt.Errorf("line %d: source size %w: an entry may hold %d bytes", r.entry.first, starflow.ErrLimit, longestEntry())
+	r.entry.add(line, number)
+	switch {
+	case r.entry.size > maxEntrySize():
+		return fmt.Errorf("line %d: source size %w: an entry may hold %d bytes",
+			r.entry.firstLine, starflow.ErrLimit, maxEntrySize())
 	case r.entry.unfinished():
 		return nil
-	case !r.entry.block || r.Interactive && isBlank(line) && !r.input.waiting():
+	case !r.entry.isBlock:
+		return r.submit(ctx)
+	case r.Interactive && isBlank(line) && !r.input.waiting():
+		// An empty line ends a block when it is typed, but not in the middle of a paste.
 		return r.submit(ctx)
 	}
 	return nil
 }
 
+// submit runs the entry, and starts a new one.
 func (r *repl) submit(ctx context.Context) error {
-	text, first := r.entry.text(), r.entry.first
+	text := r.entry.text()
+	firstLine := r.entry.firstLine
 	r.entry = entry{}
 	r.remember(text)
-	return r.attempt(ctx, func(ctx context.Context) (string, error) { return r.session.Eval(ctx, text+"\n", first) })
+	return r.execute(ctx, func(ctx context.Context) (string, error) {
+		return r.session.Eval(ctx, text+"\n", firstLine)
+	})
 }
 
-// attempt runs an entry or a command, and shows what came of it. Its error is
-// one that ends the prompt, or errInterrupted once the rest of a paste is dropped.
-func (r *repl) attempt(ctx context.Context, run func(context.Context) (shown string, err error)) error {
-	if r.session.Width = columns(r.Out); r.terminal != nil {
+// execute runs an entry or a command, and shows its value or its error. It returns
+// an error that ends the prompt, or errInterrupted after it has dropped the rest of a paste.
+func (r *repl) execute(ctx context.Context, run func(context.Context) (shown string, err error)) error {
+	r.session.Width = columns(r.Out)
+	if r.terminal != nil {
 		r.terminal.release()
 	}
 	var shown string
 	var err error
 	interrupted := r.interruptibly(ctx, func(ctx context.Context) { shown, err = run(ctx) })
 	if interrupted && r.Interactive {
-		fmt.Fprintln(r.Err) // after the terminal's ^C
+		fmt.Fprintln(r.Err) // This ends the line on which the terminal echoed ^C.
 	}
 	if shown != "" {
 		if _, err := fmt.Fprintln(r.Out, strings.TrimSuffix(shown, "\n")); err != nil {
@@ -220,7 +253,10 @@ func (r *repl) attempt(ctx context.Context, run func(context.Context) (shown str
 	case err != nil && shown == "":
 		fmt.Fprintln(r.Err, "error:", err)
 	}
-	if r.failed = r.failed || err != nil; interrupted && r.Interactive {
+	if err != nil {
+		r.failed = true
+	}
+	if interrupted && r.Interactive {
 		r.input.discard()
 		return errInterrupted
 	}
@@ -233,7 +269,8 @@ func (r *repl) interruptibly(ctx context.Context, work func(context.Context)) bo
 		work(ctx)
 		return false
 	}
-	for len(r.Interrupts) > 0 { // meant for something that has ended
+	// These were meant for something that has ended.
+	for len(r.Interrupts) > 0 {
 		<-r.Interrupts
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -272,6 +309,7 @@ func (r *repl) watchInterrupts(ended <-chan struct{}, cancel context.CancelCause
 	}
 }
 
+// remember adds an entry to the history. Only what a person entered is saved.
 func (r *repl) remember(entry string) {
 	if !r.history.remember(entry) || !r.Interactive {
 		return
@@ -279,11 +317,11 @@ func (r *repl) remember(entry string) {
 	if r.terminal != nil {
 		r.terminal.remember(entry)
 	}
-	r.warn(r.history.save(r.session.Mask(entry)))
+	r.checkHistory(r.history.save(r.session.Mask(entry)))
 }
 
-// warn reports, once, that the history's file cannot be used.
-func (r *repl) warn(err error) {
+// checkHistory stops using the history's file after an error, and says so.
+func (r *repl) checkHistory(err error) {
 	if err != nil {
 		r.history.path = ""
 		fmt.Fprintln(r.Err, "warn: the history is not kept:", err)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
@@ -13,8 +12,9 @@ import (
 	"golang.org/x/term"
 )
 
-// liner edits one line, in which every character takes a column, so a line break
-// and a tab each have a stand-in. Their invisible ends set them apart from real text.
+// liner edits a single line, in which every character takes one column. So a line
+// break and a tab are each shown as other text, which ends in invisible characters
+// to set it apart from what was typed.
 const (
 	invisible = "\u200b\u200c"
 	lineBreak = " ↵" + invisible
@@ -24,8 +24,8 @@ const (
 // filler takes no column, and Unicode deprecates it, so real text has none.
 const filler = "\u206f"
 
-// searchable fills a line of the history until it has as many runes as it had
-// bytes. Ctrl-R takes a match's byte offset for the cursor, and panics past the end.
+// searchable pads a line of the history until it has as many runes as it had bytes.
+// On Ctrl-R, liner uses a byte offset as a rune offset, and panics if that is past the end.
 func searchable(line string) string {
 	return line + strings.Repeat(filler, len(line)-utf8.RuneCountInString(line))
 }
@@ -41,10 +41,11 @@ func fromEditor(line string) string {
 
 // A terminal is the process's own, with line editing.
 type terminal struct {
-	editor          *liner.State
-	keys            *keyboard
-	editing, normal liner.ModeApplier
-	closed          atomic.Bool
+	editor  *liner.State
+	keys    *keyboard
+	editing liner.ModeApplier // The mode in which a line is read.
+	normal  liner.ModeApplier // The mode that the terminal had before.
+	closed  atomic.Bool
 }
 
 // isTerminal reports whether a reader or a writer is a terminal.
@@ -64,10 +65,21 @@ func columns(out io.Writer) int {
 	return 0
 }
 
+// A completer handles Tab, as repl.complete does.
+type completer func(before string) (kept string, choices []string)
+
+// canEdit reports whether liner can edit lines on in and out.
+func canEdit(in io.Reader, out io.Writer) bool {
+	const minColumns = 20
+	if in != os.Stdin || out != os.Stdout {
+		return false
+	}
+	return isTerminal(in) && columns(out) >= minColumns && liner.TerminalSupported() && linerHasKnownFields()
+}
+
 // openTerminal returns nil unless lines can be edited on in and out.
-func openTerminal(in io.Reader, out io.Writer, complete func(before string) (kept string, choices []string)) *terminal {
-	const narrowest = 20
-	if in != os.Stdin || out != os.Stdout || !isTerminal(in) || columns(out) < narrowest || !liner.TerminalSupported() {
+func openTerminal(in io.Reader, out io.Writer, complete completer) *terminal {
+	if !canEdit(in, out) {
 		return nil
 	}
 	normal, err := liner.TerminalMode()
@@ -75,7 +87,8 @@ func openTerminal(in io.Reader, out io.Writer, complete func(before string) (kep
 		return nil
 	}
 	t := &terminal{editor: liner.NewLiner(), normal: normal}
-	if t.editing, err = liner.TerminalMode(); err != nil {
+	t.editing, err = liner.TerminalMode()
+	if err != nil {
 		t.editor.Close()
 		return nil
 	}
@@ -100,7 +113,8 @@ func (t *terminal) read(prompt string) (string, error) {
 	t.keepEditing(prompt)
 	line, err := t.editor.Prompt(prompt)
 	t.keys.markPastes(false)
-	if t.closed.Load() { // liner has just put back the mode for editing
+	// If the prompt was closed during this read, liner has just put the editing mode back.
+	if t.closed.Load() {
 		_ = t.normal.ApplyMode()
 	}
 	if errors.Is(err, liner.ErrPromptAborted) {
@@ -109,21 +123,17 @@ func (t *terminal) read(prompt string) (string, error) {
 	return fromEditor(t.keys.unfold(line)), err
 }
 
-// keepEditing gets a prompt past liner's test of the width that it last saw. Once
-// that fails, liner neither edits, nor takes Ctrl-C as a key, nor measures again.
-// Once it passes, liner measures before it draws.
+// keepEditing keeps liner from giving up on a terminal that was once too narrow.
+// liner tests the width that it last measured. If that is too small, it stops
+// editing and never measures again. So it is told a width that passes the test,
+// after which it measures the real one before it draws.
 func (t *terminal) keepEditing(prompt string) {
-	const room = 10 // what liner wants beside the prompt
+	const room = 10 // liner wants this many columns beside the prompt.
 	width := columns(os.Stdout)
 	if width > 0 {
 		width = max(width, len(prompt)+room)
 	}
-	*privateField[int](t.editor, "columns") = width
-}
-
-// privateField reaches what liner has no setting for. T must be the field's type.
-func privateField[T any](editor *liner.State, name string) *T {
-	return (*T)(reflect.ValueOf(editor).Elem().FieldByName(name).Addr().UnsafePointer())
+	setEditorWidth(t.editor, width)
 }
 
 // release gives the terminal back to whatever runs next, such as an approval. It

@@ -19,6 +19,15 @@ import (
 	"github.com/peterh/liner"
 )
 
+func TestLinerStillHasThePrivateFields(t *testing.T) {
+	if !linerHasKnownFields() {
+		t.Error("this version of liner has changed a field that liner_fields.go uses, so there is no line editing")
+	}
+	if linerHasField[int32](widthField) || linerHasField[int]("missing") {
+		t.Error("a field of another type, or a missing one, passed the check")
+	}
+}
+
 // hostPrompt is a host that ends its prompt amid a read, and goes on running.
 func hostPrompt() {
 	before, _ := liner.TerminalMode()
