@@ -21,7 +21,7 @@ import (
 type connection struct {
 	queue string
 
-	// Once it is open:
+	// These are set by open.
 	server  client.Client
 	address string
 	storage temporal.Folder
@@ -36,7 +36,8 @@ func (c *connection) addFlags(flags *pflag.FlagSet) {
 func (c *connection) open(ctx context.Context, handler slog.Handler) error {
 	shared := os.Getenv("STARFLOW_SHARED")
 	if shared == "" {
-		return errors.New("STARFLOW_SHARED is not set: name a folder that every worker reaches, for sources and large values")
+		return errors.New("STARFLOW_SHARED is not set: " +
+			"name a folder that every worker reaches, for sources and large values")
 	}
 	shared, err := filepath.Abs(shared)
 	if err != nil {
@@ -50,13 +51,16 @@ func (c *connection) open(ctx context.Context, handler slog.Handler) error {
 		return fmt.Errorf("reading Temporal's settings: %w", err)
 	}
 	options.Logger = log.NewStructuredLogger(slog.New(handler))
-	c.storage, c.address = temporal.Folder(shared), cmp.Or(options.HostPort, client.DefaultHostPort)
-	if c.server, err = client.DialContext(ctx, options); err != nil {
+	c.storage = temporal.Folder(shared)
+	c.address = cmp.Or(options.HostPort, client.DefaultHostPort)
+	c.server, err = client.DialContext(ctx, options)
+	if err != nil {
 		return fmt.Errorf("cannot reach Temporal at %s (TEMPORAL_ADDRESS): %w", c.address, err)
 	}
 	return nil
 }
 
+// client connects, and returns a client that starts and follows runs.
 func (c *connection) client(ctx context.Context) (*temporal.Client, error) {
 	if err := c.open(ctx, slog.DiscardHandler); err != nil {
 		return nil, err

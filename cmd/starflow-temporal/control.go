@@ -11,7 +11,7 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
-func waitCommand(to *connection) *cobra.Command {
+func waitCommand(conn *connection) *cobra.Command {
 	var (
 		access  cli.Access
 		console cli.Console
@@ -25,7 +25,7 @@ func waitCommand(to *connection) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			ctx := cancelOnSignal(&console)
-			cluster, err := to.client(ctx)
+			cluster, err := conn.client(ctx)
 			if err != nil {
 				return err
 			}
@@ -34,17 +34,21 @@ func waitCommand(to *connection) *cobra.Command {
 				return err
 			}
 			defer report.Close(ctx)
-			result, err := starflow.Follow(ctx, cluster, args[0], slices.Concat(console.Options(), reporting, []starflow.Option{console.AskAtTerminal()})...)
+			options := slices.Concat(console.Options(), reporting)
+			options = append(options, console.AskAtTerminal())
+			result, err := starflow.Follow(ctx, cluster, args[0], options...)
 			return finish(ctx, cluster, &console, result, err)
 		},
 	}
 	console.AddFlags(command.Flags())
 	report.AddFlags(command.Flags())
-	command.Flags().StringSliceVar(&access.AllowedHosts, "allow-host", nil, "let the webhook be at `HOST[:PORT]` although it is private or loopback")
+	command.Flags().StringSliceVar(&access.AllowedHosts, "allow-host", nil,
+		"let the webhook be at `HOST[:PORT]` although it is private or loopback")
 	return command
 }
 
-func answerCommand(to *connection, verb, done, short string, approved bool) *cobra.Command {
+// answerCommand returns the command approve or reject.
+func answerCommand(conn *connection, verb, pastTense, short string, approved bool) *cobra.Command {
 	var given cli.Answering
 	command := &cobra.Command{
 		Use:   verb + " RUN [PATH]",
@@ -52,15 +56,20 @@ func answerCommand(to *connection, verb, done, short string, approved bool) *cob
 		Long:  short + ". PATH is needed when several wait. The run goes on at once.",
 		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			cluster, err := to.client(command.Context())
+			cluster, err := conn.client(command.Context())
 			if err != nil {
 				return err
 			}
-			answer := starflow.Answer{Approved: approved, By: given.By(), Comment: given.Comment}
-			approval, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
-			if err == nil {
-				_, err = fmt.Printf("%s %s: %s\n", done, tty.OneLine(approval.Path), tty.OneLine(approval.Question))
+			path := ""
+			if len(args) > 1 {
+				path = args[1]
 			}
+			answer := starflow.Answer{Approved: approved, By: given.By(), Comment: given.Comment}
+			approval, err := cluster.Answer(command.Context(), args[0], path, answer)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Printf("%s %s: %s\n", pastTense, tty.OneLine(approval.Path), tty.OneLine(approval.Question))
 			return err
 		},
 	}
@@ -68,13 +77,13 @@ func answerCommand(to *connection, verb, done, short string, approved bool) *cob
 	return command
 }
 
-func cancelCommand(to *connection) *cobra.Command {
+func cancelCommand(conn *connection) *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel RUN",
 		Short: "Ask a run to stop; its cleanup still runs",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			cluster, err := to.client(command.Context())
+			cluster, err := conn.client(command.Context())
 			if err != nil {
 				return err
 			}

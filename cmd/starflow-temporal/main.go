@@ -17,15 +17,15 @@ func main() {
 			"Every command reads Temporal's own settings, such as TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE,\n" +
 			"TEMPORAL_API_KEY and TEMPORAL_TLS. STARFLOW_SHARED names a folder that all workers reach.",
 	}
-	var to connection
-	to.addFlags(root.PersistentFlags())
+	var conn connection
+	conn.addFlags(root.PersistentFlags())
 	root.AddCommand(
-		workerCommand(&to),
-		runCommand(&to),
-		waitCommand(&to),
-		answerCommand(&to, "approve", "approved", "Approve the step that a run waits for", true),
-		answerCommand(&to, "reject", "rejected", "Reject the step that a run waits for", false),
-		cancelCommand(&to),
+		workerCommand(&conn),
+		runCommand(&conn),
+		waitCommand(&conn),
+		answerCommand(&conn, "approve", "approved", "Approve the step that a run waits for", true),
+		answerCommand(&conn, "reject", "rejected", "Reject the step that a run waits for", false),
+		cancelCommand(&conn),
 	)
 	cli.AddVersion(root)
 	os.Exit(cli.Execute(root))

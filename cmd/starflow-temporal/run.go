@@ -22,22 +22,19 @@ type runFlags struct {
 	detach  bool
 }
 
-func runCommand(to *connection) *cobra.Command {
+func runCommand(conn *connection) *cobra.Command {
 	var r runFlags
 	command := &cobra.Command{
 		Use:   "run FILE [INPUT]",
 		Short: "Run a declared workflow on the workers",
 		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			switch posts := command.Flags().Changed("webhook"); {
-			case len(r.access.AllowedHosts) > 0 && !posts:
-				return errors.New("--allow-host: the workers make a script's requests, so give it to starflow-temporal worker")
-			case r.detach && posts:
-				return errors.New("--webhook is posted by the command that waits: give it to starflow-temporal wait, and not with --detach")
+			if err := r.checkFlags(); err != nil {
+				return err
 			}
 			ctx := cancelOnSignal(&r.console)
 			r.inputs.Input = args[1:]
-			return r.run(ctx, to, args[0])
+			return r.run(ctx, conn, args[0])
 		},
 	}
 	flags := command.Flags()
@@ -47,14 +44,28 @@ func runCommand(to *connection) *cobra.Command {
 	r.console.AddFlags(flags)
 	r.report.AddFlags(flags)
 	flags.BoolVar(&r.detach, "detach", false, "print the run's id, and do not wait for it")
-	flags.Bool("no-store", false, "does nothing: Temporal keeps the record of a run, and the local store is never used")
+	flags.Bool("no-store", false,
+		"does nothing: Temporal keeps the record of a run, and the local store is never used")
 	flags.Lookup("sandbox").Usage = "give up all that the workers grant"
 	flags.Lookup("allow-host").Usage = "let the webhook be at `HOST[:PORT]` although it is private or loopback"
 	return command
 }
 
-func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
-	cluster, err := to.client(ctx)
+// checkFlags refuses flags that would have no effect.
+func (r *runFlags) checkFlags() error {
+	hasWebhook := r.report.Webhook() != ""
+	if len(r.access.AllowedHosts) > 0 && !hasWebhook {
+		return errors.New("--allow-host: the workers make a script's requests, so give it to starflow-temporal worker")
+	}
+	if r.detach && hasWebhook {
+		return errors.New("--webhook is posted by the command that waits: " +
+			"give it to starflow-temporal wait, and not with --detach")
+	}
+	return nil
+}
+
+func (r *runFlags) run(ctx context.Context, conn *connection, file string) error {
+	cluster, err := conn.client(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,14 +74,16 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 		return err
 	}
 	defer r.report.Close(ctx)
-	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx), starflow.OnCluster(cluster), r.console.AskAtTerminal()})
+	options := slices.Concat(r.console.Options(), reporting, r.bounds.Options())
+	options = append(options, starflow.WithContext(ctx), starflow.OnCluster(cluster), r.console.AskAtTerminal())
 	if r.access.Sandbox {
 		options = append(options, starflow.Confined())
 	}
 	prog, err := r.access.Compile(file, options...)
 	if err != nil && ctx.Err() != nil {
 		return r.console.Fail(cli.ExitCancelled, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer prog.Close()
@@ -81,12 +94,14 @@ func (r *runFlags) run(ctx context.Context, to *connection, file string) error {
 	chosen := []starflow.RunOption{starflow.Flow(r.inputs.Flow), starflow.Vars(variables)}
 	if r.detach {
 		id, err := prog.Submit(ctx, chosen...)
-		if err == nil {
-			_, err = fmt.Println(id)
+		if err != nil {
+			return err
 		}
+		_, err = fmt.Println(id)
 		return err
 	}
-	if !r.console.Quiet { // the run outlives this process, and its id is how to find it again
+	if !r.console.Quiet {
+		// The run outlives this process, and its id is how to find it again.
 		chosen = append(chosen, starflow.OnStart(func(run starflow.RunInfo) error {
 			r.console.Say("run " + run.RunID)
 			return nil
@@ -105,18 +120,23 @@ func cancelOnSignal(console *cli.Console) context.Context {
 	)
 }
 
-func finish(ctx context.Context, cluster *temporal.Client, console *cli.Console, result *starflow.Result, err error) error {
+// finish shows how a run ended and how to answer its approvals, and returns the command's error.
+func finish(
+	ctx context.Context, cluster *temporal.Client, console *cli.Console, result *starflow.Result, err error,
+) error {
 	if errors.Is(err, starflow.ErrRefused) {
 		return console.Fail(cli.ExitUsage, err)
 	}
-	if err = console.Finish(result, true); result.Status != starflow.Waiting {
+	err = console.Finish(result, true)
+	if result.Status != starflow.Waiting {
 		return err
 	}
-	waiting, _ := cluster.Waiting(ctx, result.RunID) // approve lists them too
+	waiting, _ := cluster.Waiting(ctx, result.RunID) // If this fails, approve still lists them.
 	questions := make([]starflow.Question, len(waiting))
 	for i, approval := range waiting {
 		questions[i] = starflow.Question{RunID: result.RunID, Path: approval.Path, Message: approval.Question}
 	}
-	console.Say(cli.HowToAnswer("starflow-temporal", questions, "") + "Then, for the result: starflow-temporal wait " + result.RunID)
+	console.Say(cli.HowToAnswer("starflow-temporal", questions, "") +
+		"Then, for the result: starflow-temporal wait " + result.RunID)
 	return err
 }

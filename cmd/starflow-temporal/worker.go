@@ -21,7 +21,7 @@ type workerFlags struct {
 	grace       cli.Duration
 }
 
-func workerCommand(to *connection) *cobra.Command {
+func workerCommand(conn *connection) *cobra.Command {
 	w := workerFlags{grace: cli.Duration(30 * time.Second)}
 	command := &cobra.Command{
 		Use:   "worker",
@@ -35,7 +35,7 @@ func workerCommand(to *connection) *cobra.Command {
 				"Stopping. Running tasks get "+w.grace.String()+" to end. Ctrl-C again kills their commands, and exits.",
 				"Abandoned the running tasks, and killed their commands.",
 			)
-			return w.work(ctx, to)
+			return w.work(ctx, conn)
 		},
 	}
 	flags := command.Flags()
@@ -46,25 +46,28 @@ func workerCommand(to *connection) *cobra.Command {
 	return command
 }
 
-func (w *workerFlags) work(ctx context.Context, to *connection) error {
+func (w *workerFlags) work(ctx context.Context, conn *connection) error {
 	compiler, err := starflow.NewCompiler(w.access.Grants(".")...)
 	if err != nil {
 		return err
 	}
-	if err := to.open(ctx, slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})); err != nil {
+	warnings := slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})
+	if err := conn.open(ctx, warnings); err != nil {
 		return err
 	}
 	fatal := make(chan error, 1)
 	options := temporal.WorkerOptions()
-	options.MaxConcurrentActivityExecutionSize, options.WorkerStopTimeout = int(w.maxParallel), time.Duration(w.grace)
+	options.MaxConcurrentActivityExecutionSize = int(w.maxParallel)
+	options.WorkerStopTimeout = time.Duration(w.grace)
 	options.OnFatalError = func(err error) { fatal <- err }
-	poller, scripts := worker.New(to.server, to.queue, options), temporal.NewWorker(compiler, to.storage)
+	poller := worker.New(conn.server, conn.queue, options)
+	scripts := temporal.NewWorker(compiler, conn.storage)
 	scripts.Register(poller)
 	if err := poller.Start(); err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	defer scripts.Close()
-	fmt.Fprintf(os.Stderr, "working on the task queue %q at %s\n", to.queue, to.address)
+	fmt.Fprintf(os.Stderr, "working on the task queue %q at %s\n", conn.queue, conn.address)
 	select {
 	case <-ctx.Done():
 		poller.Stop()

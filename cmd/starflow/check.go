@@ -17,16 +17,23 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
+// A checker holds the flags of the check command, and what it has found.
 type checker struct {
 	inputs cli.Inputs
 	access cli.Access
 	json   bool
 
-	findings         []finding
-	faults, warnings int
-	// refusals holds, for each of the inputs' parts, why no workflow so far takes it.
-	refusals []error
-	taken    map[int]bool
+	findings []finding // They are gathered only for --json.
+	faults   int
+	warnings int
+	given    []*givenInput
+}
+
+// A givenInput is one --var, or --vars. It is a fault only if no workflow of any file accepts it.
+type givenInput struct {
+	cli.Inputs
+	accepted bool
+	refusal  error // The first reason that a workflow gave for not accepting it.
 }
 
 // A finding is a fault or a warning, as --json shows it.
@@ -41,17 +48,18 @@ type finding struct {
 }
 
 func checkCommand() *cobra.Command {
-	c := checker{findings: []finding{}, taken: map[int]bool{}}
+	c := checker{findings: []finding{}}
 	command := &cobra.Command{
 		Use:   "check FILE...",
 		Short: "Find every fault that shows without running a step",
 		Long: "Find every fault that shows without running a step.\n\n" +
-			"The top level runs with reading as its only effect, up to the first start().\nA folder stands for the *.star files under it.",
+			"The top level runs with reading as its only effect, up to the first start().\n" +
+			"A folder stands for the *.star files under it.",
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return errors.New("name a script or a folder, as in: starflow check flow.star")
 			}
-			debug.SetGCPercent(400) // nearly all that a check builds is kept until its end
+			debug.SetGCPercent(400) // Collecting often is wasted, since a check keeps nearly all that it builds.
 			ctx := cli.UntilSignal()
 			return c.checkAll(ctx, paths)
 		},
@@ -69,15 +77,18 @@ func (c *checker) checkAll(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	c.refusals = make([]error, len(c.inputs.Parts()))
+	for _, part := range c.inputs.Parts() {
+		c.given = append(c.given, &givenInput{Inputs: part})
+	}
 	for _, file := range files {
-		if c.check(ctx, file); ctx.Err() != nil {
+		c.check(ctx, file)
+		if ctx.Err() != nil {
 			return cli.ExitCancelled
 		}
 	}
-	for i, refusal := range c.refusals {
-		if !c.taken[i] && refusal != nil {
-			c.report("error", files[0], refusal)
+	for _, input := range c.given {
+		if !input.accepted && input.refusal != nil {
+			c.report("error", files[0], input.refusal)
 		}
 	}
 	switch {
@@ -99,11 +110,12 @@ func (c *checker) checkAll(ctx context.Context, paths []string) error {
 }
 
 func (c *checker) check(ctx context.Context, file string) {
-	prog, err := c.access.Compile(file, starflow.Inspect(), starflow.WithContext(ctx), starflow.Log(func(level, message string) {
+	reportWarnings := starflow.Log(func(level, message string) {
 		if level == "warn" {
 			c.report("warning", file, errors.New(message))
 		}
-	}))
+	})
+	prog, err := c.access.Compile(file, starflow.Inspect(), starflow.WithContext(ctx), reportWarnings)
 	if prog == nil {
 		c.report("error", file, err)
 		return
@@ -125,25 +137,35 @@ func (c *checker) check(ctx context.Context, file string) {
 	}
 }
 
-// variables returns those of the command line that some workflow of prog takes.
-// Only a script that loaded whole can tell that a variable is wrong.
-func (c *checker) variables(prog *starflow.Program, whole bool) map[string]any {
+// variables returns the variables of the command line that some workflow of prog accepts.
+func (c *checker) variables(prog *starflow.Program, loaded bool) map[string]any {
 	variables := map[string]any{}
-	for i, part := range c.inputs.Parts() {
-		var refusal error
-		for _, part.Flow = range append(prog.Flows(), "") {
-			more, err := part.Variables(prog)
-			if refusal = cmp.Or(refusal, err); err == nil {
-				maps.Copy(variables, more)
-				c.taken[i] = true
-				break
-			}
-		}
-		if whole && prog.Unfinished() == nil {
-			c.refusals[i] = cmp.Or(c.refusals[i], refusal)
+	for _, input := range c.given {
+		accepted, err := variablesForAnyWorkflow(prog, input.Inputs)
+		if err == nil {
+			maps.Copy(variables, accepted)
+			input.accepted = true
+		} else if loaded && prog.Unfinished() == nil {
+			// Only a script that loaded to its end can tell that a variable is wrong.
+			input.refusal = cmp.Or(input.refusal, err)
 		}
 	}
 	return variables
+}
+
+// variablesForAnyWorkflow types the inputs for the first workflow that accepts
+// them. If none does, it returns the first refusal.
+func variablesForAnyWorkflow(prog *starflow.Program, inputs cli.Inputs) (map[string]any, error) {
+	var refusal error
+	for _, flow := range append(prog.Flows(), "") {
+		inputs.Flow = flow
+		variables, err := inputs.Variables(prog)
+		if err == nil {
+			return variables, nil
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return nil, refusal
 }
 
 func (c *checker) report(severity, file string, problem error) {
@@ -158,7 +180,15 @@ func (c *checker) report(severity, file string, problem error) {
 	}
 	found := finding{Severity: severity, File: file, Message: problem.Error()}
 	if fault, ok := errors.AsType[*starflow.Error](problem); ok {
-		found = finding{severity, cmp.Or(fault.Pos.File, file), fault.Pos.Line, fault.Pos.Col, fault.Message, fault.Step, fault.Hint}
+		found = finding{
+			Severity: severity,
+			File:     cmp.Or(fault.Pos.File, file),
+			Line:     fault.Pos.Line,
+			Column:   fault.Pos.Col,
+			Message:  fault.Message,
+			Step:     fault.Step,
+			Hint:     fault.Hint,
+		}
 	}
 	c.findings = append(c.findings, found)
 }

@@ -20,14 +20,15 @@ func convertCommand() *cobra.Command {
 			if filepath.Ext(args[0]) == ".star" {
 				return fmt.Errorf("%s is Starlark already: convert takes a YAML workflow", args[0])
 			}
-			src, err := cli.ReadScript(args[0])
+			src, err := new(cli.Access).ReadScript(args[0])
 			if err != nil {
 				return err
 			}
 			converted, err := starflow.ConvertYAML(filepath.ToSlash(args[0]), src, starflow.AllowAllFiles())
-			if err == nil {
-				_, err = fmt.Fprint(command.OutOrStdout(), converted)
+			if err != nil {
+				return err
 			}
+			_, err = fmt.Fprint(command.OutOrStdout(), converted)
 			return err
 		},
 	}

@@ -23,23 +23,26 @@ import (
 // detachedVariable tells a process that it is the background half of --detach.
 const detachedVariable = "STARFLOW_DETACHED"
 
-// detaching is --detach. The command runs itself again in a session of its own.
-// That child writes the run's id to its stdout, a pipe, once the store has the
-// run, and all else to a file. Until then the parent stays, to report any refusal.
+// detaching implements --detach. The command runs itself again, as a child in a
+// session of its own. Once the store has the run, the child writes its id to
+// stdout, which is a pipe to the parent. All its other output goes to a file.
+// The parent waits for the id, so that it can report a run that was refused.
 type detaching struct{ wanted bool }
 
 func (d *detaching) addFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.wanted, "detach", false, "print the run's id, and go on in the background")
 }
 
+// isParent reports whether this process should start the child, rather than run anything.
 func (d *detaching) isParent() bool { return d.wanted && os.Getenv(detachedVariable) == "" }
 
-// options, in the child, takes over stdout. It must come before any use of the console.
+// options returns the child's option that sends the run's id to the parent. It
+// takes over stdout, so it must be called before any use of the console.
 func (d *detaching) options() []starflow.Option {
 	if !d.wanted {
 		return nil
 	}
-	_ = os.Unsetenv(detachedVariable) // a command may detach a run of its own
+	_ = os.Unsetenv(detachedVariable) // One of the run's commands may detach a run of its own.
 	toParent := os.Stdout
 	os.Stdout = os.Stderr
 	var first sync.Once
@@ -59,7 +62,7 @@ func (r *runFlags) startDetached(ctx context.Context) error {
 	return r.detach.start(ctx, store, "", r.console.JSON)
 }
 
-// start starts the child, and prints its run's id, which is known only for a resume.
+// start starts the child, and prints its run's id. The id is given for a resume, and is otherwise "".
 func (d *detaching) start(ctx context.Context, store *journal.Store, id string, asJSON bool) error {
 	log, err := newConsoleFile(store)
 	if err != nil {
@@ -67,30 +70,20 @@ func (d *detaching) start(ctx context.Context, store *journal.Store, id string, 
 	}
 	defer os.Remove(log.Name())
 	defer log.Close()
-	var earlier int64 // what the run printed before this resume
-	if file, err := os.Open(store.ConsoleFile(id)); err == nil {
-		earlier, err = io.Copy(log, file)
-		if err = errors.Join(err, file.Close()); err != nil {
-			return fmt.Errorf("--detach: %w", err)
-		}
-	}
-	self, err := os.Executable()
+	earlier, err := copyEarlierOutput(log, store.ConsoleFile(id))
 	if err != nil {
 		return fmt.Errorf("--detach: %w", err)
 	}
-	child := exec.Command(self, os.Args[1:]...)
-	child.Args[0], child.Env, child.Stderr, child.SysProcAttr = os.Args[0], append(os.Environ(), detachedVariable+"=1"), log, apart()
-	fromChild, err := child.StdoutPipe()
-	if err == nil {
-		err = child.Start()
-	}
+	child, fromChild, err := startChild(log)
 	if err != nil {
 		return fmt.Errorf("--detach: %w", err)
 	}
-	defer context.AfterFunc(ctx, func() { _ = interrupt(child.Process) })() // it may have ended
+	stopForwarding := context.AfterFunc(ctx, func() { _ = interrupt(child.Process) }) // It may have ended.
+	defer stopForwarding()
+
 	line, err := bufio.NewReader(fromChild).ReadString('\n')
 	if err != nil {
-		return relay(child, io.NewSectionReader(log, earlier, math.MaxInt64-earlier))
+		return relayExit(child, io.NewSectionReader(log, earlier, math.MaxInt64-earlier))
 	}
 	id = strings.TrimSpace(line)
 	if err := os.Rename(log.Name(), store.ConsoleFile(id)); err != nil {
@@ -111,16 +104,45 @@ func newConsoleFile(store *journal.Store) (*os.File, error) {
 	return os.CreateTemp(folder, "starting-*")
 }
 
-// relay ends as a child did that began no run.
-func relay(child *exec.Cmd, said io.Reader) error {
-	ended := child.Wait()
-	if _, err := io.Copy(os.Stderr, said); err != nil {
+// copyEarlierOutput copies what a run printed before this resume, if that was kept, and returns its size.
+func copyEarlierOutput(log io.Writer, path string) (int64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, nil
+	}
+	defer file.Close()
+	return io.Copy(log, file)
+}
+
+// startChild runs this command line again in the background, with log as its stderr.
+func startChild(log *os.File) (child *exec.Cmd, stdout io.Reader, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, err
+	}
+	child = exec.Command(self, os.Args[1:]...)
+	child.Args[0] = os.Args[0]
+	child.Env = append(os.Environ(), detachedVariable+"=1")
+	child.Stderr = log
+	child.SysProcAttr = backgroundAttributes()
+	stdout, err = child.StdoutPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	return child, stdout, child.Start()
+}
+
+// relayExit waits for a child that began no run, shows its output, and returns its exit code as an error.
+func relayExit(child *exec.Cmd, output io.Reader) error {
+	waitErr := child.Wait()
+	if _, err := io.Copy(os.Stderr, output); err != nil {
 		return err
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](ended); ok && exit.ExitCode() > 0 {
+	if exit, ok := errors.AsType[*exec.ExitError](waitErr); ok && exit.ExitCode() > 0 {
 		return cli.Exit(exit.ExitCode())
-	} else if ended != nil {
-		return fmt.Errorf("--detach: %w", ended)
+	}
+	if waitErr != nil {
+		return fmt.Errorf("--detach: %w", waitErr)
 	}
 	return errors.New("--detach: the script has ended, and ran no workflow")
 }

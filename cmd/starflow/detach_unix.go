@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// apart has a process outlive the terminal.
-func apart() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// backgroundAttributes lets a process outlive the terminal.
+func backgroundAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func interrupt(process *os.Process) error { return process.Signal(os.Interrupt) }

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// apart has a process outlive the console.
-func apart() *syscall.SysProcAttr {
+// backgroundAttributes lets a process outlive the console.
+func backgroundAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
 }
 

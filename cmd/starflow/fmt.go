@@ -19,7 +19,8 @@ func fmtCommand() *cobra.Command {
 		Use:   "fmt [PATH...]",
 		Short: "Lay out scripts in the standard style",
 		Long: "Lay out scripts in the standard style, and list those that changed.\n\n" +
-			"A folder stands for the *.star files under it; the default is this one.\nWith - as the path, stdin is formatted to stdout.",
+			"A folder stands for the *.star files under it; the default is this one.\n" +
+			"With - as the path, stdin is formatted to stdout.",
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if slices.Equal(paths, []string{"-"}) {
 				return formatStdin(check)
@@ -31,7 +32,8 @@ func fmtCommand() *cobra.Command {
 	return command
 }
 
-func formatFiles(paths []string, check bool) (exit error) {
+// formatFiles goes on past a file that cannot be formatted.
+func formatFiles(paths []string, check bool) error {
 	files, err := findScripts(paths, ".star")
 	if err != nil {
 		return err
@@ -40,22 +42,28 @@ func formatFiles(paths []string, check bool) (exit error) {
 	if check {
 		format = wouldChange
 	}
+	var anyBroken, anyChanged bool
 	for _, file := range files {
-		switch changed, err := format(file); {
-		case err != nil:
+		changed, err := format(file)
+		if err != nil {
 			cli.Complain("error", err)
-			exit = cli.ExitUsage
-		case changed:
-			if fmt.Println(tty.OneLine(file)); check && exit == nil {
-				exit = cli.ExitFailed
-			}
+			anyBroken = true
+		} else if changed {
+			fmt.Println(tty.OneLine(file))
+			anyChanged = true
 		}
 	}
-	return exit
+	switch {
+	case anyBroken:
+		return cli.ExitUsage
+	case anyChanged && check:
+		return cli.ExitFailed
+	}
+	return nil
 }
 
 func wouldChange(file string) (bool, error) {
-	src, err := cli.ReadScript(file)
+	src, err := new(cli.Access).ReadScript(file)
 	if err != nil {
 		return false, err
 	}
@@ -64,16 +72,20 @@ func wouldChange(file string) (bool, error) {
 }
 
 func formatStdin(check bool) error {
-	src, err := cli.ReadSource(os.Stdin)
+	src, err := new(cli.Access).ReadSource(os.Stdin)
 	if err != nil {
 		return err
 	}
 	formatted, err := starflow.Format("<stdin>", src)
-	switch {
-	case err == nil && !check:
+	if err != nil {
+		return err
+	}
+	if !check {
 		_, err = os.Stdout.Write(formatted)
-	case err == nil && !bytes.Equal(src, formatted):
+		return err
+	}
+	if !bytes.Equal(src, formatted) {
 		return cli.ExitFailed
 	}
-	return err
+	return nil
 }

@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,43 +16,33 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
-// assist gives each command that takes a script completion that knows the
-// script, and gives run a help that does. Wrong arguments get a line of usage.
-func assist(root *cobra.Command) {
-	for _, command := range root.Commands() {
-		if command.ValidArgsFunction == nil && (strings.Contains(command.Use, "FILE") || strings.Contains(command.Use, "PATH...")) {
-			command.ValidArgsFunction = cobra.FixedCompletions([]string{"star", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
+// addUsageToArgumentErrors makes the error for wrong arguments end with a line of usage.
+func addUsageToArgumentErrors(command *cobra.Command) {
+	validate := command.Args
+	if validate == nil {
+		return
+	}
+	command.Args = func(command *cobra.Command, args []string) error {
+		if err := validate(command, args); err != nil {
+			return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
 		}
-		for flag, complete := range map[string]cobra.CompletionFunc{"flow": completeFlow, "var": completeVar} {
-			if command.Flags().Lookup(flag) != nil {
-				_ = command.RegisterFlagCompletionFunc(flag, complete) // the command may have its own
-			}
-		}
-		if accept := command.Args; accept != nil {
-			command.Args = func(command *cobra.Command, args []string) error {
-				if err := accept(command, args); err != nil {
-					return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
-				}
-				return nil
-			}
-		}
-		if command.Name() == "run" {
-			command.SetHelpFunc(helpForRun)
-		}
+		return nil
 	}
 }
 
-// inspected returns the script that a command line names, as far as it loads
-// without effects, and nil if it cannot be read. The caller closes it.
-func inspected(ctx context.Context, command *cobra.Command, file string) (*starflow.Program, error) {
+// inspectScript loads a script as far as it goes without effects. The program is
+// nil if the script cannot be read. Otherwise the caller closes it, even after an error.
+func inspectScript(ctx context.Context, command *cobra.Command, file string) (*starflow.Program, error) {
 	return cli.AccessToInspect(command.Flags()).Compile(file, starflow.Inspect(), starflow.WithContext(ctx))
 }
 
+// chosenWorkflow returns the workflow that --flow names, or the default one.
 func chosenWorkflow(command *cobra.Command, prog *starflow.Program) (*starflow.Workflow, error) {
 	name, _ := command.Flags().GetString("flow")
 	return prog.Workflow(name)
 }
 
+// helpForRun prints the help of run. If a script is named, it lists that script's variables too.
 func helpForRun(command *cobra.Command, args []string) {
 	files := command.Flags().Args()
 	if len(files) == 0 {
@@ -63,7 +51,7 @@ func helpForRun(command *cobra.Command, args []string) {
 	}
 	out := command.OutOrStdout()
 	fmt.Fprint(out, command.UsageString(), "\n")
-	prog, err := inspected(context.Background(), command, files[0])
+	prog, err := inspectScript(context.Background(), command, files[0])
 	if prog != nil {
 		defer prog.Close()
 	}
@@ -71,114 +59,84 @@ func helpForRun(command *cobra.Command, args []string) {
 		cli.Complain("error", err)
 		return
 	}
-	flows := prog.Flows()
-	if workflow, err := chosenWorkflow(command, prog); err != nil {
+	workflow, err := chosenWorkflow(command, prog)
+	if err != nil {
 		cli.Complain("note", err)
 	} else {
 		describeWorkflow(out, files[0], workflow)
 	}
-	if len(flows) > 1 {
+	if flows := prog.Flows(); len(flows) > 1 {
 		fmt.Fprintf(out, "\nWorkflows for --flow: %s\n", strings.Join(flows, ", "))
 	}
 }
 
 func describeWorkflow(out io.Writer, file string, workflow *starflow.Workflow) {
-	fmt.Fprintln(out, tty.Harmless(strings.TrimSuffix(file+": "+strings.TrimSpace(workflow.Description), ": ")))
+	heading := file
+	if description := strings.TrimSpace(workflow.Description); description != "" {
+		heading += ": " + description
+	}
+	fmt.Fprintln(out, tty.Harmless(heading))
+
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	listed := 0
 	for _, param := range workflow.Params {
-		usage := fmt.Sprintf("--var %s=%s", param.Name, strings.ToUpper(cmp.Or(strings.TrimPrefix(param.Type, "time."), "value")))
-		if param.Name == "input" {
-			if usage = "INPUT"; param.Default == "" && param.Help == "" && param.Choices == nil {
-				continue
-			}
+		// Every workflow has an input, which is listed only if the script says something about it.
+		if param.Name == "input" && param.Default == "" && param.Help == "" && param.Choices == nil {
+			continue
 		}
 		listed++
-		fmt.Fprintf(table, "  %s\t%s\n", tty.OneLine(usage), tty.OneLine(describeParam(param)))
+		fmt.Fprintf(table, "  %s\t%s\n", tty.OneLine(paramUsage(param)), tty.OneLine(describeParam(param)))
 	}
 	if listed == 0 {
 		fmt.Fprintln(table, "  It declares no variables.")
 	}
-	_ = table.Flush() // like cobra's own help
+	_ = table.Flush() // Cobra's own help ignores a failed write too.
+}
+
+// paramUsage shows how a parameter is given on the command line.
+func paramUsage(param starflow.Param) string {
+	if param.Name == "input" {
+		return "INPUT"
+	}
+	kind := cmp.Or(strings.TrimPrefix(param.Type, "time."), "value")
+	return fmt.Sprintf("--var %s=%s", param.Name, strings.ToUpper(kind))
 }
 
 func describeParam(param starflow.Param) string {
-	const widest = 60
-	notes := []string{"required"}
+	const maxDefaultWidth = 60
+	note := "required"
 	if !param.Required {
-		notes[0] = "default " + tty.CutEnd(asJSON(param.Default), widest)
+		note = "default " + tty.CutEnd(formatValue(param.Default), maxDefaultWidth)
 	}
 	if param.Choices != nil {
-		notes = append(notes, "one of "+strings.Join(choicesOf(param), ", "))
+		note += "; one of " + strings.Join(choicesOf(param), ", ")
 	}
-	return strings.TrimSpace(param.Help + " (" + strings.Join(notes, "; ") + ")")
+	return strings.TrimSpace(param.Help + " (" + note + ")")
 }
 
-func asJSON(v any) string {
+// formatValue returns v as JSON, unless it has a text form of its own, as a duration does.
+func formatValue(v any) string {
+	if stringer, ok := v.(fmt.Stringer); ok {
+		return stringer.String()
+	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	if _, spelt := v.(fmt.Stringer); spelt || encoder.Encode(v) != nil {
+	if err := encoder.Encode(v); err != nil {
 		return fmt.Sprint(v)
 	}
 	return strings.TrimSpace(text.String())
 }
 
 // choicesOf returns a parameter's choices as --var takes them.
-func choicesOf(param starflow.Param) (choices []string) {
+func choicesOf(param starflow.Param) []string {
+	var choices []string
 	for _, choice := range param.Choices {
 		text, isText := choice.(string)
 		if !isText {
-			text = asJSON(choice)
+			text = formatValue(choice)
 		}
 		choices = append(choices, text)
 	}
 	return choices
-}
-
-// fromScript completes from the script that is the first argument, if it loads soon.
-func fromScript(command *cobra.Command, args []string, complete func(*starflow.Program) []string) []string {
-	if len(args) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	prog, _ := inspected(ctx, command, args[0])
-	if prog == nil {
-		return nil
-	}
-	defer prog.Close()
-	// A shell's completion script may evaluate what it is offered.
-	return slices.DeleteFunc(complete(prog), func(offer string) bool {
-		word, _, _ := strings.Cut(offer, "\t")
-		return word != tty.OneLine(word) || strings.ContainsAny(word, "$`\\\"'();&|<>")
-	})
-}
-
-func completeFlow(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return fromScript(command, args, (*starflow.Program).Flows), cobra.ShellCompDirectiveNoFileComp
-}
-
-func completeVar(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	name, _, atValue := strings.Cut(typed, "=")
-	offers := fromScript(command, args, func(prog *starflow.Program) (offers []string) {
-		workflow, err := chosenWorkflow(command, prog)
-		if err != nil {
-			return nil
-		}
-		for _, param := range workflow.Params {
-			if !atValue && param.Name != "input" {
-				offers = append(offers, param.Name+"=\t"+tty.OneLine(describeParam(param)))
-			} else if atValue && param.Name == name {
-				for _, choice := range choicesOf(param) {
-					offers = append(offers, name+"="+choice)
-				}
-			}
-		}
-		return offers
-	})
-	if atValue {
-		return offers, cobra.ShellCompDirectiveNoFileComp
-	}
-	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }

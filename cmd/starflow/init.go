@@ -25,17 +25,22 @@ func initCommand() *cobra.Command {
 		Short: "Write a starter flow.star and flow_test.star",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return writeStarter(append(args, ".")[0])
+			if len(args) == 0 {
+				return writeStarter(".")
+			}
+			return writeStarter(args[0])
 		},
 	}
 }
 
 // writeStarter writes both files or neither, since the test is for that flow alone.
 func writeStarter(folder string) error {
-	flow, test := filepath.Join(folder, "flow.star"), filepath.Join(folder, "flow_test.star")
+	flow := filepath.Join(folder, "flow.star")
+	test := filepath.Join(folder, "flow_test.star")
 	for _, path := range []string{flow, test} {
 		if _, err := os.Lstat(path); err == nil {
-			return fmt.Errorf("%s already exists, so nothing was written: name a new folder, as in: starflow init demo", path)
+			return fmt.Errorf("%s already exists, so nothing was written: "+
+				"name a new folder, as in: starflow init demo", path)
 		}
 	}
 	if err := os.MkdirAll(filepath.Clean(folder), 0o777); err != nil {
@@ -48,7 +53,8 @@ func writeStarter(folder string) error {
 		_ = os.Remove(flow)
 		return err
 	}
-	fmt.Fprint(os.Stderr, tty.Harmless(fmt.Sprintf("wrote %s and %s\ntry:\n  starflow run %[1]s\n  starflow test %[2]s\n", flow, test)))
+	advice := fmt.Sprintf("wrote %s and %s\ntry:\n  starflow run %[1]s\n  starflow test %[2]s\n", flow, test)
+	fmt.Fprint(os.Stderr, tty.Harmless(advice))
 	return nil
 }
 
@@ -59,7 +65,8 @@ func createFile(path, text string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	if err = cmp.Or(err, file.Close()); err != nil {
+	err = cmp.Or(err, file.Close())
+	if err != nil {
 		_ = os.Remove(path)
 	}
 	return err

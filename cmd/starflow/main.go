@@ -37,6 +37,9 @@ func execute() int {
 		convertCommand(),
 	)
 	cli.AddVersion(root)
-	assist(root)
+	for _, command := range root.Commands() {
+		addCompletions(command)
+		addUsageToArgumentErrors(command)
+	}
 	return cli.Execute(root)
 }

@@ -38,7 +38,7 @@ func TestProgressSuitsTheTerminal(t *testing.T) {
 			command := runScript(t, src)
 			command.Env = append(command.Env, "TERM=xterm", "NO_COLOR=", c.environment)
 			shown := atTerminal(t, command)
-			if strings.Contains(shown, "\x1b[A") != c.live || strings.Contains(shown, "\x1b[32m") != c.coloured || !strings.Contains(shown, `title\x1b]0;x\x07`) {
+			if strings.Contains(shown, "\x1b[A") != c.live || strings.Contains(shown, "\x1b[32m") != c.coloured || !strings.Contains(shown, `title\x1b]0;x\a`) {
 				t.Errorf("got %q", shown)
 			}
 		})

@@ -49,10 +49,10 @@ func promptOrHelp(root *cobra.Command, _ []string) error {
 	return root.Help()
 }
 
-func (r *replFlags) run(files []string) error {
-	// SIGTERM counts as Ctrl-C for the running entry, and also ends the prompt.
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
+// watchSignals returns the signals that interrupt an entry, and a context that ends
+// the prompt. SIGTERM does both, and the third one ends the process.
+func (r *replFlags) watchSignals() (context.Context, <-chan os.Signal) {
+	ctx, cancel := context.WithCancel(context.Background())
 	interrupts := make(chan os.Signal, 3)
 	signal.Notify(interrupts, os.Interrupt)
 	cli.CountSignals(func(count int) {
@@ -63,9 +63,14 @@ func (r *replFlags) run(files []string) error {
 		case interrupts <- syscall.SIGTERM:
 		default:
 		}
-		stop()
+		cancel()
 	}, syscall.SIGTERM)
+	return ctx, interrupts
+}
 
+// run opens the prompt. It first loads the file in args, if there is one.
+func (r *replFlags) run(args []string) error {
+	ctx, interrupts := r.watchSignals()
 	config := repl.Config{
 		In:          os.Stdin,
 		Out:         os.Stdout,
@@ -74,20 +79,25 @@ func (r *replFlags) run(files []string) error {
 		Interrupted: r.console.Interrupted,
 		Pause:       r.console.Pause,
 	}
-	if home, err := cli.Home(); err == nil {
-		config.History = filepath.Join(home, "history")
-	} else {
+	home, err := cli.Home()
+	if err != nil {
 		r.console.Say("warn: the history is not kept: " + err.Error())
+	} else {
+		config.History = filepath.Join(home, "history")
 	}
 	folder := "."
-	for _, file := range files {
-		if _, err := cli.ReadScript(file); err != nil {
+	if len(args) > 0 {
+		file := args[0]
+		if _, err := r.access.ReadScript(file); err != nil {
 			return err
 		}
-		if config.Load, folder = file, filepath.Dir(file); r.access.Sandbox {
-			config.Load = filepath.Base(file) // its folder is all that there is
+		folder = filepath.Dir(file)
+		config.Load = file
+		if r.access.Sandbox {
+			config.Load = filepath.Base(file) // The script sees nothing above its own folder.
 		}
 	}
+
 	ctx, reporting, err := r.report.Open(r.console.UntilUnread(ctx), &r.access, &r.console)
 	if err != nil {
 		return err
@@ -105,10 +115,10 @@ func (r *replFlags) run(files []string) error {
 	defer r.record.close()
 
 	last := starflow.Completed
-	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, recorded, []starflow.Option{
-		starflow.OnResult(func(result *starflow.Result) { last = result.Status }),
-	})
-	switch err := repl.Run(ctx, config, options...); {
+	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, recorded)
+	options = append(options, starflow.OnResult(func(result *starflow.Result) { last = result.Status }))
+	err = repl.Run(ctx, config, options...)
+	switch {
 	case errors.Is(err, syscall.EPIPE):
 		return cli.ExitUnread
 	case ctx.Err() != nil:

@@ -14,6 +14,7 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
 )
 
+// runFlags holds the flags of run, most of which resume shares.
 type runFlags struct {
 	inputs  cli.Inputs
 	access  cli.Access
@@ -44,6 +45,7 @@ func runCommand() *cobra.Command {
 			return adviseOnStore(r.run(ctx, args[0], notes), true)
 		},
 	}
+	command.SetHelpFunc(helpForRun)
 	r.inputs.AddFlags(command.Flags())
 	r.addLastingFlags(command.Flags())
 	r.console.AddFlags(command.Flags())
@@ -60,7 +62,8 @@ func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
 	r.report.AddFlags(flags)
 }
 
-// open returns what a run and a resume both compile with. Unless it fails, done must follow.
+// open returns the context and the options that a run and a resume both compile
+// with. Unless it fails, done must follow.
 func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starflow.Option, done func(), err error) {
 	r.access.Timeout = time.Duration(r.bounds.Timeout)
 	webhook := r.report.Webhook()
@@ -74,50 +77,53 @@ func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starf
 		r.report.Linger = r.record.store.Linger
 	}
 	ctx, reporting, err := r.report.Open(r.console.UntilUnread(ctx), &r.access, &r.console)
-	options = slices.Concat(recorded, r.console.Options(), reporting, detached, r.bounds.Options(), []starflow.Option{starflow.WithContext(ctx)})
-	return ctx, options, func() {
+	if err != nil {
+		return ctx, nil, nil, err
+	}
+	options = slices.Concat(recorded, r.console.Options(), reporting, detached, r.bounds.Options())
+	done = func() {
 		r.report.Close(ctx)
 		r.record.close()
-	}, err
+	}
+	return ctx, append(options, starflow.WithContext(ctx)), done, nil
 }
 
+// finish shows how a run ended and what to do next, and returns the command's error.
 func (r *runFlags) finish(result *starflow.Result, declared bool) error {
-	defer r.record.sayNextStep(&r.console, result, declared)
-	return r.console.Finish(result, declared)
+	err := r.console.Finish(result, declared)
+	r.record.sayNextStep(&r.console, result, declared)
+	return err
 }
 
+// run loads the script, and runs its declared workflow unless loading did all the work.
 func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option) error {
 	ctx, options, done, err := r.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-	var last *starflow.Result
-	options = slices.Concat(options, notes, []starflow.Option{
+	var last *starflow.Result // The result of the latest run that the script itself started.
+	options = append(options, notes...)
+	options = append(options,
 		starflow.OnResult(func(result *starflow.Result) { last = result }),
 		starflow.OnStart(func(run starflow.RunInfo) error {
 			if run.ByScript && r.inputs.Given() && r.inputs.Flow == "" {
-				return fmt.Errorf("INPUT, --var and --vars are for a declared workflow, but %s starts its own: remove the call of start(), or pass it the values", file)
+				return fmt.Errorf("INPUT, --var and --vars are for a declared workflow, but %s starts its own: "+
+					"remove the call of start(), or pass it the values", file)
 			}
 			return nil
 		}),
-	})
+	)
 	prog, err := r.access.Compile(file, options...)
-	switch {
-	case err != nil && ctx.Err() != nil && last != nil && last.Status == starflow.Cancelled:
-		return r.console.Finish(last, false)
-	case err != nil && ctx.Err() != nil:
-		return r.console.Fail(cli.ExitCancelled, err)
-	case err != nil && last != nil:
-		return r.console.Fail(cli.ExitFailed, err)
-	case err != nil:
-		return err
+	if err != nil {
+		return r.loadFailed(ctx, err, last)
 	}
 	defer prog.Close()
 
 	// A script that starts its own runs, or that only prints or writes, is done.
-	plain := len(prog.Flows()) == 0 && !r.inputs.Given() && (r.console.Printed() || prog.HadEffects())
-	if r.inputs.Flow == "" && (last != nil || plain) {
+	didSomething := r.console.Printed() || prog.HadEffects()
+	isPlainScript := len(prog.Flows()) == 0 && !r.inputs.Given() && didSomething
+	if r.inputs.Flow == "" && (last != nil || isPlainScript) {
 		return r.finish(last, false)
 	}
 	variables, err := r.inputs.Variables(prog)
@@ -129,4 +135,19 @@ func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option
 		return err
 	}
 	return r.finish(result, true)
+}
+
+// loadFailed returns the command's error for a script whose top level failed.
+// The result is that of the last run that the script started, or nil.
+func (r *runFlags) loadFailed(ctx context.Context, err error, last *starflow.Result) error {
+	cancelled := ctx.Err() != nil
+	switch {
+	case cancelled && last != nil && last.Status == starflow.Cancelled:
+		return r.console.Finish(last, false)
+	case cancelled:
+		return r.console.Fail(cli.ExitCancelled, err)
+	case last != nil:
+		return r.console.Fail(cli.ExitFailed, err)
+	}
+	return err
 }

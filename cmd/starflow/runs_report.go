@@ -34,10 +34,10 @@ func reportCommand() *cobra.Command {
 			return report.Write(os.Stdout, history)
 		}
 		var page bytes.Buffer
-		if err = report.Write(&page, history); err == nil {
-			err = writePrivately(*file, page.Bytes())
+		if err := report.Write(&page, history); err != nil {
+			return err
 		}
-		if err != nil {
+		if err := writePrivately(*file, page.Bytes()); err != nil {
 			return fmt.Errorf("cannot write the report: %w", err)
 		}
 		return nil

@@ -42,7 +42,7 @@ func showCommand() *cobra.Command {
 }
 
 // gist returns the start of users' text, on one line.
-func gist(text string) string { return tty.Gist(text, 100) }
+func gist(text string) string { return tty.Preview(text, 100) }
 
 func verdict(run *journal.Run) string {
 	switch run.Status {

@@ -25,7 +25,8 @@ func userStore() (*journal.Store, error) {
 		return nil, err
 	}
 	options := []journal.Option{journal.Keep(retention)}
-	switch sync := os.Getenv("STARFLOW_SYNC"); strings.ToLower(sync) {
+	sync := os.Getenv("STARFLOW_SYNC")
+	switch strings.ToLower(sync) {
 	case "full":
 		options = append(options, journal.SyncFull())
 	case "", "normal":
@@ -35,40 +36,45 @@ func userStore() (*journal.Store, error) {
 	return journal.New(home, options...), nil
 }
 
+// userRetention returns how long runs are kept, as STARFLOW_KEEP says.
 func userRetention() (journal.Retention, error) {
-	retention := journal.DefaultRetention()
-	switch text := os.Getenv("STARFLOW_KEEP"); text {
+	text := os.Getenv("STARFLOW_KEEP")
+	switch text {
 	case "":
+		return journal.DefaultRetention(), nil
 	case "forever":
-		retention = journal.Retention{}
-	default:
-		var err error
-		if retention.Age, err = parseAge(text); err != nil {
-			return retention, fmt.Errorf("STARFLOW_KEEP: %w, or forever", err)
-		}
+		return journal.Retention{}, nil
 	}
+	age, err := parseAge(text)
+	if err != nil {
+		return journal.Retention{}, fmt.Errorf("STARFLOW_KEEP: %w, or forever", err)
+	}
+	retention := journal.DefaultRetention()
+	retention.Age = age
 	return retention, nil
 }
 
-// parseAge never returns zero, which would bound nothing.
+// parseAge reads a duration, or a number of days such as 30d. It never returns
+// zero, which would mean no limit.
 func parseAge(text string) (time.Duration, error) {
-	const day, mostDays = 24 * time.Hour, 100_000
-	age, err := time.ParseDuration(text)
+	const (
+		day     = 24 * time.Hour
+		maxDays = 100_000 // More would overflow a Duration.
+	)
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days float64
-		if days, err = strconv.ParseFloat(number, 64); days >= 0 {
-			age = time.Duration(min(days, mostDays) * float64(day))
-		} else {
-			age = -1
+		days, err := strconv.ParseFloat(number, 64)
+		if err == nil && days >= 0 {
+			return max(time.Duration(min(days, maxDays)*float64(day)), 1), nil
 		}
 	}
+	age, err := time.ParseDuration(text)
 	if err != nil || age < 0 {
 		return 0, fmt.Errorf("got %q, want an age such as 30d, 12h or 90m", text)
 	}
 	return max(age, 1), nil
 }
 
-// withStore returns a command's RunE that has the user's store at hand.
+// withStore returns a RunE that opens the user's store, calls run, and closes the store.
 func withStore(run func(store *journal.Store, args []string) error) func(*cobra.Command, []string) error {
 	return func(_ *cobra.Command, args []string) error {
 		store, err := userStore()
@@ -80,7 +86,8 @@ func withStore(run func(store *journal.Store, args []string) error) func(*cobra.
 	}
 }
 
-// adviseOnStore adds to an error of the store's what can be done about it.
+// adviseOnStore adds a hint to an error that came from the store. Set
+// canDoWithout if the command has --no-store.
 func adviseOnStore(err error, canDoWithout bool) error {
 	if _, ofStore := errors.AsType[*journal.Error](err); !ofStore {
 		return err

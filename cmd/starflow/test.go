@@ -17,14 +17,17 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
+// A tester holds the flags of the test command, and counts its outcomes.
 type tester struct {
 	access  cli.Access
 	pattern string
 	verbose bool
 	timeout cli.Duration
 
-	screen                 *tty.Screen
-	passed, failed, broken int
+	screen *tty.Screen
+	passed int
+	failed int
+	broken int // The number of files that did not load.
 }
 
 func testCommand() *cobra.Command {
@@ -58,13 +61,20 @@ func (t *tester) testAll(ctx context.Context, paths []string) error {
 		return err
 	}
 	for _, file := range files {
-		if err := t.testFile(ctx, file, wanted); ctx.Err() != nil {
+		err := t.testFile(ctx, file, wanted)
+		if ctx.Err() != nil {
 			return cli.ExitCancelled
-		} else if err != nil {
+		}
+		if err != nil {
 			t.broken++
 			cli.Complain("error", err)
 		}
 	}
+	return t.summarise()
+}
+
+// summarise prints the counts, and returns the command's error.
+func (t *tester) summarise() error {
 	summary := fmt.Sprintf("%d passed", t.passed)
 	if t.failed > 0 {
 		summary += fmt.Sprintf(", %d failed", t.failed)
@@ -91,23 +101,26 @@ func (t *tester) testFile(ctx context.Context, file string, wanted *regexp.Regex
 	}
 	loading, cancel := context.WithTimeout(ctx, time.Duration(t.timeout))
 	defer cancel()
-	tests, err := starflow.Tests(filepath.ToSlash(file), src, append(t.access.Grants(filepath.Dir(file)), starflow.WithContext(loading))...)
+	options := append(t.access.Grants(filepath.Dir(file)), starflow.WithContext(loading))
+	tests, err := starflow.Tests(filepath.ToSlash(file), src, options...)
 	switch {
 	case err != nil:
 		return err
 	case len(tests) == 0 && !starflow.IsTestFile(file):
-		return fmt.Errorf("%s has no tests: they belong in %s_test.star", file, strings.TrimSuffix(file, filepath.Ext(file)))
+		stem := strings.TrimSuffix(file, filepath.Ext(file))
+		return fmt.Errorf("%s has no tests: they belong in %s_test.star", file, stem)
 	case len(tests) == 0:
 		return fmt.Errorf("%s has no tests: a test is a function whose name starts with test_", file)
 	}
-	passed, failed := t.passed, t.failed
+	passedBefore := t.passed
+	failedBefore := t.failed
 	for _, test := range tests {
 		if wanted.MatchString(test.Name) && ctx.Err() == nil {
 			t.run(ctx, file, test)
 		}
 	}
-	if t.failed == failed && t.passed > passed && !t.verbose && ctx.Err() == nil {
-		t.headline(tty.Green, "ok  ", file+" ("+tty.Counted(t.passed-passed, "test")+")")
+	if t.failed == failedBefore && t.passed > passedBefore && !t.verbose && ctx.Err() == nil {
+		t.printVerdict(tty.Green, "ok  ", file+" ("+tty.Counted(t.passed-passedBefore, "test")+")")
 	}
 	return nil
 }
@@ -117,35 +130,39 @@ func (t *tester) run(ctx context.Context, file string, test starflow.Test) {
 	defer cancel()
 	var output recentLines
 	var last *starflow.Result
-	err := test.Run(starflow.WithContext(ctx), starflow.Print(output.add),
+	err := test.Run(
+		starflow.WithContext(ctx),
+		starflow.Print(output.add),
 		starflow.Log(func(level, message string) { output.add(level + ": " + message) }),
-		starflow.OnResult(func(result *starflow.Result) { last = result }))
+		starflow.OnResult(func(result *starflow.Result) { last = result }),
+	)
 	if err == nil {
-		if t.passed++; t.verbose {
-			t.headline(tty.Green, "ok  ", file+": "+test.Name)
-			indented(output.String())
+		t.passed++
+		if t.verbose {
+			t.printVerdict(tty.Green, "ok  ", file+": "+test.Name)
+			printIndented(output.String())
 		}
 		return
 	}
 	t.failed++
-	t.headline(tty.Red, "FAIL", file+": "+test.Name)
-	indented(output.String())
+	t.printVerdict(tty.Red, "FAIL", file+": "+test.Name)
+	printIndented(output.String())
 	fault, located := errors.AsType[*starflow.Error](err)
 	if located && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		fault.Message = fmt.Sprintf("the test was still running after %s of real time (--timeout)", time.Duration(t.timeout))
+		fault.Message = fmt.Sprintf("the test was still running after %s of real time (--timeout)", &t.timeout)
 	}
-	indented(err.Error())
+	printIndented(err.Error())
 	// An assertion about a result seldom shows why the run went wrong.
 	if last != nil && len(last.Errors) > 0 && located && fault.Step == "" {
-		indented("the test's last run had failed:\n" + last.Errors[0].Error())
+		printIndented("the test's last run had failed:\n" + last.Errors[0].Error())
 	}
 }
 
-func (t *tester) headline(colour tty.Colour, verdict, subject string) {
+func (t *tester) printVerdict(colour tty.Colour, verdict, subject string) {
 	fmt.Println(t.screen.Paint(colour, verdict), tty.OneLine(subject))
 }
 
-func indented(text string) {
+func printIndented(text string) {
 	for line := range strings.Lines(tty.Harmless(text)) {
 		fmt.Println("  " + strings.TrimSuffix(line, "\n"))
 	}
@@ -158,9 +175,11 @@ type recentLines struct {
 }
 
 func (r *recentLines) add(line string) {
-	const mostLines = 1000
-	if r.lines = append(r.lines, line+"\n"); len(r.lines) > mostLines {
-		r.lines, r.dropped = r.lines[1:], r.dropped+1
+	const maxLines = 1000
+	r.lines = append(r.lines, line+"\n")
+	if len(r.lines) > maxLines {
+		r.lines = r.lines[1:]
+		r.dropped++
 	}
 }
 

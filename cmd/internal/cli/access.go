@@ -18,33 +18,37 @@ type Access struct {
 	// AllowedHosts are exempt from the outbound guard.
 	AllowedHosts []string
 	// Hurry is closed by a second Ctrl-C.
-	Hurry  <-chan struct{}
+	Hurry <-chan struct{}
+	// Limits holds the limits that flags have changed.
 	Limits starflow.Limits
-	// Timeout is the run's, which replaces the time that an isolated script has.
+	// Timeout is the run's timeout. If it is set, it replaces an isolated script's time limit.
 	Timeout time.Duration
 
-	isolates bool // with Sandbox
-	memory   int
+	isolates bool // Sandbox also gives the script a process of its own.
+	memory   int  // The value of --max-memory, in bytes.
 }
 
 // AddFlags defines the flags that grant or withhold access.
 func (a *Access) AddFlags(flags *pflag.FlagSet) {
 	a.AddSandboxFlag(flags)
 	a.AddLimitFlags(flags)
-	flags.BoolVar(&a.MockLLM, "mock-llm", false, "answer every agent offline, with a marked echo or a value that fits its schema")
-	flags.StringSliceVar(&a.AllowedHosts, "allow-host", nil, "let requests reach `HOST[:PORT]` although it is private or loopback; may be repeated")
+	flags.BoolVar(&a.MockLLM, "mock-llm", false,
+		"answer every agent offline, with a marked echo or a value that fits its schema")
+	flags.StringSliceVar(&a.AllowedHosts, "allow-host", nil,
+		"let requests reach `HOST[:PORT]` although it is private or loopback; may be repeated")
 }
 
 // AddSandboxFlag defines --sandbox alone.
 func (a *Access) AddSandboxFlag(flags *pflag.FlagSet) {
-	flags.BoolVar(&a.Sandbox, "sandbox", false, "grant the script nothing but reading its own folder; its memory and time are not bounded")
+	flags.BoolVar(&a.Sandbox, "sandbox", false,
+		"grant the script nothing but reading its own folder; its memory and time are not bounded")
 }
 
 // Grants returns the options that give a script in folder its access.
 func (a *Access) Grants(folder string) []starflow.Option {
 	grants := []starflow.Option{starflow.AllowReadFiles(folder)}
 	if !a.Sandbox {
-		grants = a.everything()
+		grants = a.allGrants()
 	}
 	if a.MockLLM {
 		grants = append(grants, starflow.MockModel())
@@ -52,7 +56,7 @@ func (a *Access) Grants(folder string) []starflow.Option {
 	return append(grants, starflow.AllowPrivateHosts(a.AllowedHosts...), starflow.WithLimits(a.Limits))
 }
 
-func (a *Access) everything() []starflow.Option {
+func (a *Access) allGrants() []starflow.Option {
 	return []starflow.Option{
 		starflow.AllowAllFiles(),
 		starflow.AllowHTTP(),
@@ -75,7 +79,7 @@ func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Pro
 	}
 	name := filepath.ToSlash(path)
 	if a.Sandbox {
-		name = filepath.Base(path) // its folder is all that there is
+		name = filepath.Base(path) // The script sees nothing above its own folder.
 	}
 	return starflow.Compile(name, src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
 }

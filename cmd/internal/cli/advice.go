@@ -10,27 +10,29 @@ import (
 )
 
 // HowToAnswer lists the first few questions that a run waits on, each with the
-// commands of program that answer it. more follows the count of the rest.
-func HowToAnswer(program string, waiting []starflow.Question, more string) string {
-	const most = 10
+// commands of program that answer it. If there are more, howToList follows their count.
+func HowToAnswer(program string, waiting []starflow.Question, howToList string) string {
+	const maxQuestions = 10
 	var b strings.Builder
-	for i, question := range waiting {
-		if i == most {
-			fmt.Fprintf(&b, "… and %d more%s\n", len(waiting)-most, more)
-			break
-		}
+	for _, question := range waiting[:min(len(waiting), maxQuestions)] {
 		arguments := question.RunID
 		if len(waiting) > 1 {
 			arguments += " " + ShellWord(question.Path)
 		}
-		fmt.Fprintf(&b, "%s: %s\n  %s approve %s\n  %[3]s reject %[4]s\n", tty.OneLine(question.Path), question.Message, program, arguments)
+		fmt.Fprintf(&b, "%s: %s\n", tty.OneLine(question.Path), question.Message)
+		fmt.Fprintf(&b, "  %s approve %s\n", program, arguments)
+		fmt.Fprintf(&b, "  %s reject %s\n", program, arguments)
+	}
+	if len(waiting) > maxQuestions {
+		fmt.Fprintf(&b, "… and %d more%s\n", len(waiting)-maxQuestions, howToList)
 	}
 	return b.String()
 }
 
 // ShellWord quotes text, if it needs that, for a command that a user may paste.
 func ShellWord(text string) string {
-	if plain, _ := regexp.MatchString(`^\w[\w./-]*$`, text); plain {
+	plain, _ := regexp.MatchString(`^\w[\w./-]*$`, text)
+	if plain {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

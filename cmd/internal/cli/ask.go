@@ -52,11 +52,13 @@ func (c *Console) AskAtTerminal() starflow.RunOption {
 		if !tty.CanAsk() {
 			return nil, nil
 		}
-		defer c.Pause()()
+		resume := c.Pause()
+		defer resume()
 		return ask(ctx, question)
 	})
 }
 
+// ask returns no answer if the person puts the question off.
 func ask(ctx context.Context, question starflow.Question) (*starflow.Answer, error) {
 	fmt.Fprintf(os.Stderr, "%s: %s\n", tty.OneLine(question.Path), tty.Harmless(question.Message))
 	for {
@@ -64,7 +66,7 @@ func ask(ctx context.Context, question starflow.Question) (*starflow.Answer, err
 		line, err := tty.ReadLine(ctx, os.Stdin)
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
-			return nil, ctx.Err() // the end of input is "later"
+			return nil, ctx.Err() // The end of input counts as "later".
 		}
 		switch strings.ToLower(line) {
 		case "y", "yes":

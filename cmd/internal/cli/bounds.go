@@ -10,7 +10,7 @@ import (
 	"github.com/starflow-lang/starflow"
 )
 
-// Bounds is how the command line bounds a run.
+// Bounds holds the flags that bound a run's time, concurrency and tokens.
 type Bounds struct {
 	Timeout     Duration
 	MaxParallel uint
@@ -26,7 +26,11 @@ func (b *Bounds) AddFlags(flags *pflag.FlagSet) {
 
 // Options returns the bounds as options.
 func (b *Bounds) Options() []starflow.Option {
-	return []starflow.Option{starflow.Timeout(time.Duration(b.Timeout)), starflow.MaxParallel(int(min(b.MaxParallel, 1<<30))), starflow.MaxTokens(b.MaxTokens)}
+	return []starflow.Option{
+		starflow.Timeout(time.Duration(b.Timeout)),
+		starflow.MaxParallel(int(min(b.MaxParallel, 1<<30))),
+		starflow.MaxTokens(b.MaxTokens),
+	}
 }
 
 // Duration is a flag that holds seconds, or text such as 1m30s.

@@ -25,40 +25,47 @@ type Console struct {
 	JSON  bool
 	Quiet bool
 
-	ended   atomic.Bool // The outcome has been shown.
-	printed bool
-	broken  error              // the first failed write to stdout
-	cancel  context.CancelFunc // see [Console.UntilUnread]
+	ended    atomic.Bool        // The outcome has been shown.
+	printed  bool               // The script has printed or logged something.
+	writeErr error              // The first error from writing to stdout.
+	cancel   context.CancelFunc // See [Console.UntilUnread].
 
+	// The remaining fields are set by the first call of open.
 	opening    sync.Once
 	view       *progress.View
-	toTerminal bool // stdout is a terminal
-	toPipe     bool // stdout is a pipe, which may end at the terminal
-	apart      bool // stdout is a file, and progress is at a terminal
+	toTerminal bool // Stdout is a terminal.
+	toPipe     bool // Stdout is a pipe, whose other end may write to the terminal.
+	separate   bool // Stdout is a file and progress is at a terminal, so the two cannot mix.
 }
 
+// open returns the view. On its first call, it finds out where the output goes.
 func (c *Console) open() *progress.View {
 	c.opening.Do(func() {
 		screen := tty.NewScreen(os.Stderr)
-		c.view, c.toTerminal = progress.New(screen), tty.IsTerminal(os.Stdout)
-		if info, err := os.Stdout.Stat(); err == nil && !c.toTerminal {
+		c.view = progress.New(screen)
+		c.toTerminal = tty.IsTerminal(os.Stdout)
+		info, err := os.Stdout.Stat()
+		if err == nil && !c.toTerminal {
 			c.toPipe = info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
-			c.apart = screen.Size != nil && !c.toPipe
+			c.separate = screen.CanRedraw() && !c.toPipe
 		}
 	})
 	return c.view
 }
 
 // UntilUnread returns a context that ends when a write finds that stdout's reader
-// has left, as head does. That, or the same on stderr, would otherwise kill the
-// process, with no cleanup and with its commands left running.
+// has left, as head does. Without it, such a write to stdout or stderr would kill
+// the process, with no cleanup and with its commands left running.
 func (c *Console) UntilUnread(ctx context.Context) context.Context {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // commands would inherit an Ignore
+	// The signal is caught rather than ignored, because commands would inherit the ignoring.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, c.cancel = context.WithCancel(ctx)
 	return ctx
 }
 
-func (c *Console) unread() bool { return c.cancel != nil && errors.Is(c.broken, syscall.EPIPE) }
+func (c *Console) readerLeft() bool {
+	return c.cancel != nil && errors.Is(c.writeErr, syscall.EPIPE)
+}
 
 // AddFlags defines --json and --quiet.
 func (c *Console) AddFlags(flags *pflag.FlagSet) {
@@ -88,66 +95,61 @@ func (c *Console) Say(message string) {
 func (c *Console) Printed() bool { return c.printed }
 
 func (c *Console) print(line string) {
-	if c.printed = true; c.JSON {
+	c.printed = true
+	if c.JSON {
 		c.Say(line)
 	} else {
-		c.out(line + "\n")
+		c.writeStdout(line + "\n")
 	}
 }
 
 func (c *Console) log(level, message string) {
-	if c.printed = true; level == "warn" || level == "error" || !c.Quiet {
+	c.printed = true
+	if level == "warn" || level == "error" || !c.Quiet {
 		c.Say(level + ": " + message)
 	}
 }
 
-func (c *Console) out(text string) {
+func (c *Console) writeStdout(text string) {
 	view := c.open()
 	if c.toTerminal {
 		text = tty.HarmlessInColour(text)
 	}
 	write := func() {
-		if _, err := io.WriteString(os.Stdout, text); c.broken == nil {
-			c.broken = err
+		_, err := io.WriteString(os.Stdout, text)
+		if c.writeErr == nil {
+			c.writeErr = err
 		}
-		if c.unread() {
+		if c.readerLeft() {
 			c.cancel()
 		}
 	}
-	if c.apart {
+	if c.separate {
 		write()
 	} else {
 		view.Aside(c.toPipe, write)
 	}
 }
 
-// Finish shows how a run ended, and returns the command's error. result is nil
+// Finish shows how a run ended, and returns the command's error. The result is nil
 // for a script that ran no workflow. Only a declared workflow's output is printed.
 func (c *Console) Finish(result *starflow.Result, declared bool) error {
 	defer c.ended.Store(true)
-	c.open().End()
-	switch {
-	case result == nil:
-	case c.JSON:
-		encoded, err := result.MarshalJSON()
-		if err != nil {
+	view := c.open()
+	view.End()
+	if result != nil {
+		if err := c.writeResult(result, declared); err != nil {
 			return c.Fail(ExitFailed, err)
 		}
-		c.out(string(append(encoded, '\n')))
-	case declared && result.Output != nil && result.Status != starflow.Cancelled && result.Status != starflow.Waiting:
-		text := result.Text()
-		if c.out(text); !strings.HasSuffix(text, "\n") {
-			c.out("\n")
-		}
 	}
-	if c.broken != nil && !c.unread() {
-		return c.Fail(ExitFailed, c.broken)
+	if c.writeErr != nil && !c.readerLeft() {
+		return c.Fail(ExitFailed, c.writeErr)
 	}
 	if result != nil && (result.Status != starflow.Completed || !c.Quiet) {
-		c.view.Summarise(result)
+		view.Summarise(result)
 	}
 	switch {
-	case c.unread():
+	case c.readerLeft():
 		return ExitUnread
 	case result == nil:
 		return nil
@@ -155,10 +157,32 @@ func (c *Console) Finish(result *starflow.Result, declared bool) error {
 	return ExitFor(result.Status)
 }
 
+// writeResult writes the whole result as JSON, or the output of a run that was not stopped midway.
+func (c *Console) writeResult(result *starflow.Result, declared bool) error {
+	if c.JSON {
+		encoded, err := result.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		c.writeStdout(string(append(encoded, '\n')))
+		return nil
+	}
+	if !declared || result.Output == nil || result.Status == starflow.Cancelled || result.Status == starflow.Waiting {
+		return nil
+	}
+	text := result.Text()
+	c.writeStdout(text)
+	if !strings.HasSuffix(text, "\n") {
+		c.writeStdout("\n")
+	}
+	return nil
+}
+
 // Fail shows err, and returns code.
 func (c *Console) Fail(code Exit, err error) error {
 	defer c.ended.Store(true)
-	if c.open().End(); c.unread() && code == ExitCancelled {
+	c.open().End()
+	if c.readerLeft() && code == ExitCancelled {
 		return ExitUnread
 	}
 	c.Say("error: " + err.Error())

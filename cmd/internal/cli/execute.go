@@ -12,7 +12,8 @@ import (
 
 // Execute runs a program's command line, shows its error, and returns its exit code.
 func Execute(root *cobra.Command) int {
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	err := root.Execute()
 	if exit, ok := errors.AsType[Exit](err); ok {
 		return int(exit)

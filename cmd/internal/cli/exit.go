@@ -8,17 +8,17 @@ import (
 	"github.com/starflow-lang/starflow"
 )
 
-// Exit is the error of a command that has said all that it has to say, and only
-// needs its exit code. Any other error of a command is printed, and exits with ExitUsage.
+// Exit is an error that only sets the exit code, for a command that has already
+// shown what went wrong. Any other error is printed, and exits with ExitUsage.
 type Exit int
 
 // The exit codes other than 0.
 const (
 	ExitFailed    Exit = 1
-	ExitUsage     Exit = 2 // also for a script that does not load
+	ExitUsage     Exit = 2 // A script that does not load exits with this too.
 	ExitWaiting   Exit = 3
 	ExitCancelled Exit = 130
-	ExitUnread    Exit = 141 // stdout's reader left; what a shell shows for SIGPIPE
+	ExitUnread    Exit = 141 // Stdout's reader left. A shell shows the same code for SIGPIPE.
 )
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }

@@ -7,9 +7,9 @@ import (
 	"runtime"
 )
 
-// Home returns the folder for what outlasts a command: $STARFLOW_HOME, or else
-// starflow in the user's state folder. Whoever writes there first creates it,
-// readable by the user alone.
+// Home returns the folder for the store and the history: $STARFLOW_HOME, or else
+// "starflow" in the user's state folder. It may not exist yet. A caller that
+// creates it must make it readable by the user alone.
 func Home() (string, error) {
 	if home := os.Getenv("STARFLOW_HOME"); home != "" {
 		return home, nil

@@ -15,7 +15,7 @@ import (
 // Inputs is what the command line gives to a declared workflow.
 type Inputs struct {
 	Flow     string
-	Input    []string // the INPUT argument, if there is one
+	Input    []string // It holds the INPUT argument, if there is one.
 	vars     []string
 	varsFile string
 }
@@ -32,7 +32,7 @@ func (in *Inputs) AddVariableFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&in.varsFile, "vars", "", "read variables from a JSON `file`")
 }
 
-// Parts returns the inputs that --vars and each --var would be by themselves.
+// Parts splits the inputs into --vars and each --var, so that each can be checked by itself.
 func (in *Inputs) Parts() (parts []Inputs) {
 	if in.varsFile != "" {
 		parts = append(parts, Inputs{varsFile: in.varsFile})
@@ -44,7 +44,9 @@ func (in *Inputs) Parts() (parts []Inputs) {
 }
 
 // Given reports whether the command line has an input or a variable.
-func (in *Inputs) Given() bool { return len(in.Input) > 0 || len(in.vars) > 0 || in.varsFile != "" }
+func (in *Inputs) Given() bool {
+	return len(in.Input) > 0 || len(in.vars) > 0 || in.varsFile != ""
+}
 
 // Variables returns the values for the chosen workflow, typed as it declares them.
 func (in *Inputs) Variables(prog *starflow.Program) (map[string]any, error) {
@@ -57,13 +59,7 @@ func (in *Inputs) Variables(prog *starflow.Program) (map[string]any, error) {
 		return nil, err
 	}
 	if in.varsFile != "" {
-		data, err := os.ReadFile(in.varsFile)
-		if err == nil {
-			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		}
-		if err == nil {
-			variables, err = workflow.ParseVars(string(data))
-		}
+		variables, err = readVariables(workflow, in.varsFile)
 		if err != nil {
 			return nil, fmt.Errorf("--vars %s: %w", in.varsFile, err)
 		}
@@ -73,14 +69,29 @@ func (in *Inputs) Variables(prog *starflow.Program) (map[string]any, error) {
 		if !ok {
 			return nil, fmt.Errorf("--var %s: want name=value", assignment)
 		}
-		if variables[name], err = workflow.ParseVar(name, text); err != nil {
+		variables[name], err = workflow.ParseVar(name, text)
+		if err != nil {
 			return nil, fmt.Errorf("--var: %w", err)
 		}
 	}
 	for _, text := range in.Input {
-		if variables["input"], err = workflow.ParseVar("input", text); err != nil {
+		variables["input"], err = workflow.ParseVar("input", text)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return variables, nil
+}
+
+// readVariables reads a JSON file. It may start with a byte order mark, which then gives its encoding.
+func readVariables(workflow *starflow.Workflow, path string) (map[string]any, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	return workflow.ParseVars(string(data))
 }

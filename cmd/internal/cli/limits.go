@@ -13,7 +13,7 @@ import (
 	"github.com/starflow-lang/starflow"
 )
 
-// A sandboxed script can wait for nothing outside, so it gets less time than a Go host's.
+// A sandboxed script cannot wait for anything outside, so it gets less time than a Go host's script.
 const (
 	sandboxTime  = time.Minute
 	sandboxGrace = 2 * time.Second
@@ -21,69 +21,99 @@ const (
 
 // AddLimitFlags defines the flags that change a script's limits.
 func (a *Access) AddLimitFlags(flags *pflag.FlagSet) {
-	l, usual := &a.Limits, starflow.Limits{}.OrDefaults()
-	flags.Func("max-tasks", fmt.Sprintf("the most `tasks` in one run (default %d)", usual.Tasks), setCount(&l.Tasks))
-	flags.Func("max-steps", fmt.Sprintf("the most Starlark `instructions` in one call or top level (default %d)", usual.Steps), setCount(&l.Steps))
-	flags.Func("max-call-depth", fmt.Sprintf("the most nested Starlark `calls` (default %d)", usual.CallDepth), setCount(&l.CallDepth))
-	flags.Func("max-value-size", fmt.Sprintf("the most that one output or variable holds, as a `size` (default %dMiB)", usual.ValueSize>>20), setSize(&l.ValueSize))
-	flags.Func("max-source-size", fmt.Sprintf("the most that one source file holds, as a `size` (default %dMiB)", usual.SourceSize>>20), setSize(&l.SourceSize))
+	defaults := starflow.Limits{}.OrDefaults()
+	flags.Func("max-tasks",
+		fmt.Sprintf("the most `tasks` in one run (default %d)", defaults.Tasks),
+		setCount(&a.Limits.Tasks))
+	flags.Func("max-steps",
+		fmt.Sprintf("the most Starlark `instructions` in one call or top level (default %d)", defaults.Steps),
+		setCount(&a.Limits.Steps))
+	flags.Func("max-call-depth",
+		fmt.Sprintf("the most nested Starlark `calls` (default %d)", defaults.CallDepth),
+		setCount(&a.Limits.CallDepth))
+	flags.Func("max-value-size",
+		fmt.Sprintf("the most that one output or variable holds, as a `size` (default %dMiB)", defaults.ValueSize>>20),
+		setSize(&a.Limits.ValueSize))
+	flags.Func("max-source-size",
+		fmt.Sprintf("the most that one source file holds, as a `size` (default %dMiB)", defaults.SourceSize>>20),
+		setSize(&a.Limits.SourceSize))
 }
 
-// IsolateSandbox makes --sandbox, which flags must have, isolate the script too.
+// IsolateSandbox makes --sandbox also run the script in a process of its own.
+// That flag must already be defined.
 func (a *Access) IsolateSandbox(flags *pflag.FlagSet) {
 	a.isolates = true
-	flags.Lookup("sandbox").Usage = "run the script in a process of its own, with bounded memory and time, and grant it nothing but reading its folder"
-	flags.Func("max-memory", "with --sandbox, the most memory that the script may use, as a `size` (default 1GiB)", setSize(&a.memory))
+	flags.Lookup("sandbox").Usage = "run the script in a process of its own, with bounded memory and time, " +
+		"and grant it nothing but reading its folder"
+	flags.Func("max-memory",
+		"with --sandbox, the most memory that the script may use, as a `size` (default 1GiB)",
+		setSize(&a.memory))
 }
 
-// AccessToInspect returns what the parsed flags of any command give a script that is only looked at.
+// AccessToInspect returns the access for a script that is only inspected, as for
+// completion. It honours --sandbox if the parsed flags have it.
 func AccessToInspect(flags *pflag.FlagSet) *Access {
-	a := &Access{isolates: true}
-	a.Sandbox, _ = flags.GetBool("sandbox")
-	return a
+	sandbox, _ := flags.GetBool("sandbox")
+	return &Access{Sandbox: sandbox, isolates: true}
 }
 
 // isolation returns the options, if any, that put a script in a process of its own.
 func (a *Access) isolation() ([]starflow.Option, error) {
-	switch {
-	case a.memory > 0 && !a.Sandbox:
+	if a.memory > 0 && !a.Sandbox {
 		return nil, errors.New("--max-memory needs --sandbox: only a process of its own can bound a script's memory")
-	case !a.isolates || !a.Sandbox:
+	}
+	if !a.isolates || !a.Sandbox {
 		return nil, nil
 	}
 	limits := starflow.Isolation{Memory: a.memory, Deadline: sandboxTime, Grace: sandboxGrace}.OrDefaults()
-	if limits.Transfer = limits.Memory; a.Timeout > 0 {
-		limits.Deadline = max(a.Timeout, a.Timeout+sandboxGrace)
+	limits.Transfer = limits.Memory
+	if a.Timeout > 0 {
+		limits.Deadline = max(a.Timeout, a.Timeout+sandboxGrace) // The sum may overflow.
 	}
 	return []starflow.Option{starflow.Isolated(limits)}, nil
 }
 
+// setCount returns the parser of a flag that holds a number above zero.
 func setCount[T int | uint64](count *T) func(string) error {
 	return func(text string) error {
 		n, err := strconv.Atoi(text)
-		if *count = T(n); err != nil || n <= 0 {
+		if err != nil || n <= 0 {
 			return errors.New("want a whole number above zero")
 		}
+		*count = T(n)
 		return nil
 	}
 }
 
-// setSize reads a number and its unit. 1KB, like 1KiB, is 1,024 bytes.
+// unitSize returns the bytes in a unit such as "MB", or zero. 1KB, like 1KiB, is 1,024 bytes.
+func unitSize(unit string) float64 {
+	switch unit {
+	case "", "B":
+		return 1
+	case "K", "KB", "KIB":
+		return 1 << 10
+	case "M", "MB", "MIB":
+		return 1 << 20
+	case "G", "GB", "GIB":
+		return 1 << 30
+	case "T", "TB", "TIB":
+		return 1 << 40
+	}
+	return 0
+}
+
+// setSize returns the parser of a flag that holds a number and its unit.
 func setSize(bytes *int) func(string) error {
 	return func(text string) error {
-		number := strings.TrimRight(strings.ToUpper(text), "KMGTIB ")
-		unit := strings.TrimSpace(strings.ToUpper(text)[len(number):])
-		power := -1
-		for i, prefix := range []string{"", "K", "M", "G", "T"} {
-			if unit == prefix || unit == prefix+"B" || i > 0 && unit == prefix+"IB" {
-				power = i
-			}
-		}
-		n, err := strconv.ParseFloat(number, 64)
-		if n *= math.Pow(1024, float64(power)); err != nil || power < 0 || !(n >= 1 && n < math.MaxInt/8) {
+		text = strings.ToUpper(text)
+		digits := strings.TrimRight(text, "KMGTIB ")
+		number, err := strconv.ParseFloat(digits, 64)
+		size := number * unitSize(strings.TrimSpace(text[len(digits):]))
+		inRange := size >= 1 && size < math.MaxInt/8
+		if err != nil || !inRange {
 			return errors.New("want a size such as 512MiB or 2GB")
 		}
-		*bytes = int(n)
+		*bytes = int(size)
 		return nil
 	}
 }

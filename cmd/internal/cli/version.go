@@ -18,20 +18,20 @@ func AddVersion(root *cobra.Command) {
 	})
 	// Cobra's own flag would read the build information at every start.
 	wanted := root.Flags().Bool("version", false, "print the version")
-	bare := root.RunE
+	withoutCommand := root.RunE
 	root.RunE = func(command *cobra.Command, args []string) error {
 		switch {
 		case *wanted:
 			printVersion(root.Name())
 			return nil
-		case bare == nil:
+		case withoutCommand == nil:
 			return command.Help()
 		}
-		return bare(command, args)
+		return withoutCommand(command, args)
 	}
 }
 
-// printVersion prints the module's, which the go command takes from the clone's commit.
+// printVersion prints the module's version, which the go command takes from the clone's commit.
 func printVersion(program string) {
 	number := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {

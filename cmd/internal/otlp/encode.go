@@ -29,24 +29,28 @@ const (
 	wireSized   = 2
 )
 
+// key starts a field. An element of a JSON list has no name.
 func (e *encoder) key(number, wire uint64, name string) {
 	if !e.json {
 		e.buf = binary.AppendUvarint(e.buf, number<<3|wire)
 		return
 	}
-	if last := e.buf[len(e.buf)-1]; last != '{' && last != '[' {
+	last := e.buf[len(e.buf)-1]
+	if last != '{' && last != '[' {
 		e.buf = append(e.buf, ',')
 	}
 	if name != "" {
-		e.buf = append(strconv.AppendQuote(e.buf, name), ':')
+		e.buf = strconv.AppendQuote(e.buf, name)
+		e.buf = append(e.buf, ':')
 	}
 }
 
-// scalar writes a field whose value is inJSON or inProtobuf.
+// scalar writes a field whose value is given in both forms.
 func (e *encoder) scalar(number, wire uint64, name string, inJSON any, inProtobuf uint64) {
-	switch e.key(number, wire, name); {
+	e.key(number, wire, name)
+	switch {
 	case e.json:
-		encoded, _ := json.Marshal(inJSON) // a string, a bool or a finite number
+		encoded, _ := json.Marshal(inJSON) // It is a string or a finite number.
 		e.buf = append(e.buf, encoded...)
 	case wire == wireFixed64:
 		e.buf = binary.LittleEndian.AppendUint64(e.buf, inProtobuf)
@@ -55,8 +59,10 @@ func (e *encoder) scalar(number, wire uint64, name string, inJSON any, inProtobu
 	}
 }
 
+// sized writes a field that is a string in JSON, and has a length in protobuf.
 func (e *encoder) sized(number uint64, name, inJSON, inProtobuf string) {
-	if e.scalar(number, wireSized, name, inJSON, uint64(len(inProtobuf))); !e.json {
+	e.scalar(number, wireSized, name, inJSON, uint64(len(inProtobuf)))
+	if !e.json {
 		e.buf = append(e.buf, inProtobuf...)
 	}
 }
@@ -74,21 +80,25 @@ func (e *encoder) time(number uint64, name string, t time.Time) {
 	e.scalar(number, wireFixed64, name, strconv.FormatInt(t.UnixNano(), 10), uint64(t.UnixNano()))
 }
 
-func (e *encoder) enum(number uint64, name string, n uint64) {
+func (e *encoder) integer(number uint64, name string, n uint64) {
 	e.scalar(number, wireVarint, name, n, n)
 }
 
+// message writes a nested message, whose content fields writes.
 func (e *encoder) message(number uint64, name string, fields func()) {
-	if e.key(number, wireSized, name); e.json {
+	e.key(number, wireSized, name)
+	if e.json {
 		e.buf = append(e.buf, '{')
 		fields()
 		e.buf = append(e.buf, '}')
 		return
 	}
-	from := len(e.buf)
+	// The length comes first, but is known only afterwards.
+	start := len(e.buf)
 	fields()
 	var room [binary.MaxVarintLen64]byte
-	e.buf = slices.Insert(e.buf, from, binary.AppendUvarint(room[:0], uint64(len(e.buf)-from))...)
+	length := binary.AppendUvarint(room[:0], uint64(len(e.buf)-start))
+	e.buf = slices.Insert(e.buf, start, length...)
 }
 
 // list writes a repeated field of messages.
@@ -125,7 +135,9 @@ func encode(spans []sdk.ReadOnlySpan, asJSON bool) []byte {
 }
 
 func (e *encoder) span(span sdk.ReadOnlySpan) {
-	traceID, spanID, parentID := span.SpanContext().TraceID(), span.SpanContext().SpanID(), span.Parent().SpanID()
+	traceID := span.SpanContext().TraceID()
+	spanID := span.SpanContext().SpanID()
+	parentID := span.Parent().SpanID()
 	e.id(1, "traceId", traceID[:])
 	e.id(2, "spanId", spanID[:])
 	if state := span.SpanContext().TraceState(); state.Len() > 0 {
@@ -135,7 +147,7 @@ func (e *encoder) span(span sdk.ReadOnlySpan) {
 		e.id(4, "parentSpanId", parentID[:])
 	}
 	e.text(5, "name", span.Name())
-	e.enum(6, "kind", uint64(span.SpanKind()))
+	e.integer(6, "kind", uint64(span.SpanKind()))
 	e.time(7, "startTimeUnixNano", span.StartTime())
 	e.time(8, "endTimeUnixNano", span.EndTime())
 	e.attributes(9, span.Attributes())
@@ -145,13 +157,13 @@ func (e *encoder) span(span sdk.ReadOnlySpan) {
 		e.attributes(3, event.Attributes)
 	})
 	if dropped := span.DroppedEvents(); dropped > 0 {
-		e.enum(12, "droppedEventsCount", uint64(dropped))
+		e.integer(12, "droppedEventsCount", uint64(dropped))
 	}
 	if status := span.Status(); status.Code == codes.Error {
 		const statusCodeError = 2
 		e.message(15, "status", func() {
 			e.text(2, "message", status.Description)
-			e.enum(3, "code", statusCodeError)
+			e.integer(3, "code", statusCodeError)
 		})
 	}
 }
@@ -165,7 +177,8 @@ func (e *encoder) attributes(number uint64, attributes []attribute.KeyValue) {
 
 // value writes an AnyValue. Types that Starflow's spans do not have become text.
 func (e *encoder) value(v attribute.Value) {
-	switch kind := v.Type(); {
+	kind := v.Type()
+	switch {
 	case kind == attribute.INT64:
 		e.scalar(3, wireVarint, "intValue", strconv.FormatInt(v.AsInt64(), 10), uint64(v.AsInt64()))
 	case kind == attribute.FLOAT64 && !math.IsNaN(v.AsFloat64()) && !math.IsInf(v.AsFloat64(), 0):

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// A rejection is a collector's word that it has dropped some spans of a request that it took.
+// A rejection is the error for a request that a collector accepted, but dropped some spans of.
 type rejection struct {
 	spans  int64
 	reason string
@@ -20,24 +20,25 @@ func (r *rejection) Error() string {
 	return fmt.Sprintf("it rejected them: %.400q", r.reason)
 }
 
-// rejectionIn returns the partial_success of an ExportTraceServiceResponse, or nil if no span was dropped.
-func rejectionIn(answer []byte, isJSON bool) error {
+// parseRejection returns the partial_success of an ExportTraceServiceResponse,
+// or nil if no span was dropped.
+func parseRejection(answer []byte, isJSON bool) error {
 	var r rejection
 	if isJSON {
 		var reply struct {
 			PartialSuccess struct {
-				RejectedSpans json.Number // a number, or one in quotes
+				RejectedSpans json.Number // It may be in quotes.
 				ErrorMessage  string
 			}
 		}
-		_ = json.Unmarshal(answer, &reply) // many collectors answer with nothing
+		_ = json.Unmarshal(answer, &reply) // Many collectors answer with nothing.
 		r.spans, _ = reply.PartialSuccess.RejectedSpans.Int64()
 		r.reason = reply.PartialSuccess.ErrorMessage
 	} else {
-		_, partial := fieldIn(answer, 1)
-		spans, _ := fieldIn(partial, 1)
-		_, reason := fieldIn(partial, 2)
-		r = rejection{int64(spans), string(reason)}
+		_, partialSuccess := protobufField(answer, 1)
+		spans, _ := protobufField(partialSuccess, 1)
+		_, reason := protobufField(partialSuccess, 2)
+		r = rejection{spans: int64(spans), reason: string(reason)}
 	}
 	if r.spans <= 0 {
 		return nil
@@ -45,21 +46,29 @@ func rejectionIn(answer []byte, isJSON bool) error {
 	return &r
 }
 
-// fieldIn returns one field of a protobuf message that holds only numbers and sized fields.
-func fieldIn(message []byte, number uint64) (scalar uint64, sized []byte) {
-	for rest := bytes.NewBuffer(message); ; {
-		key, _ := binary.ReadUvarint(rest) // the next read fails too
-		scalar, err := binary.ReadUvarint(rest)
-		switch wire := key & 7; {
-		case err != nil || wire != wireVarint && wire != wireSized:
+// protobufField returns one field of a message that holds only integers and
+// sized fields. Both results are zero if it is missing, or the message is malformed.
+func protobufField(message []byte, number uint64) (integer uint64, sized []byte) {
+	rest := bytes.NewBuffer(message)
+	for {
+		key, _ := binary.ReadUvarint(rest) // If this fails, so does the next read.
+		value, err := binary.ReadUvarint(rest)
+		if err != nil {
 			return 0, nil
-		case wire == wireSized:
-			scalar, sized = 0, rest.Next(int(min(scalar, uint64(rest.Len()))))
-		default:
-			sized = nil
 		}
-		if key>>3 == number {
-			return scalar, sized
+		wanted := key>>3 == number
+		switch key & 7 {
+		case wireVarint:
+			if wanted {
+				return value, nil
+			}
+		case wireSized:
+			content := rest.Next(int(min(value, uint64(rest.Len()))))
+			if wanted {
+				return 0, content
+			}
+		default:
+			return 0, nil
 		}
 	}
 }

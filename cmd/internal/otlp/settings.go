@@ -19,54 +19,67 @@ import (
 
 // settings is what the OTEL_EXPORTER_OTLP_* variables ask for.
 type settings struct {
-	url        *url.URL
-	header     http.Header
-	json, gzip bool
-	timeout    time.Duration
-	tls        tls.Config
+	url     *url.URL
+	header  http.Header
+	json    bool // The alternative is protobuf.
+	gzip    bool
+	timeout time.Duration
+	tls     tls.Config
 }
 
 const prefix = "OTEL_EXPORTER_OTLP_"
 
-// setting returns the variable for traces if it is set, and else the general one.
-func setting(suffix string) (name, text string) {
-	for _, name = range []string{prefix + "TRACES_" + suffix, prefix + suffix} {
-		if text = strings.TrimSpace(os.Getenv(name)); text != "" {
-			break
-		}
+// lookup returns the variable for traces if it is set, and otherwise the general one.
+func lookup(suffix string) (name, text string) {
+	name = prefix + "TRACES_" + suffix
+	if strings.TrimSpace(os.Getenv(name)) == "" {
+		name = prefix + suffix
 	}
-	return name, text
+	return name, strings.TrimSpace(os.Getenv(name))
 }
 
-// IsTrue reports whether a variable holds OpenTelemetry's one word for yes.
-func IsTrue(name string) bool { return strings.EqualFold(strings.TrimSpace(os.Getenv(name)), "true") }
+// IsTrue reports whether a variable holds "true", the only word that OpenTelemetry takes for yes.
+func IsTrue(name string) bool {
+	return strings.EqualFold(strings.TrimSpace(os.Getenv(name)), "true")
+}
 
-func wanted() bool {
-	if _, endpoint := setting("ENDPOINT"); endpoint == "" || IsTrue("OTEL_SDK_DISABLED") {
+func tracesWanted() bool {
+	_, endpoint := lookup("ENDPOINT")
+	if endpoint == "" || IsTrue("OTEL_SDK_DISABLED") {
 		return false
 	}
 	exporters := strings.ToLower(strings.ReplaceAll(os.Getenv("OTEL_TRACES_EXPORTER"), " ", ""))
 	return exporters == "" || slices.Contains(strings.Split(exporters, ","), "otlp")
 }
 
-// readSettings never quotes an endpoint or a header in its error, as they hold credentials.
+// readSettings never quotes an endpoint or a header in its error, as they may hold credentials.
 func readSettings() (*settings, error) {
 	s := &settings{header: http.Header{"User-Agent": {"starflow"}}, timeout: 10 * time.Second}
-	for _, read := range []struct {
+	variables := []struct {
 		suffix string
-		parse  func(name, text string) error
+		set    func(name, text string) error
 	}{
-		{"PROTOCOL", s.setProtocol}, {"ENDPOINT", s.setEndpoint}, {"HEADERS", s.setHeaders}, {"COMPRESSION", s.setCompression},
-		{"TIMEOUT", s.setTimeout}, {"CERTIFICATE", s.setAuthority}, {"CLIENT_CERTIFICATE", s.setIdentity},
-	} {
-		if name, text := setting(read.suffix); text != "" {
-			if err := read.parse(name, text); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
-			}
+		{"PROTOCOL", s.setProtocol},
+		{"ENDPOINT", s.setEndpoint},
+		{"HEADERS", s.setHeaders},
+		{"COMPRESSION", s.setCompression},
+		{"TIMEOUT", s.setTimeout},
+		{"CERTIFICATE", s.setAuthority},
+		{"CLIENT_CERTIFICATE", s.setClientCertificate},
+	}
+	for _, variable := range variables {
+		name, text := lookup(variable.suffix)
+		if text == "" {
+			continue
+		}
+		if err := variable.set(name, text); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if s.header.Set("Content-Type", "application/x-protobuf"); s.json {
+	if s.json {
 		s.header.Set("Content-Type", "application/json")
+	} else {
+		s.header.Set("Content-Type", "application/x-protobuf")
 	}
 	if s.gzip {
 		s.header.Set("Content-Encoding", "gzip")
@@ -75,19 +88,23 @@ func readSettings() (*settings, error) {
 }
 
 func (s *settings) setProtocol(_, text string) error {
-	if s.json = strings.EqualFold(text, "http/json"); !s.json && !strings.EqualFold(text, "http/protobuf") {
+	s.json = strings.EqualFold(text, "http/json")
+	if !s.json && !strings.EqualFold(text, "http/protobuf") {
 		return fmt.Errorf("%q is not supported: use http/protobuf or http/json, which collectors serve on port 4318", text)
 	}
 	return nil
 }
 
-func (s *settings) setEndpoint(name, text string) (err error) {
-	if s.url, err = url.Parse(text); err != nil || s.url.Scheme != "http" && s.url.Scheme != "https" || s.url.Host == "" {
+func (s *settings) setEndpoint(name, text string) error {
+	endpoint, err := url.Parse(text)
+	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Host == "" {
 		return errors.New("want a URL such as http://localhost:4318")
 	}
+	// The general endpoint is a base for all signals, and the one for traces is exact.
 	if name == prefix+"ENDPOINT" {
-		s.url = s.url.JoinPath("v1/traces")
+		endpoint = endpoint.JoinPath("v1/traces")
 	}
+	s.url = endpoint
 	return nil
 }
 
@@ -97,8 +114,9 @@ func (s *settings) setHeaders(_, text string) error {
 			continue
 		}
 		name, encoded, found := strings.Cut(pair, "=")
+		name = strings.TrimSpace(name)
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if name = strings.TrimSpace(name); !found || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		if !found || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return fmt.Errorf("entry %d is not name=value on one line, with any %% or comma percent-encoded", i+1)
 		}
 		s.header.Set(name, value)
@@ -107,35 +125,44 @@ func (s *settings) setHeaders(_, text string) error {
 }
 
 func (s *settings) setCompression(_, text string) error {
-	if s.gzip = strings.EqualFold(text, "gzip"); !s.gzip && !strings.EqualFold(text, "none") {
+	s.gzip = strings.EqualFold(text, "gzip")
+	if !s.gzip && !strings.EqualFold(text, "none") {
 		return fmt.Errorf("got %q, want gzip or none", text)
 	}
 	return nil
 }
 
 func (s *settings) setTimeout(_, text string) error {
+	const unlimited = 1 << 31 // Zero asks for no limit, and this is 24 days.
 	milliseconds, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
 		return fmt.Errorf("got %q, want milliseconds", text)
 	}
-	s.timeout = time.Duration(cmp.Or(milliseconds, 1<<31)) * time.Millisecond // zero is no limit
+	s.timeout = time.Duration(cmp.Or(milliseconds, unlimited)) * time.Millisecond
 	return nil
 }
 
 func (s *settings) setAuthority(_, path string) error {
 	pem, err := os.ReadFile(path)
-	if s.tls.RootCAs = x509.NewCertPool(); err == nil && !s.tls.RootCAs.AppendCertsFromPEM(pem) {
-		err = fmt.Errorf("%s holds no PEM certificate", path)
+	if err != nil {
+		return err
 	}
-	return err
+	s.tls.RootCAs = x509.NewCertPool()
+	if !s.tls.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return nil
 }
 
-func (s *settings) setIdentity(_, path string) error {
-	name, key := setting("CLIENT_KEY")
-	if key == "" {
-		return fmt.Errorf("it needs %s too", name)
+func (s *settings) setClientCertificate(_, path string) error {
+	keyVariable, keyPath := lookup("CLIENT_KEY")
+	if keyPath == "" {
+		return fmt.Errorf("it needs %s too", keyVariable)
 	}
-	identity, err := tls.LoadX509KeyPair(path, key)
-	s.tls.Certificates = []tls.Certificate{identity}
-	return err
+	certificate, err := tls.LoadX509KeyPair(path, keyPath)
+	if err != nil {
+		return err
+	}
+	s.tls.Certificates = []tls.Certificate{certificate}
+	return nil
 }

@@ -8,18 +8,21 @@ import (
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
-// number returns n with its thousands marked.
-func number(n int) string {
+// formatNumber returns n with commas between its thousands.
+func formatNumber(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", formatNumber(n/1000), n%1000)
 }
 
-func counted(n int, noun string) string { return number(n) + " " + tty.Plural(n, noun) }
+// formatCount returns text such as "1,200 items".
+func formatCount(n int, noun string) string {
+	return formatNumber(n) + " " + tty.Plural(n, noun)
+}
 
-// took returns how long something lasted.
-func took(d time.Duration) string {
+// formatDuration says how long something lasted.
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < time.Millisecond:
 		return "<1ms"
@@ -28,28 +31,30 @@ func took(d time.Duration) string {
 	case d < 10*time.Second:
 		return d.Truncate(100 * time.Millisecond).String()
 	}
-	return seconds(d)
+	return formatSeconds(d)
 }
 
-// seconds returns a duration that is shown while it changes.
-func seconds(d time.Duration) string {
-	switch s := int(d.Seconds()); {
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	default:
-		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+// formatSeconds leaves out fractions of a second, for a duration that is shown while it changes.
+func formatSeconds(d time.Duration) string {
+	seconds := int(d.Seconds())
+	switch {
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm%02ds", seconds/60, seconds%60)
 	}
+	return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
 }
 
-// countdown is seconds, rounded up.
-func countdown(d time.Duration) string { return seconds(d + time.Second - 1) }
+// formatCountdown is like formatSeconds, but rounds up.
+func formatCountdown(d time.Duration) string {
+	return formatSeconds(d + time.Second - 1)
+}
 
-func rate(perSecond float64) string {
+func formatRate(perSecond float64) string {
 	switch {
 	case perSecond >= 10:
-		return number(int(perSecond)) + "/s"
+		return formatNumber(int(perSecond)) + "/s"
 	case perSecond >= 1:
 		return fmt.Sprintf("%.1f/s", perSecond)
 	case perSecond >= 1.0/60:
@@ -58,5 +63,7 @@ func rate(perSecond float64) string {
 	return fmt.Sprintf("%.1f/h", perSecond*3600)
 }
 
-// gist returns the start of a message, on one line.
-func gist(message string) string { return tty.Gist(message, 160) }
+// shorten returns the start of a message, on one line.
+func shorten(message string) string {
+	return tty.Preview(message, 160)
+}

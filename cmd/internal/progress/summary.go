@@ -9,79 +9,92 @@ import (
 )
 
 // Summarise says how the last run ended: the failure that halted it, then the
-// others, then its status and what it did.
+// other failures, then its status and what it did.
 func (v *View) Summarise(result *starflow.Result) {
-	const mostCauses = 5
+	const maxGroups = 5
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	unshown := 0
-	for i, c := range causes(result) {
-		if i >= mostCauses {
-			unshown += 1 + c.alike
+	hidden := 0
+	for i, group := range groupFailures(result) {
+		if i >= maxGroups {
+			hidden += 1 + group.others
 			continue
 		}
-		v.add(v.screen.Paint(tty.Red, "error:") + " " + tty.Harmless(c.first.Error()))
-		if c.alike > 0 {
-			v.add("  and " + counted(c.alike, "more failure") + " of " + tty.OneLine(c.first.Place()))
+		v.addLine(v.screen.Paint(tty.Red, "error:") + " " + tty.Harmless(group.first.Error()))
+		if group.others > 0 {
+			v.addLine("  and " + formatCount(group.others, "more failure") + " of " + tty.OneLine(group.first.Place()))
 		}
 	}
-	if unshown > 0 {
-		v.add("… and " + counted(unshown, "more error") + "; --json lists them all")
+	if hidden > 0 {
+		v.addLine("… and " + formatCount(hidden, "more error") + "; --json lists them all")
 	}
-	v.add(v.screen.Paint(colourOf(result.Status), string(result.Status)+":") + " " + v.verdict(result))
+	v.addLine(v.screen.Paint(colourOf(result.Status), string(result.Status)+":") + " " + v.outcome(result))
 	v.screen.Draw(nil)
 }
 
-// A cause is the first failure of a step, and how many of its other iterations failed.
-type cause struct {
-	first *starflow.StepError
-	alike int
+// A failureGroup is the first failure of a step, and how many of its other iterations failed.
+type failureGroup struct {
+	first  *starflow.StepError
+	others int
 }
 
-// causes puts the failure that halted the run first.
-func causes(result *starflow.Result) (all []*cause) {
-	byPlace := map[string]*cause{}
+// groupFailures groups the failures by step. The one that halted the run comes first.
+func groupFailures(result *starflow.Result) []*failureGroup {
+	var groups []*failureGroup
+	byPlace := map[string]*failureGroup{}
+	startGroup := func(failure *starflow.StepError) {
+		group := &failureGroup{first: failure}
+		byPlace[failure.Place()] = group
+		groups = append(groups, group)
+	}
 	halt := result.Halt()
 	if halt != nil {
-		all = []*cause{{first: halt}}
-		byPlace[halt.Place()] = all[0]
+		startGroup(halt)
 	}
 	for _, failure := range result.Errors {
-		place := failure.Place()
-		if known := byPlace[place]; known == nil {
-			byPlace[place] = &cause{first: failure}
-			all = append(all, byPlace[place])
+		group := byPlace[failure.Place()]
+		if group == nil {
+			startGroup(failure)
 		} else if failure != halt {
-			known.alike++
+			group.others++
 		}
 	}
-	return all
+	return groups
 }
 
-func (v *View) verdict(result *starflow.Result) string {
-	tally := result.Tally()
-	var facts []string
-	if len(tally) > 0 || result.Status == starflow.Completed { // a run that was killed has no records
-		facts = append(facts, counted(tally[starflow.Completed], "task")+" done")
-	}
-	for _, status := range []starflow.Status{starflow.Failed, starflow.Cancelled, starflow.Waiting, starflow.Skipped} {
-		if tally[status] > 0 {
-			facts = append(facts, fmt.Sprint(number(tally[status]), " ", status))
-		}
-	}
-	if tokens := result.Usage.TotalTokens; tokens > 0 {
-		facts = append(facts, counted(tokens, "token"))
-	}
-	if v.took > 0 {
-		facts = append(facts, took(v.took))
-	}
-	switch halt := result.Halt(); {
+// outcome returns the text that follows the status on the last line.
+func (v *View) outcome(result *starflow.Result) string {
+	facts := v.totals(result)
+	halt := result.Halt()
+	switch {
 	case result.Status == starflow.Completed:
 		return strings.Join(facts, ", ")
 	case halt != nil && halt.Path != "":
-		return "halted at " + tty.OneLine(halt.Path) + v.note(facts)
+		return "halted at " + tty.OneLine(halt.Path) + v.parenthesise(facts)
 	case result.FailureReason != "":
-		return gist(result.FailureReason) + v.note(facts)
+		return shorten(result.FailureReason) + v.parenthesise(facts)
 	}
-	return "the run reached its end, past " + counted(len(result.Errors), "failure") + v.note(facts)
+	return "the run reached its end, past " + formatCount(len(result.Errors), "failure") + v.parenthesise(facts)
+}
+
+// totals lists the run's tasks by status, its tokens and its duration.
+func (v *View) totals(result *starflow.Result) []string {
+	var facts []string
+	tally := result.Tally()
+	// A run that was killed has no tally, and "0 tasks done" would be wrong.
+	if len(tally) > 0 || result.Status == starflow.Completed {
+		facts = append(facts, formatCount(tally[starflow.Completed], "task")+" done")
+	}
+	for _, status := range []starflow.Status{starflow.Failed, starflow.Cancelled, starflow.Waiting, starflow.Skipped} {
+		if tally[status] > 0 {
+			facts = append(facts, fmt.Sprintf("%s %s", formatNumber(tally[status]), status))
+		}
+	}
+	if tokens := result.Usage.TotalTokens; tokens > 0 {
+		facts = append(facts, formatCount(tokens, "token"))
+	}
+	if v.duration > 0 {
+		facts = append(facts, formatDuration(v.duration))
+	}
+	return facts
 }

@@ -17,8 +17,8 @@ const (
 	allTexts     = 32 << 20
 )
 
-// data is what the page's script gets. Times are microseconds since the run began.
-type data struct {
+// pageData is what the page's script gets. Times are microseconds since the run began.
+type pageData struct {
 	Run       journal.Run    `json:"run"`
 	Now       int64          `json:"now"`
 	Variables string         `json:"variables"`
@@ -42,7 +42,7 @@ type task struct {
 	Output   string         `json:"output,omitempty"`
 	Error    string         `json:"error,omitempty"`
 	Note     string         `json:"note,omitempty"`
-	Tokens   []int          `json:"tokens,omitempty"` // prompt, completion, total
+	Tokens   []int          `json:"tokens,omitempty"` // These are the prompt's, the completion's and the total.
 	Attempts []attempt      `json:"attempts,omitempty"`
 }
 
@@ -54,32 +54,57 @@ type attempt struct {
 	Superseded bool           `json:"superseded,omitempty"`
 }
 
-func describe(h *journal.History) *data {
-	d := &data{Run: h.Run, Graph: h.Graph, Variables: cut(h.Variables.Text(), longestText), Output: cut(h.Output().Text(), longestText), Tasks: []*task{}}
-	d.Run.Reason, d.Now = cut(h.Reason, longestText), time.Since(h.Started).Microseconds()
-	between := func(from, to time.Time) period {
-		p := period{From: from.Sub(h.Started).Microseconds()}
-		if !to.IsZero() {
-			p.To = new(to.Sub(h.Started).Microseconds())
-		}
-		return p
+func newPageData(h *journal.History) *pageData {
+	d := &pageData{
+		Run:       h.Run,
+		Now:       time.Since(h.Started).Microseconds(),
+		Variables: truncate(h.Variables.Text(), longestText),
+		Output:    truncate(h.Output().Text(), longestText),
+		Graph:     h.Graph,
+		Tasks:     []*task{},
 	}
+	d.Run.Reason = truncate(h.Reason, longestText)
 	for _, session := range h.Sessions {
-		d.Sessions = append(d.Sessions, between(session.Started, session.Ended))
+		d.Sessions = append(d.Sessions, newPeriod(h.Started, session.Started, session.Ended))
 	}
 	room := roomForText(h)
-	for from := range h.Tasks() {
-		t := &task{Path: from.Path, Step: from.Step, Status: unusual(from.Status), Note: note(from),
-			Output: cut(from.Output.Text(), room), Error: cut(from.Error, room)}
-		if usage := from.Usage; usage.TotalTokens > 0 {
-			t.Tokens = []int{usage.PromptTokens, usage.CompletionTokens, usage.TotalTokens}
-		}
-		for _, a := range from.Attempts {
-			t.Attempts = append(t.Attempts, attempt{between(a.Began, a.Ended), unusual(a.Status), cut(a.Error, room), a.Usage.TotalTokens, a.Superseded})
-		}
-		d.Tasks = append(d.Tasks, t)
+	for recorded := range h.Tasks() {
+		d.Tasks = append(d.Tasks, newTask(recorded, h.Started, room))
 	}
 	return d
+}
+
+func newPeriod(runBegan, from, to time.Time) period {
+	p := period{From: from.Sub(runBegan).Microseconds()}
+	if !to.IsZero() {
+		p.To = new(to.Sub(runBegan).Microseconds())
+	}
+	return p
+}
+
+// newTask describes a task, with each of its texts cut to room bytes.
+func newTask(recorded *journal.Task, runBegan time.Time, room int) *task {
+	t := &task{
+		Path:   recorded.Path,
+		Step:   recorded.Step,
+		Status: unlessCompleted(recorded.Status),
+		Output: truncate(recorded.Output.Text(), room),
+		Error:  truncate(recorded.Error, room),
+		Note:   noteFor(recorded),
+	}
+	if usage := recorded.Usage; usage.TotalTokens > 0 {
+		t.Tokens = []int{usage.PromptTokens, usage.CompletionTokens, usage.TotalTokens}
+	}
+	for _, a := range recorded.Attempts {
+		t.Attempts = append(t.Attempts, attempt{
+			period:     newPeriod(runBegan, a.Began, a.Ended),
+			Status:     unlessCompleted(a.Status),
+			Error:      truncate(a.Error, room),
+			Tokens:     a.Usage.TotalTokens,
+			Superseded: a.Superseded,
+		})
+	}
+	return t
 }
 
 // roomForText returns the bytes that each text of a task may take.
@@ -100,32 +125,37 @@ func roomForText(h *journal.History) int {
 	return min(max(allTexts/long, shortestText), longestText)
 }
 
-func unusual(status journal.Status) journal.Status {
+// unlessCompleted leaves the most common status out, to keep the page small.
+func unlessCompleted(status journal.Status) journal.Status {
 	if status == journal.Completed {
 		return ""
 	}
 	return status
 }
 
-func note(t *journal.Task) string {
-	switch asked := t.Approval; {
-	case t.ByHand:
+// noteFor says what a person did about a task, or is asked to do.
+func noteFor(t *journal.Task) string {
+	if t.ByHand {
 		return "Marked as done by hand."
-	case asked == nil:
-		return ""
-	case asked.Answer == nil:
-		return "Asks: " + cut(asked.Message, longestText)
-	default:
-		verdict := "Rejected"
-		if asked.Answer.Approved {
-			verdict = "Approved"
-		}
-		return strings.TrimSpace(fmt.Sprintf("%s by %s at %s: %s\n%s",
-			verdict, asked.Answer.By, asked.Answer.At.Format(time.RFC3339), cut(asked.Message, longestText), asked.Answer.Comment))
 	}
+	if t.Approval == nil {
+		return ""
+	}
+	question := truncate(t.Approval.Message, longestText)
+	answer := t.Approval.Answer
+	if answer == nil {
+		return "Asks: " + question
+	}
+	verdict := "Rejected"
+	if answer.Approved {
+		verdict = "Approved"
+	}
+	when := answer.At.Format(time.RFC3339)
+	return strings.TrimSpace(fmt.Sprintf("%s by %s at %s: %s\n%s", verdict, answer.By, when, question, answer.Comment))
 }
 
-func cut(text string, room int) string {
+// truncate cuts text to room bytes at most, between two characters, and says how much is left out.
+func truncate(text string, room int) string {
 	if len(text) <= room {
 		return text
 	}

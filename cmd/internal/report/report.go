@@ -33,17 +33,24 @@ var (
 
 // Write writes the page for a run.
 func Write(w io.Writer, history *journal.History) error {
-	data, err := json.Marshal(describe(history)) // it escapes < and >, so no text can end the element
+	// Marshal escapes < and >, so no text can end the script element.
+	data, err := json.Marshal(newPageData(history))
 	if err != nil {
 		return err
 	}
 	// A browser hashes the text after it has turned CRLF, as a checkout may have, into LF.
 	style := strings.ReplaceAll(pageCSS, "\r", "")
 	script := strings.ReplaceAll(pageJS+graphJS+timelineJS+tasksJS, "\r", "")
-	_, err = strings.NewReplacer(
-		"{{title}}", html.EscapeString(history.Workflow+" "+string(history.Status)+" · "+history.ID), "{{data}}", string(data),
-		"{{style}}", style, "{{style hash}}", hash(style), "{{script}}", script, "{{script hash}}", hash(script),
-	).WriteString(w, pageHTML)
+	title := history.Workflow + " " + string(history.Status) + " · " + history.ID
+	placeholders := strings.NewReplacer(
+		"{{title}}", html.EscapeString(title),
+		"{{data}}", string(data),
+		"{{style}}", style,
+		"{{style hash}}", hash(style),
+		"{{script}}", script,
+		"{{script hash}}", hash(script),
+	)
+	_, err = placeholders.WriteString(w, pageHTML)
 	return err
 }
 

@@ -7,12 +7,15 @@ import (
 )
 
 // CanAsk reports whether a person would see a question on stderr, and could answer on stdin.
-func CanAsk() bool { return IsTerminal(os.Stdin) && IsTerminal(os.Stderr) && !inBackground(os.Stdin) }
+func CanAsk() bool {
+	return IsTerminal(os.Stdin) && IsTerminal(os.Stderr) && !inBackground(os.Stdin)
+}
 
 // ReadLine returns the next line typed at a terminal, without the blanks around it.
 func ReadLine(ctx context.Context, terminal *os.File) (string, error) {
 	var line []byte
-	for chunk := make([]byte, 4096); !strings.HasSuffix(string(line), "\n"); {
+	chunk := make([]byte, 4096)
+	for !strings.HasSuffix(string(line), "\n") {
 		if err := awaitInput(ctx, terminal); err != nil {
 			return "", err
 		}

@@ -12,9 +12,9 @@ import (
 
 // A Screen is where progress goes. It is not safe for concurrent use.
 //
-// The cursor rests on an empty line above the rows. Whatever else writes to the
-// terminal, such as a pipe's other end or a typed Enter, thus moves it down past
-// its own text, and erasing from the cursor on never takes that text away.
+// The cursor rests on an empty line above the rows. If something else writes to
+// the terminal, such as a pipe's other end, the cursor ends up below that text.
+// The screen erases only from the cursor down, so that text is never lost.
 type Screen struct {
 	Out io.Writer
 	// Size gives the room for rows. It is nil if Out cannot redraw.
@@ -22,8 +22,8 @@ type Screen struct {
 	// Coloured says whether Paint has any effect.
 	Coloured bool
 
-	pending []byte
-	drawn   bool
+	pending []byte // The lines that wait for Draw.
+	drawn   bool   // Rows are showing.
 }
 
 // IsTerminal reports whether file is a terminal.
@@ -38,15 +38,19 @@ func NewScreen(file *os.File) *Screen {
 	s.Coloured = os.Getenv("NO_COLOR") == ""
 	s.Size = func() (columns, lines int) {
 		if inBackground(file) {
-			return 0, 0 // the terminal is the shell's
+			return 0, 0 // The terminal is the shell's.
 		}
-		if columns, lines, _ = term.GetSize(int(file.Fd())); columns == 0 || lines == 0 {
+		columns, lines, _ = term.GetSize(int(file.Fd()))
+		if columns == 0 || lines == 0 {
 			return 80, 24
 		}
 		return columns, lines
 	}
 	return s
 }
+
+// CanRedraw reports whether the screen can show rows.
+func (s *Screen) CanRedraw() bool { return s.Size != nil }
 
 // Paint returns text in a colour, if the screen has colours.
 func (s *Screen) Paint(colour Colour, text string) string {
@@ -58,7 +62,8 @@ func (s *Screen) Paint(colour Colour, text string) string {
 
 // Add queues a line for the next Draw, and returns how many bytes are queued.
 func (s *Screen) Add(line string) (queued int) {
-	s.pending = append(append(s.pending, line...), '\n')
+	s.pending = append(s.pending, line...)
+	s.pending = append(s.pending, '\n')
 	return len(s.pending)
 }
 
@@ -67,18 +72,21 @@ func (s *Screen) Draw(rows []string) {
 	const (
 		up = "\x1b[A"
 		// Erasing from the top left corner would make tmux keep the rows as history.
-		erase          = "\r\x1b[K\n\x1b[J" + up
-		noWrap, doWrap = "\x1b[?7l", "\x1b[?7h"
+		erase   = "\r\x1b[K\n\x1b[J" + up
+		wrapOff = "\x1b[?7l"
+		wrapOn  = "\x1b[?7h"
 	)
 	out := s.pending
 	if s.drawn {
 		out = append([]byte(erase), out...)
 	}
-	if s.drawn = len(rows) > 0; s.drawn {
-		out = append(out, noWrap+"\r\n"+strings.Join(rows, "\r\n")+doWrap+"\r"+strings.Repeat(up, len(rows))...)
+	s.drawn = len(rows) > 0
+	if s.drawn {
+		out = append(out, wrapOff+"\r\n"+strings.Join(rows, "\r\n")+wrapOn...)
+		out = append(out, "\r"+strings.Repeat(up, len(rows))...)
 	}
 	if len(out) > 0 {
-		_, _ = s.Out.Write(out) // a run does not fail for want of a display
+		_, _ = s.Out.Write(out) // A run must not fail because its progress cannot be shown.
 	}
 	s.pending = s.pending[:0]
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// enableEscapes has nothing to do: a Unix terminal understands escape sequences.
 func enableEscapes(*os.File) bool { return true }
 
 // inBackground reports whether another job has the terminal.

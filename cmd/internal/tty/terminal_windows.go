@@ -10,8 +10,10 @@ import (
 func enableEscapes(terminal *os.File) bool {
 	var mode uint32
 	console := windows.Handle(terminal.Fd())
-	return windows.GetConsoleMode(console, &mode) == nil &&
-		windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
+	if err := windows.GetConsoleMode(console, &mode); err != nil {
+		return false
+	}
+	return windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
 }
 
 func inBackground(*os.File) bool { return false }

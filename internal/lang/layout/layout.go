@@ -17,11 +17,14 @@ func Width(line string) int { return runewidth.StringWidth(line) }
 // Printable returns text with escapes in place of what a terminal would obey or
 // cannot show. Line breaks and tabs stay.
 func Printable(text string) string {
+	if !strings.ContainsFunc(text, isControl) && utf8.ValidString(text) {
+		return text
+	}
 	var b strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) ||
-			r == utf8.RuneError && size == 1 {
+		isInvalid := r == utf8.RuneError && size == 1
+		if isControl(r) || isInvalid {
 			b.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
 		} else {
 			b.WriteString(text[:size])
@@ -29,6 +32,16 @@ func Printable(text string) string {
 		text = text[size:]
 	}
 	return b.String()
+}
+
+// isControl reports whether a terminal would obey r. That includes the overrides
+// and isolates of direction, which can make a line read as another, but not the
+// marks of direction, which ordinary Arabic and Hebrew text has.
+func isControl(r rune) bool {
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	return unicode.IsControl(r) || (r >= 0x202a && r <= 0x202e) || (r >= 0x2066 && r <= 0x2069)
 }
 
 // Cut returns the first most characters of text, and "…" if there are more.
