@@ -18,7 +18,7 @@ func NewTolerance() *script.Tolerance {
 
 // hidesVariables reports whether a wrong argument may be one that would have set a variable.
 func hidesVariables(args *script.Args) bool {
-	return args.Spoilt("step", "steps", "tasks", "then_steps", "else_steps", "routes", "default",
+	return args.HasFault("step", "steps", "tasks", "then_steps", "else_steps", "routes", "default",
 		"handler", "agent", "name", "variables", "var_name", "output_variable")
 }
 

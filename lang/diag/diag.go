@@ -93,12 +93,13 @@ func excerpt(source string, col int) (line, indent string) {
 		at = reach
 		runes[0] = '…'
 	}
-	return string(runes), strings.Map(func(r rune) rune {
+	indent = strings.Map(func(r rune) rune {
 		if r == '\t' {
 			return r
 		}
 		return ' '
 	}, string(runes[:at]))
+	return string(runes), indent
 }
 
 // List is several faults, reported together.

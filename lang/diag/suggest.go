@@ -39,23 +39,24 @@ func Closest(name string, candidates []string) string {
 // distance counts the insertions, deletions, replacements and swaps of
 // neighbours that turn a into b.
 func distance(a, b []rune) int {
-	older := make([]int, len(b)+1)
-	old := make([]int, len(b)+1)
+	// Each row holds the distances from one prefix of a to every prefix of b.
+	twoAbove := make([]int, len(b)+1)
+	above := make([]int, len(b)+1)
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := 1; i <= len(a); i++ {
-		older, old, row = old, row, older
+		twoAbove, above, row = above, row, twoAbove
 		row[0] = i
 		for j := 1; j <= len(b); j++ {
-			replace := old[j-1]
+			replace := above[j-1]
 			if a[i-1] != b[j-1] {
 				replace++
 			}
-			row[j] = min(replace, old[j]+1, row[j-1]+1)
+			row[j] = min(replace, above[j]+1, row[j-1]+1)
 			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
+				row[j] = min(row[j], twoAbove[j-2]+1)
 			}
 		}
 	}

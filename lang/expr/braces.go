@@ -8,28 +8,30 @@ import (
 	"go.starlark.net/starlark"
 )
 
-// CheckBraces refuses text that is only the name or path of a variable. It is
-// for places where text that never changes has no use, and braces were surely meant.
+// CheckBraces refuses text that is only the name or the path of a variable.
+// Use it where constant text would be pointless, so that braces were surely meant.
 func CheckBraces(text string, vars Vars) error {
-	size := nameSize(text)
-	if size == 0 ||
-		size < len(text) && (!strings.ContainsRune(".[", rune(text[size])) || strings.Contains(text, "{{")) {
+	name := text[:nameSize(text)]
+	rest := text[len(name):]
+	isPath := rest == "" || rest[0] == '.' || rest[0] == '['
+	if name == "" || !isPath || strings.Contains(rest, "{{") {
 		return nil
 	}
-	v, err := vars.Lookup(text[:size])
+	v, err := vars.Lookup(name)
 	if v != nil {
 		return fmt.Errorf("%s is text without its braces: write {{%s}} for the variable", text, text)
 	}
 	return err
 }
 
-// A fixedTest is a part of a condition that has bare words and no placeholder.
-type fixedTest struct {
+// A constantTest is a part of a condition that has bare words and no placeholder. It fails
+// if one of the words names a variable, since its braces were then forgotten.
+type constantTest struct {
 	node
 	words []string
 }
 
-func (t fixedTest) Eval(vars Vars) (starlark.Value, error) {
+func (t constantTest) Eval(vars Vars) (starlark.Value, error) {
 	for _, word := range t.words {
 		if err := CheckBraces(word, vars); err != nil {
 			return nil, err
@@ -38,9 +40,10 @@ func (t fixedTest) Eval(vars Vars) (starlark.Value, error) {
 	return t.node.Eval(vars)
 }
 
-// guardWords returns n, which is compiled from operands, as a fixedTest if it is one.
+// guardWords wraps n in a constantTest if it is one. The operands are those that n was
+// compiled from.
 func guardWords(n node, operands ...*operandSyntax) node {
-	test := fixedTest{node: n}
+	test := constantTest{node: n}
 	for _, operand := range operands {
 		if operand.isText() {
 			test.words = append(test.words, operand.Words)
@@ -58,12 +61,13 @@ func (s *operandSyntax) isText() bool {
 		return false
 	}
 	_, isNumber := parseNumber(s.Words)
-	return !isNumber && named(strings.ToLower(s.Words)).constant == nil
+	return !isNumber && nameOrConstant(strings.ToLower(s.Words)).constant == nil
 }
 
-// checkStrayLiteral refuses `{{a}} == x or y` and `x or y in {{a}}`, in which one
-// literal stands alone and so decides the result whatever a is. Text beside
-// orderings alone, as in `{{n}} > 1 and yes`, cannot have been meant for them.
+// checkStrayLiteral refuses `{{a}} == x or y` and `x or y in {{a}}`. In each, one literal
+// stands alone, and so decides the result whatever a is. A word beside nothing but < and
+// >, as in `{{n}} > 1 and yes`, is allowed, because it cannot have been meant as their
+// operand.
 func (s *orSyntax) checkStrayLiteral() error {
 	var compared, comparedAsText bool
 	var strays []string
@@ -73,7 +77,7 @@ func (s *orSyntax) checkStrayLiteral() error {
 			if term.Right != nil {
 				compared = true
 				comparedAsText = comparedAsText || !strings.ContainsAny(term.Operator, "<>")
-			} else if text != "" && nextPlaceholder(text) < 0 && named(strings.ToLower(text)).constant == nil {
+			} else if text != "" && nextPlaceholder(text) < 0 && nameOrConstant(strings.ToLower(text)).constant == nil {
 				strays = append(strays, text)
 			}
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// Truthy reports whether v counts as true in a condition: all but False, None,
-// 0, what is empty, and the text "false", "no" or "0", trimmed and in any case.
+// Truthy reports whether v counts as true in a condition. False, None, 0 and anything
+// empty are false. So is the text "false", "no" or "0", trimmed and in any case.
 func Truthy(v starlark.Value) bool {
 	if text, ok := asText(v); ok {
 		text = strings.TrimSpace(text)
@@ -33,7 +33,7 @@ func asText(v starlark.Value) (string, bool) {
 	return "", false
 }
 
-// parseBool returns nil for text that is no bool.
+// parseBool returns the bool that text spells, or nil if it spells none.
 func parseBool(text string) starlark.Value {
 	switch {
 	case text == "1", strings.EqualFold(text, "true"), strings.EqualFold(text, "yes"):
@@ -46,9 +46,7 @@ func parseBool(text string) starlark.Value {
 
 // parseNumber reads a decimal number: no "inf", "nan", hex or underscores.
 func parseNumber(text string) (starlark.Value, bool) {
-	if text == "" || span(text, func(r rune) bool {
-		return isDigit(r) || strings.ContainsRune("+-.eE", r)
-	}) < len(text) {
+	if text == "" || strings.Trim(text, "0123456789+-.eE") != "" {
 		return nil, false
 	}
 	if !strings.ContainsAny(text, ".eE") {
@@ -59,6 +57,7 @@ func parseNumber(text string) (starlark.Value, bool) {
 	return starlark.Float(f), err == nil
 }
 
+// asNumber returns v as a number, if it is one or is text that spells one.
 func asNumber(v starlark.Value) (starlark.Value, bool) {
 	switch number := v.(type) {
 	case starlark.Int:
@@ -70,33 +69,33 @@ func asNumber(v starlark.Value) (starlark.Value, bool) {
 	return parseNumber(strings.TrimSpace(text))
 }
 
+// equal is == in a condition, where text equals the number or the bool that it spells.
 func equal(a, b starlark.Value) (bool, error) {
-	text, ok := asText(a)
-	if !ok {
-		text, ok = asText(b)
-		if !ok {
-			return equalData(a, b)
-		}
-		b = a
+	if text, ok := asText(a); ok {
+		return textEquals(text, b)
 	}
-	text = strings.TrimSpace(text)
-	switch b.(type) {
-	case starlark.Bool:
-		return parseBool(text) == b, nil
-	case starlark.Int, starlark.Float:
-		if number, ok := parseNumber(text); ok {
-			return starlark.Equal(number, b)
-		}
-		return false, nil
+	if text, ok := asText(b); ok {
+		return textEquals(text, a)
 	}
-	other, ok := asText(b)
-	return ok && text == strings.TrimSpace(other), nil
-}
-
-func equalData(a, b starlark.Value) (bool, error) {
 	return starlark.EqualDepth(a, b, value.MaxDepth+1)
 }
 
+func textEquals(text string, v starlark.Value) (bool, error) {
+	text = strings.TrimSpace(text)
+	switch v.(type) {
+	case starlark.Bool:
+		return parseBool(text) == v, nil
+	case starlark.Int, starlark.Float:
+		if number, ok := parseNumber(text); ok {
+			return starlark.Equal(number, v)
+		}
+		return false, nil
+	}
+	other, ok := asText(v)
+	return ok && text == strings.TrimSpace(other), nil
+}
+
+// order applies <, <=, > or >= to two numbers, two times or two durations.
 func order(operator syntax.Token, a, b starlark.Value) (bool, error) {
 	switch a.(type) {
 	case startime.Time, startime.Duration:
@@ -115,6 +114,7 @@ func order(operator syntax.Token, a, b starlark.Value) (bool, error) {
 	return starlark.Compare(operator, numbers[0], numbers[1])
 }
 
+// occursIn reports whether text holds the text of v, ignoring case.
 func occursIn(v starlark.Value, text string) (bool, error) {
 	switch v.(type) {
 	case starlark.NoneType:
@@ -137,11 +137,7 @@ func isMember(v, container starlark.Value) (bool, error) {
 		return hasKey(v, container)
 	case starlark.Sequence:
 		if value.IsRange(container) {
-			number, ok := asNumber(v)
-			if f, isFloat := number.(starlark.Float); !ok || isFloat && f != starlark.Float(math.Trunc(float64(f))) {
-				return false, nil
-			}
-			return hasKey(number, container)
+			return isInRange(v, container)
 		}
 		for member := range starlark.Elements(container) {
 			if same, err := equal(v, member); same || err != nil {
@@ -153,7 +149,19 @@ func isMember(v, container starlark.Value) (bool, error) {
 	return false, fmt.Errorf("cannot look inside %s: want text, a list or a dict", describe(container))
 }
 
-// hasKey tries each reading of v as a key, which spares a search of all keys.
+func isInRange(v, numbers starlark.Value) (bool, error) {
+	number, ok := asNumber(v)
+	if !ok {
+		return false, nil
+	}
+	if f, isFloat := number.(starlark.Float); isFloat && float64(f) != math.Trunc(float64(f)) {
+		return false, nil
+	}
+	return hasKey(number, numbers)
+}
+
+// hasKey reports whether container has a key that equals v. It looks up each
+// way of reading v, so it need not compare v with every key.
 func hasKey(v, container starlark.Value) (bool, error) {
 	readings := [4]starlark.Value{v}
 	switch v.(type) {

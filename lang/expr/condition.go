@@ -56,14 +56,14 @@ func (n negation) Eval(vars Vars) (starlark.Value, error) {
 	return starlark.Bool(!Truthy(v)), nil
 }
 
-// A chain of terms ends at the first whose truth is decisive: true for or,
-// false for and.
-type chain struct {
+// A junction is terms joined by "or", or by "and". Evaluation stops at the first term
+// whose truth is decisive: true for "or", and false for "and".
+type junction struct {
 	terms    []node
 	decisive bool
 }
 
-func (c *chain) Eval(vars Vars) (starlark.Value, error) {
+func (c *junction) Eval(vars Vars) (starlark.Value, error) {
 	for _, term := range c.terms {
 		v, err := term.Eval(vars)
 		if err != nil || Truthy(v) == c.decisive {
@@ -73,7 +73,7 @@ func (c *chain) Eval(vars Vars) (starlark.Value, error) {
 	return starlark.Bool(!c.decisive), nil
 }
 
-func (c *chain) appendRefs(refs []Ref, optional bool) []Ref {
+func (c *junction) appendRefs(refs []Ref, optional bool) []Ref {
 	for i, term := range c.terms {
 		refs = term.appendRefs(refs, optional || i > 0)
 	}
@@ -85,6 +85,7 @@ type comparison struct {
 	operator    syntax.Token // EQL, IN or an ordering
 }
 
+// newComparison reduces every operator to ==, in or an ordering, negated if need be.
 func newComparison(left node, operator string, right node) node {
 	if plain, negated := strings.CutPrefix(operator, "not"); negated {
 		return negation{newComparison(left, plain, right)}
@@ -95,9 +96,10 @@ func newComparison(left node, operator string, right node) node {
 	case "contains":
 		return newComparison(right, "in", left)
 	}
-	return &comparison{left, right, map[string]syntax.Token{
+	tokens := map[string]syntax.Token{
 		"==": syntax.EQL, "in": syntax.IN, "<": syntax.LT, "<=": syntax.LE, ">": syntax.GT, ">=": syntax.GE,
-	}[operator]}
+	}
+	return &comparison{left, right, tokens[operator]}
 }
 
 func (c *comparison) appendRefs(refs []Ref, optional bool) []Ref {
@@ -118,8 +120,8 @@ func (c *comparison) Eval(vars Vars) (starlark.Value, error) {
 	case syntax.EQL:
 		holds, err = equal(left, right)
 	case syntax.IN:
-		if text, ok := asText(asSpelt(c.right, right)); ok {
-			holds, err = occursIn(asSpelt(c.left, left), text)
+		if text, ok := asText(asWritten(c.right, right)); ok {
+			holds, err = occursIn(asWritten(c.left, left), text)
 		} else {
 			holds, err = isMember(left, right)
 		}
@@ -129,8 +131,9 @@ func (c *comparison) Eval(vars Vars) (starlark.Value, error) {
 	return starlark.Bool(holds), err
 }
 
-// asSpelt returns the spelling of a literal, and otherwise n's value v.
-func asSpelt(n node, v starlark.Value) starlark.Value {
+// asWritten returns the text of n as it was written if n is a literal, and otherwise n's
+// value v.
+func asWritten(n node, v starlark.Value) starlark.Value {
 	if l, ok := n.(*literal); ok {
 		return l.spelling
 	}

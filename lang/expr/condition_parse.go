@@ -54,7 +54,7 @@ func compileCondition(src string) (node, error) {
 		}
 	}
 	tree, err := parseConditionSyntax(&s)
-	if err != nil && slices.ContainsFunc(strings.Fields(strings.ReplaceAll(err.Error(), `"`, " ")), isKeyword) {
+	if err != nil && mentionsKeyword(err.Error()) {
 		return nil, fmt.Errorf("%w; put text that holds an operator's word in quotes", err)
 	}
 	if err != nil {
@@ -86,27 +86,50 @@ func (s *scanner) scanConditionToken() error {
 	case word(rest) != "":
 		return s.emit(wordsToken, wordsSize(rest))
 	}
-	instead := map[byte]string{'=': "write ==", '&': "write and", '|': "write or", '!': "write not", '{': "a placeholder has two braces on each side"}[rest[0]]
-	switch {
-	case rest[0] == '[':
-		instead = "put text in quotes, and a list in a variable"
-	case strings.ContainsRune("+-*/%", rune(rest[0])):
-		instead = "put text in quotes, and arithmetic in a function of ctx"
-	case instead == "":
-		instead = "put text in quotes"
+	return fmt.Errorf("unexpected %q; %s", firstRune(rest), adviceFor(rest[0]))
+}
+
+// adviceFor says what to write in place of a sign that conditions do not have.
+func adviceFor(sign byte) string {
+	switch sign {
+	case '=':
+		return "write =="
+	case '&':
+		return "write and"
+	case '|':
+		return "write or"
+	case '!':
+		return "write not"
+	case '{':
+		return "a placeholder has two braces on each side"
+	case '[':
+		return "put text in quotes, and a list in a variable"
+	case '+', '-', '*', '/', '%':
+		return "put text in quotes, and arithmetic in a function of ctx"
 	}
-	return fmt.Errorf("unexpected %q; %s", firstRune(rest), instead)
+	return "put text in quotes"
 }
 
 // word returns the bare word that text starts with, if any. Signs alone, such
 // as +, are no word: `1 + 1` must not pass for text.
 func word(text string) string {
-	w := text[:span(text, func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune(`=!<>(){}[]&|,"“”`, r) })]
-	if first := firstRune(w); first == '\'' || first == '‘' || first == '`' ||
-		!strings.ContainsFunc(w, func(r rune) bool { return isAlphanumeric(r) || unicode.Is(unicode.So, r) }) {
+	w := text[:span(text, isWordPart)]
+	startsWithQuote := strings.ContainsRune("'‘`", firstRune(w))
+	if startsWithQuote || !strings.ContainsFunc(w, isLetterLike) {
 		return ""
 	}
 	return w
+}
+
+func isWordPart(r rune) bool {
+	return !unicode.IsSpace(r) && !strings.ContainsRune(`=!<>(){}[]&|,"“”`, r)
+}
+
+// isLetterLike reports whether r is a letter, a digit, or a symbol such as an emoji.
+func isLetterLike(r rune) bool { return isAlphanumeric(r) || unicode.Is(unicode.So, r) }
+
+func mentionsKeyword(message string) bool {
+	return slices.ContainsFunc(strings.Fields(strings.ReplaceAll(message, `"`, " ")), isKeyword)
 }
 
 // wordsSize returns the length of the bare words that text starts with.
@@ -129,13 +152,13 @@ func (s *orSyntax) compile() (node, error) {
 	if err := s.checkStrayLiteral(); err != nil {
 		return nil, err
 	}
-	return compileChain(s.Terms, true)
+	return compileJunction(s.Terms, true)
 }
 
-func (s *andSyntax) compile() (node, error) { return compileChain(s.Terms, false) }
+func (s *andSyntax) compile() (node, error) { return compileJunction(s.Terms, false) }
 
-func compileChain[Term interface{ compile() (node, error) }](terms []Term, decisive bool) (node, error) {
-	c := chain{decisive: decisive}
+func compileJunction[Term interface{ compile() (node, error) }](terms []Term, decisive bool) (node, error) {
+	c := junction{decisive: decisive}
 	for _, term := range terms {
 		n, err := term.compile()
 		if err != nil || len(terms) == 1 {
@@ -162,7 +185,7 @@ func (s *comparisonSyntax) compile() (node, error) {
 	if len(s.Nots) > 0 {
 		n = negation{n}
 	}
-	if len(s.Nots) > 0 && len(s.Nots)%2 == 0 {
+	if len(s.Nots) > 0 && len(s.Nots)%2 == 0 { // two stand for any even number, and still give a bool
 		n = negation{n}
 	}
 	return n, nil
@@ -186,7 +209,7 @@ func (s *operandSyntax) compile() (node, error) {
 	if number, ok := parseNumber(s.Words); ok {
 		return &literal{number, words}, nil
 	}
-	if constant := named(strings.ToLower(s.Words)).constant; constant != nil {
+	if constant := nameOrConstant(strings.ToLower(s.Words)).constant; constant != nil {
 		return &literal{constant, words}, nil
 	}
 	return &literal{words, words}, nil

@@ -13,32 +13,38 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
+// A filter is one step after a | in a placeholder.
 type filter struct {
 	name     string
 	argument path // of default and join
 }
 
-func (s *filterSyntax) compile() (f filter, err error) {
+func (s *filterSyntax) compile() (filter, error) {
 	names := []string{"default", "json", "length", "join", "trim", "lower", "upper"}
-	f.name = s.Name
-	switch takesOne := s.Name == "default" || s.Name == "join"; {
-	case !slices.Contains(names, s.Name):
-		err = fmt.Errorf("unknown filter %q%s; the filters are %s",
+	if !slices.Contains(names, s.Name) {
+		return filter{}, fmt.Errorf("unknown filter %q%s; the filters are %s",
 			s.Name, diag.DidYouMean(s.Name, names), strings.Join(names, ", "))
-	case takesOne && len(s.Arguments) == 1:
-		f.argument, err = s.Arguments[0].compile()
-	case takesOne:
-		err = fmt.Errorf(`%s takes one argument, as in %[1]s("-")`, s.Name)
-	case len(s.Arguments) > 0:
-		err = fmt.Errorf("%s takes no argument", s.Name)
 	}
-	return f, err
+	if s.Name != "default" && s.Name != "join" {
+		if len(s.Arguments) > 0 {
+			return filter{}, fmt.Errorf("%s takes no argument", s.Name)
+		}
+		return filter{name: s.Name}, nil
+	}
+	if len(s.Arguments) != 1 {
+		return filter{}, fmt.Errorf(`%s takes one argument, as in %[1]s("-")`, s.Name)
+	}
+	argument, err := s.Arguments[0].compile()
+	return filter{name: s.Name, argument: argument}, err
 }
+
+func isDefault(f filter) bool { return f.name == "default" }
 
 var errSecret = errors.New("a secret cannot be made into text; pass it as an env value, a header or a key")
 
-// apply filters v. None passes through every filter that makes text of text,
-// so that a command still refuses it. defaulted says that a default follows.
+// apply filters v. The filters for text let None pass unchanged, so that a command still
+// refuses it. If defaulted is true, a default filter comes later, and every filter before
+// it lets None pass.
 func (f *filter) apply(v starlark.Value, vars Vars, defaulted bool) (starlark.Value, error) {
 	switch {
 	case f.name == "default":

@@ -62,6 +62,7 @@ type scanner struct {
 	tokens []lexer.Token
 }
 
+// Next hands participle the next token that was collected.
 func (s *scanner) Next() (lexer.Token, error) {
 	if len(s.tokens) == 0 {
 		return lexer.EOFToken(lexer.Position{Offset: s.at}), nil
@@ -141,7 +142,10 @@ func isNamePart(r rune) bool { return r == '_' || r == '-' || isAlphanumeric(r) 
 // come from task names too, so they may hold hyphens and start with a digit.
 func nameSize(text string) int {
 	size := span(text, isNamePart)
-	if size == 0 || text[0] == '-' || span(text, func(r rune) bool { return isDigit(r) || r == '-' }) == size {
+	if size == 0 || text[0] == '-' {
+		return 0
+	}
+	if strings.Trim(text[:size], "0123456789-") == "" { // a number or a date
 		return 0
 	}
 	return size
@@ -160,7 +164,8 @@ func quotedSize(text string) int {
 	return 0
 }
 
-// unquote reads \n, \t, \r, \\ and escaped quotes; any other backslash is itself.
+// unquote returns the text between the quotes. It reads \n, \t, \r, \\ and escaped quotes;
+// any other backslash stands for itself.
 func unquote(quoted string) string {
 	text := quoted[1 : len(quoted)-1]
 	if !strings.Contains(text, `\`) {
@@ -175,7 +180,8 @@ var escapes = sync.OnceValue(func() *strings.Replacer {
 
 // scanPlaceholder collects the tokens of the placeholder that src starts with.
 func (s *scanner) scanPlaceholder() error {
-	for s.at = len("{{"); ; {
+	s.at = len("{{")
+	for {
 		var err error
 		switch rest := s.rest(); {
 		case strings.HasPrefix(rest, "}}"):

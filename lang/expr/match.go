@@ -25,7 +25,9 @@ func NewMatcher(keys []string) (*Matcher, error) {
 		if other, taken := m.exact[normal]; taken {
 			return nil, fmt.Errorf("the keys %q and %q differ only in case or blanks", keys[other], key)
 		}
-		m.exact[key], m.exact[normal], m.keys = i, i, append(m.keys, normal)
+		m.exact[key] = i
+		m.exact[normal] = i
+		m.keys = append(m.keys, normal)
 	}
 	return m, nil
 }
@@ -66,25 +68,54 @@ func (m *Matcher) Match(text string) int {
 	return match
 }
 
-// isAffirmed reports whether key stands in text without a negation before it,
-// and other than as part of a longer key: "not very good" does not say "good".
+// isAffirmed reports whether key stands in text with no negation before it, and
+// not just as a part of a longer key. With a key "very good", the text "not very
+// good" does not say "good". present lists the keys that the text holds.
 func (m *Matcher) isAffirmed(text, key string, present []int) bool {
-	for at := range words(text, key) {
-		partOfLonger := func(j int) bool {
-			for offset := range words(m.keys[j], key) {
-				if start := at - offset; m.keys[j] != key && start >= 0 && isWordAt(text, m.keys[j], start) {
-					return true
-				}
-			}
-			return false
-		}
-		if !endsInNegation(text[:at]) && !slices.ContainsFunc(present, partOfLonger) {
+	for at := range occurrences(text, key) {
+		if !endsInNegation(text[:at]) && !m.isPartOfLongerKey(text, key, at, present) {
 			return true
 		}
 	}
 	return false
 }
 
+// isPartOfLongerKey reports whether key, found at an offset of text, lies inside another key there.
+func (m *Matcher) isPartOfLongerKey(text, key string, at int, present []int) bool {
+	for _, i := range present {
+		longer := m.keys[i]
+		if longer == key {
+			continue
+		}
+		for offset := range occurrences(longer, key) {
+			if offset <= at && isWordAt(text, longer, at-offset) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// occurrences yields each offset at which word stands in text as a whole word.
+func occurrences(text, word string) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if word == "" {
+			return
+		}
+		for at := 0; ; at++ {
+			next := strings.Index(text[at:], word)
+			if next < 0 {
+				return
+			}
+			at += next
+			if isWordAt(text, word, at) && !yield(at) {
+				return
+			}
+		}
+	}
+}
+
+// endsInNegation reports whether the last word of text is one such as "not" or "isn't".
 func endsInNegation(text string) bool {
 	const reach = 32
 	text = strings.TrimRight(text[max(len(text)-reach, 0):], " -*_`'\"“«([")
@@ -92,21 +123,8 @@ func endsInNegation(text string) bool {
 	return last == "not" || last == "never" || last == "cannot" || last == "non" || strings.HasSuffix(text, "n't")
 }
 
-// words yields each offset at which word stands in text as a whole word.
-func words(text, word string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for at := 0; word != ""; at++ {
-			next := strings.Index(text[at:], word)
-			at += next
-			if next < 0 || isWordAt(text, word, at) && !yield(at) {
-				return
-			}
-		}
-	}
-}
-
 func hasWord(text, word string) bool {
-	for range words(text, word) {
+	for range occurrences(text, word) {
 		return true
 	}
 	return false
@@ -127,6 +145,7 @@ func isInsideWord(text string, at int) bool {
 		joins(before, after, later)
 }
 
+// joins reports whether sign holds the characters on its two sides together in one word.
 func joins(left, sign, right rune) bool {
 	switch sign {
 	case '_':
@@ -148,10 +167,13 @@ func fold(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(text)
 	}
-	return strings.ReplaceAll(strings.Map(func(r rune) rune {
-		if r == '’' || r == '‘' || r == 'ʼ' {
-			return '\''
-		}
-		return unicode.ToLower(unicode.ToUpper(r))
-	}, norm.NFC.String(text)), "ß", "ss")
+	folded := strings.Map(foldRune, norm.NFC.String(text))
+	return strings.ReplaceAll(folded, "ß", "ss")
+}
+
+func foldRune(r rune) rune {
+	if r == '’' || r == '‘' || r == 'ʼ' {
+		return '\''
+	}
+	return unicode.ToLower(unicode.ToUpper(r))
 }

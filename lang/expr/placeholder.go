@@ -13,6 +13,8 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
+// The types named …Syntax are the grammar, from which participle builds a parser.
+
 type placeholderSyntax struct {
 	Subject *pathSyntax     `parser:"@@"`
 	Filters []*filterSyntax `parser:"('|' @@)* '}}'"`
@@ -106,12 +108,12 @@ func compilePlaceholder(src string) (*Placeholder, error) {
 		}
 		p.filters = append(p.filters, f)
 	}
-	p.fallback = slices.IndexFunc(p.filters, func(f filter) bool { return f.name == "default" })
+	p.fallback = slices.IndexFunc(p.filters, isDefault)
 	return p, nil
 }
 
-// dottedName returns the tree of a placeholder such as {{a.b}}, and nil for any
-// other. Most are like that, and spare a run the building of the parser.
+// dottedName returns the tree of a placeholder such as {{a.b}}, and nil for any other.
+// Most placeholders have that form, so most runs never need to build the parser.
 func dottedName(tokens []lexer.Token) *placeholderSyntax {
 	if len(tokens)%2 != 0 {
 		return nil
@@ -128,7 +130,9 @@ func dottedName(tokens []lexer.Token) *placeholderSyntax {
 	return &placeholderSyntax{Subject: subject}
 }
 
-func named(name string) path {
+// nameOrConstant returns the path for a bare word, which is a variable unless it is true,
+// false or none.
+func nameOrConstant(name string) path {
 	switch name {
 	case "true", "True":
 		return path{constant: starlark.True}
@@ -155,7 +159,7 @@ func (s *pathSyntax) compile() (path, error) {
 		}
 		return path{constant: number}, nil
 	}
-	p := named(s.Name)
+	p := nameOrConstant(s.Name)
 	if p.constant != nil && len(s.Selectors) > 0 {
 		return p, fmt.Errorf("%s has no fields", s.Name)
 	}
@@ -199,24 +203,35 @@ func (p *path) appendRefs(refs []Ref, optional bool) []Ref {
 
 // Eval returns the value of the placeholder, with its type.
 func (p *Placeholder) Eval(vars Vars) (starlark.Value, error) {
-	filters := p.filters
-	v, err := p.subject.eval(vars, p.fallback >= 0)
-	if v == nil && err == nil {
-		v = starlark.None
-		filters = filters[p.fallback:]
-	}
-	for i := 0; err == nil && i < len(filters); i++ {
-		v, err = filters[i].apply(v, vars, slices.ContainsFunc(filters[i+1:], func(f filter) bool {
-			return f.name == "default"
-		}))
-	}
+	v, err := p.eval(vars)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.source, err)
 	}
 	return v, nil
 }
 
-// eval returns nil for a missing name, key or index if that is allowed.
+func (p *Placeholder) eval(vars Vars) (starlark.Value, error) {
+	v, err := p.subject.eval(vars, p.fallback >= 0)
+	if err != nil {
+		return nil, err
+	}
+	filters := p.filters
+	if v == nil { // a missing value goes straight to the default
+		v = starlark.None
+		filters = filters[p.fallback:]
+	}
+	for i := range filters {
+		defaulted := slices.ContainsFunc(filters[i+1:], isDefault)
+		v, err = filters[i].apply(v, vars, defaulted)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+// eval returns the value at the path. If mayBeMissing is true, a missing name, key or
+// index gives nil in place of an error.
 func (p *path) eval(vars Vars, mayBeMissing bool) (starlark.Value, error) {
 	if p.constant != nil {
 		return p.constant, nil
@@ -284,6 +299,7 @@ func selectPart(v, key starlark.Value) (starlark.Value, error) {
 	return nil, fmt.Errorf("cannot take %s from a value of type %s", describe(key), v.Type())
 }
 
+// missingPart returns the error for a key that v lacks.
 func missingPart(v, key starlark.Value) error {
 	var names []string
 	switch v := v.(type) {

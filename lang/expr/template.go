@@ -57,6 +57,7 @@ func parseTemplate(src string, lenient bool) (*Template, error) {
 		}
 		literal = append(literal, rest[:at])
 		rest = rest[at+len(p.source):]
+		// Quoted text alone, as in {{"{{"}}, is literal text.
 		if text, ok := p.subject.constant.(starlark.String); ok && p.filters == nil {
 			literal = append(literal, string(text))
 			continue
@@ -115,7 +116,8 @@ func (t *Template) Render(vars Vars) (string, error) { return t.render(vars, (*P
 func (t *Template) RenderKnown(vars Vars) (string, error) {
 	return t.render(vars, func(p *Placeholder, vars Vars) (starlark.Value, error) {
 		for _, ref := range p.Refs() {
-			if v, err := vars.Lookup(ref.Name); err != nil || v == nil && !ref.Optional {
+			v, err := vars.Lookup(ref.Name)
+			if err != nil || v == nil && !ref.Optional {
 				return starlark.String(p.source), err
 			}
 		}
@@ -187,7 +189,8 @@ func (t *Template) RenderPath(vars Vars) (folder, rest string, err error) {
 		if folder != "" {
 			limit = fmt.Sprintf("the folder %q", folder)
 		}
-		return "", "", fmt.Errorf("the path %s leaves %s; a placeholder cannot lead out of the folder written before it", describe(starlark.String(whole)), limit)
+		const rule = "a placeholder cannot lead out of the folder written before it"
+		return "", "", fmt.Errorf("the path %s leaves %s; %s", describe(starlark.String(whole)), limit, rule)
 	}
 	return folder, filepath.Clean(rest), nil
 }

@@ -23,59 +23,79 @@ type Args struct {
 	Keywords []starlark.Tuple // what "**name" gathered
 
 	builtin *Builtin
-	values  []starlark.Value
-	room    [4]starlark.Value
-	err     error // the first of faults
-	faults  []argumentFault
+	values  []starlark.Value  // by parameter; nil if it was not given
+	room    [4]starlark.Value // holds values for a builtin of few parameters, to save an allocation
+	err     error             // the first of faults
+	faults  []argumentError
 }
 
-// bind reports whether every required parameter has a value.
+// bind gives the arguments of a call to the parameters. It reports whether
+// every required parameter has a value.
 func (a *Args) bind(positional starlark.Tuple, keywords []starlark.Tuple) (complete bool) {
+	a.bindPositional(positional)
+	a.bindKeywords(keywords)
+	complete = true
+	for i, p := range a.builtin.params {
+		switch {
+		case p.Default != nil && a.values[i] == starlark.None && p.Default != omitted{}:
+			a.values[i] = nil // None is the same as leaving it out
+		case p.Default == nil && a.values[i] == nil && !p.isStarred():
+			a.Errorf("missing argument for %s", p.Name)
+			complete = false
+		}
+	}
+	return complete
+}
+
+func (a *Args) bindPositional(positional starlark.Tuple) {
 	params := a.builtin.params
 	taken := 0
-	for ; taken < len(positional) && taken < len(params) && params[taken].Name[0] != '*'; taken++ {
+	for taken < len(positional) && taken < len(params) && !params[taken].isStarred() {
 		a.values[taken] = positional[taken]
+		taken++
 	}
 	a.Rest = positional[taken:]
-	if len(a.Rest) > 0 &&
-		(taken == len(params) || strings.Count(params[taken].Name, "*") != 1 || params[taken].Name == "*") {
+	if len(a.Rest) > 0 && (taken == len(params) || !params[taken].gathersPositional()) {
 		a.Errorf("got %d positional arguments, want at most %d", len(positional), taken)
 	}
-	open := len(params) > 0 && strings.HasPrefix(params[len(params)-1].Name, "**")
+}
+
+func (a *Args) bindKeywords(keywords []starlark.Tuple) {
+	params := a.builtin.params
+	gathers := len(params) > 0 && params[len(params)-1].gathersKeywords()
 	for _, keyword := range keywords {
 		name := string(keyword[0].(starlark.String))
 		switch at := a.index(name); {
-		case at < 0 && open:
+		case at < 0 && gathers:
 			a.Keywords = append(a.Keywords, keyword)
 		case at < 0:
-			names := make([]string, len(params))
-			for i, p := range params {
-				names[i] = p.Name
-			}
-			a.record(name, fmt.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names)))
-			if meant := a.index(diag.Closest(name, names)); meant >= 0 &&
-				!slices.ContainsFunc(keywords, func(other starlark.Tuple) bool {
-					return other[0] == starlark.String(names[meant])
-				}) && a.values[meant] == nil {
-				a.values[meant] = keyword[1] // for a call that is tolerated
-			}
+			a.rejectKeyword(name, keyword[1], keywords)
 		case a.values[at] != nil:
 			a.Errorf("got multiple values for parameter %s", name)
 		default:
 			a.values[at] = keyword[1]
 		}
 	}
-	complete = true
-	for i, p := range params {
-		switch {
-		case p.Default != nil && a.values[i] == starlark.None && p.Default != omitted{}:
-			a.values[i] = nil
-		case p.Default == nil && a.values[i] == nil && p.Name[0] != '*':
-			a.Errorf("missing argument for %s", p.Name)
-			complete = false
+}
+
+// rejectKeyword records an unknown keyword. If it looks like a misspelling of a
+// parameter that was not given, that one gets v, so that a tolerated call goes on as meant.
+func (a *Args) rejectKeyword(name string, v starlark.Value, keywords []starlark.Tuple) {
+	names := make([]string, len(a.builtin.params))
+	for i, p := range a.builtin.params {
+		names[i] = p.Name
+	}
+	a.record(name, fmt.Errorf("unexpected keyword argument %q%s", name, diag.DidYouMean(name, names)))
+	meant := a.index(diag.Closest(name, names))
+	if meant < 0 || a.values[meant] != nil {
+		return
+	}
+	for _, other := range keywords {
+		if other[0] == starlark.String(names[meant]) {
+			return
 		}
 	}
-	return complete
+	a.values[meant] = v
 }
 
 // BindRest gives the arguments in Rest to the named parameters, in order.
@@ -93,14 +113,16 @@ func (a *Args) BindRest(names ...string) {
 	a.Rest = nil
 }
 
-// Move makes the argument for one parameter that of another.
+// Move passes the argument of the parameter from to the parameter to.
 func (a *Args) Move(from, to string) {
 	if a.Has(to) {
 		a.Errorf("got multiple values for parameter %s", to)
 	}
-	a.values[a.index(to)], a.values[a.index(from)] = a.values[a.index(from)], nil
+	a.values[a.index(to)] = a.values[a.index(from)]
+	a.values[a.index(from)] = nil
 }
 
+// index returns the position of the named parameter, or -1.
 func (a *Args) index(name string) int {
 	params := a.builtin.params
 	for i := range params { // slices.IndexFunc would copy each one
@@ -120,14 +142,15 @@ func (a *Args) Err() error { return a.err }
 // Errorf records an error about the call.
 func (a *Args) Errorf(format string, args ...any) { a.record("", fmt.Errorf(format, args...)) }
 
-// record keeps the first fault of each parameter.
+// record keeps err, unless the parameter has a fault already. An empty param means the
+// call as a whole.
 func (a *Args) record(param string, err error) {
-	if param != "" && slices.ContainsFunc(a.faults, func(fault argumentFault) bool { return fault.param == param }) {
+	if param != "" && slices.ContainsFunc(a.faults, func(fault argumentError) bool { return fault.param == param }) {
 		return
 	}
 	const mostFaults = 100
 	if len(a.faults) < mostFaults {
-		a.faults = append(a.faults, argumentFault{param, fmt.Errorf("%s: %w", a.builtin.name, err)})
+		a.faults = append(a.faults, argumentError{param, fmt.Errorf("%s: %w", a.builtin.name, err)})
 		a.err = a.faults[0].err
 	}
 }
@@ -212,9 +235,8 @@ func (a *Args) Choice(name string, choices ...string) int {
 	given := a.String(name)
 	at := slices.Index(choices, given)
 	if at < 0 && a.Has(name) {
-		a.Reject(name,
-			fmt.Errorf("got %q, want one of %s%s",
-				given, `"`+strings.Join(choices, `", "`)+`"`, diag.DidYouMean(given, choices)))
+		quoted := `"` + strings.Join(choices, `", "`) + `"`
+		a.Reject(name, fmt.Errorf("got %q, want one of %s%s", given, quoted, diag.DidYouMean(given, choices)))
 	}
 	return max(at, 0)
 }

@@ -1,14 +1,28 @@
 package script
 
-import "go.starlark.net/starlark"
+import (
+	"strings"
 
-// Param is one parameter of a [Builtin]. A Name of "*" makes the rest
-// keyword-only; "*name" does too, and gathers extra positional arguments;
-// "**name" gathers extra keywords.
+	"go.starlark.net/starlark"
+)
+
+// Param is one parameter of a [Builtin]. Three forms of Name are special:
+//
+//   - "*" makes the parameters after it keyword-only.
+//   - "*name" does so too, and gathers extra positional arguments.
+//   - "**name" gathers extra keyword arguments.
 type Param struct {
 	Name    string
 	Default starlark.Value // nil if the parameter is required
 	Help    string
+}
+
+func (p Param) isStarred() bool { return p.Name[0] == '*' }
+
+func (p Param) gathersKeywords() bool { return strings.HasPrefix(p.Name, "**") }
+
+func (p Param) gathersPositional() bool {
+	return p.isStarred() && p.Name != "*" && !p.gathersKeywords()
 }
 
 // Required returns a parameter that must be given.
@@ -24,6 +38,7 @@ func Optional(name string, byDefault starlark.Value, help string) Param {
 // value like any other. Read it only if [Args.Has] says that it was given.
 func Omittable(name, help string) Param { return Param{name, omitted{}, help} }
 
+// omitted is the default of an [Omittable] parameter.
 type omitted struct{ starlark.NoneType }
 
 func (omitted) String() string { return "..." }
@@ -64,7 +79,7 @@ func (b *Builtin) Params() []Param { return b.params }
 func (b *Builtin) Keywords() starlark.StringDict {
 	keywords := make(starlark.StringDict, len(b.params))
 	for _, p := range b.params {
-		if p.Name[0] != '*' {
+		if !p.isStarred() {
 			keywords[p.Name] = p.Default
 		}
 	}
@@ -78,6 +93,8 @@ func (b *Builtin) Freeze()               {}
 func (b *Builtin) Truth() starlark.Bool  { return true }
 func (b *Builtin) Hash() (uint32, error) { return starlark.String(b.name).Hash() }
 
+// CallInternal binds the arguments, and runs b. A fault in an argument wins over b's own
+// error.
 func (b *Builtin) CallInternal(
 	thread *starlark.Thread, positional starlark.Tuple, keywords []starlark.Tuple,
 ) (starlark.Value, error) {
@@ -90,7 +107,8 @@ func (b *Builtin) CallInternal(
 	t := ThreadOf(thread)
 	var result starlark.Value
 	var err error
-	if complete := args.bind(positional, keywords); args.err == nil || complete && t.tolerates(b) {
+	complete := args.bind(positional, keywords)
+	if args.err == nil || complete && t.tolerates(b) {
 		result, err = b.run(t, args)
 	}
 	switch {

@@ -33,6 +33,8 @@ func (t *Thread) Locate(err error) *diag.Error {
 	return fault
 }
 
+// blameInterruption makes the limit or the cancellation that stopped t, if any, the cause
+// of fault.
 func (t *Thread) blameInterruption(fault *diag.Error) {
 	cause := t.limit
 	if cause == nil && t.ctx.Err() != nil {
@@ -44,27 +46,29 @@ func (t *Thread) blameInterruption(fault *diag.Error) {
 	}
 }
 
+// explain turns an error of parsing, resolving or running into diagnostics.
 func (in *Instance) explain(err error) diag.List {
 	if faults, ok := errors.AsType[diag.List](err); ok {
 		return faults
 	}
-	var faults diag.List
 	if unresolved, ok := errors.AsType[resolve.ErrorList](err); ok {
+		var faults diag.List
 		for _, e := range unresolved {
 			faults = append(faults, in.unresolved(e))
 		}
-	} else if e, ok := errors.AsType[syntax.Error](err); ok {
+		return faults
+	}
+	if e, ok := errors.AsType[syntax.Error](err); ok {
 		fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: "syntax error: " + e.Msg})
 		fault.Hint = syntaxHint(fault.Source, e.Msg)
-		faults = diag.List{fault}
-	} else {
-		faults = diag.List{in.Annotate(in.raised(err))}
+		return diag.List{fault}
 	}
-	return faults
+	return diag.List{in.Annotate(in.raised(err))}
 }
 
 var undefinedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^undefined: (\w+)`) })
 
+// unresolved explains an error of the resolver, such as an undefined name.
 func (in *Instance) unresolved(e resolve.Error) *diag.Error {
 	fault := in.Annotate(&diag.Error{Pos: diag.At(e.Pos), Message: e.Msg})
 	if match := undefinedName().FindStringSubmatch(e.Msg); match != nil {
@@ -90,11 +94,13 @@ func (in *Instance) raised(err error) *diag.Error {
 	}
 	if eval, ok := errors.AsType[*starlark.EvalError](err); ok {
 		for _, frame := range slices.Backward(eval.CallStack) {
-			switch pos := diag.At(frame.Pos); {
-			case !in.isUsers(pos):
-			case !fault.Pos.Known():
+			pos := diag.At(frame.Pos)
+			if !in.isUsers(pos) {
+				continue
+			}
+			if !fault.Pos.Known() {
 				fault.Pos = pos
-			case pos != fault.Pos && len(fault.Callers) < maxCallers:
+			} else if pos != fault.Pos && len(fault.Callers) < maxCallers {
 				fault.Callers = append(fault.Callers, diag.Frame{Function: frame.Name, Pos: pos})
 			}
 		}

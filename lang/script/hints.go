@@ -66,7 +66,8 @@ var pythonCallPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	return patterns
 })
 
-// nameHint replaces a name that Python, or JSON, has and Starlark lacks.
+// nameHint says what to write for a name that Python or JSON has and Starlark lacks, or
+// returns "".
 func nameHint(name string) string {
 	switch name {
 	case "true", "false":
@@ -91,7 +92,8 @@ func nameHint(name string) string {
 	return ""
 }
 
-// pythonCalls pairs the start of the error that a Python habit gives with what to write.
+// pythonCalls pairs the errors that Python's habits give in running code with what to
+// write instead. Each pattern matches the start of a message.
 var pythonCalls = []struct{ pattern, hint string }{
 	{`unknown conversion %[-+.\d]|format spec features`,
 		`a format has no width or precision: write "%s" % round(x, 2)`},
@@ -111,6 +113,7 @@ var pythonCalls = []struct{ pattern, hint string }{
 	{`unhandled index operation (ctx|struct)\[`, `a field is read with a dot, as in x.name`},
 }
 
+// runtimeHint says what to write instead, for an error of running code, or returns "".
 func runtimeHint(message string, frozenGlobals bool) string {
 	for i, pattern := range pythonCallPatterns() {
 		if pattern.MatchString(message) {

@@ -13,12 +13,11 @@ const (
 	lastValueName = "<last value>"
 )
 
-// bindLate rewrites a resolved file so that each global x is <namespace>.x, and
-// so that a last statement which is an expression sets <last value>. The file
-// must be resolved again.
-//
-// Starlark binds a global to a slot of the file that it is compiled in, so with
-// its own ExecREPLChunk a function never sees a later definition.
+// bindLate rewrites a resolved file so that each global x becomes <namespace>.x. If the
+// last statement is an expression, it is assigned to <last value>. The file must then be
+// resolved again. This is needed because Starlark binds a global to a slot of the file
+// that it is compiled in: under its own ExecREPLChunk, a function never sees a later
+// definition.
 func bindLate(file *syntax.File) {
 	if last := len(file.Stmts) - 1; last >= 0 {
 		if statement, ok := file.Stmts[last].(*syntax.ExprStmt); ok {
@@ -77,7 +76,8 @@ func rebind(slot any) {
 	}
 }
 
-// defines lists what a statement binds in places that can only hold a name.
+// defines lists the names that a def or a load binds. These cannot be rewritten in place,
+// so an assignment after the statement copies them into the namespace.
 func defines(statement syntax.Stmt) []*syntax.Ident {
 	switch statement := statement.(type) {
 	case *syntax.DefStmt:
@@ -90,10 +90,14 @@ func defines(statement syntax.Stmt) []*syntax.Ident {
 
 func isGlobal(id *syntax.Ident) bool {
 	binding, ok := id.Binding.(*resolve.Binding)
-	return ok &&
-		(binding.Scope == resolve.Global || binding.Scope == resolve.Predeclared || binding.Scope == resolve.Universal)
+	if !ok {
+		return false
+	}
+	scope := binding.Scope
+	return scope == resolve.Global || scope == resolve.Predeclared || scope == resolve.Universal
 }
 
+// inNamespace returns the expression <namespace>.id.
 func inNamespace(id *syntax.Ident) syntax.Expr {
 	pos := id.NamePos
 	return &syntax.DotExpr{

@@ -23,13 +23,14 @@ func NewModule(name, doc string, functions ...*Builtin) *Module {
 	return m
 }
 
-// With adds an immutable member to a module that no script has seen yet.
+// With adds an immutable member. Use it only before any script has seen the module.
 func (m *Module) With(name string, member starlark.Value) *Module {
 	m.members[name] = member
 	return m
 }
 
-// CalledAs makes a call of the module itself, which no script has seen yet, a call of fn.
+// CalledAs makes calling the module itself call fn. Use it only before any script has seen
+// the module.
 func (m *Module) CalledAs(fn starlark.Callable) *Module {
 	m.called = fn
 	return m

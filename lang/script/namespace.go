@@ -61,9 +61,9 @@ func (n *Namespace) Names() []string {
 	return slices.Collect(maps.Keys(all))
 }
 
-// Eval runs text, which starts at the given line of the input, or else straight
-// after the text before it. It returns the value of the last statement if that
-// is an expression, and otherwise None. Its error is a [diag.List].
+// Eval runs text. The text starts at the given line of the input, or straight after the
+// text before it if that is later. Eval returns the value of the last statement if that is
+// an expression, and otherwise None. Its error is a [diag.List].
 func (n *Namespace) Eval(t *Thread, text string, line int) (starlark.Value, error) {
 	in := n.instance
 	if limit := in.Limits().SourceSize; len(text) > limit {
@@ -74,11 +74,8 @@ func (n *Namespace) Eval(t *Thread, text string, line int) (starlark.Value, erro
 	if err := checkUTF8(typedFile, []byte(text), first); err != nil {
 		return nil, in.explain(err)
 	}
-	file, err := Dialect().Parse(typedFile, syntax.FilePortion{
-		Content:   []byte(text),
-		FirstLine: int32(first),
-		FirstCol:  1,
-	}, 0)
+	portion := syntax.FilePortion{Content: []byte(text), FirstLine: int32(first), FirstCol: 1}
+	file, err := Dialect().Parse(typedFile, portion, 0)
 	if err == nil {
 		err = checkSyntaxDepth(file)
 	}
@@ -106,7 +103,8 @@ func (n *Namespace) Load(t *Thread, name string) error {
 	return err
 }
 
-// run refuses a file that uses a name which it does not define, unless known allows it.
+// run runs a parsed file in the namespace. The file may use a name that it does not define
+// only if known allows it.
 func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bool) (starlark.Value, error) {
 	in := n.instance
 	in.preview(file)
@@ -114,10 +112,7 @@ func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bo
 	if err := resolve.File(guardFormatting(file), known, starlark.Universe.Has); err != nil {
 		return nil, in.explain(err)
 	}
-	if slices.ContainsFunc(file.Stmts, func(s syntax.Stmt) bool {
-		_, loads := s.(*syntax.LoadStmt)
-		return loads
-	}) {
+	if slices.ContainsFunc(file.Stmts, isLoad) {
 		in.forgetEditedModules()
 	}
 	bindLate(file)
@@ -138,6 +133,11 @@ func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bo
 		return last, nil
 	}
 	return starlark.None, nil
+}
+
+func isLoad(statement syntax.Stmt) bool {
+	_, ok := statement.(*syntax.LoadStmt)
+	return ok
 }
 
 // keepTyped keeps text for diagnostics, and returns the number of its first line.
@@ -170,8 +170,8 @@ func (in *Instance) forgetEditedModules() {
 			continue
 		}
 		seen[source.Name] = true
-		if text, err := in.config.ReadFile(source.Name, in.Limits().SourceSize); err != nil ||
-			!bytes.Equal(text, source.Text) {
+		text, err := in.config.ReadFile(source.Name, in.Limits().SourceSize)
+		if err != nil || !bytes.Equal(text, source.Text) {
 			clear(in.modules)
 			return
 		}

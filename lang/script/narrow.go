@@ -25,15 +25,16 @@ func callsOf(source Source) map[diag.Pos]*syntax.CallExpr {
 	return calls
 }
 
-// blame finds in a message the keyword, or else the variable, that it is about.
-var blame = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\w.]+: (?:(?:got multiple values )?for parameter |unexpected keyword argument ` +
-		`")(\w+)|^(?:unknown )?variable "?([^" ]+)`)
+// blamedName finds the keyword, or else the variable, that a message is about.
+var blamedName = sync.OnceValue(func() *regexp.Regexp {
+	const keyword = `^[\w.]+: (?:(?:got multiple values )?for parameter |unexpected keyword argument ")(\w+)`
+	const variable = `^(?:unknown )?variable "?([^" ]+)`
+	return regexp.MustCompile(keyword + "|" + variable)
 })
 
 // narrow moves a fault of a whole call to the keyword argument that its message blames.
 func (s Source) narrow(fault *diag.Error) {
-	match := blame().FindStringSubmatch(fault.Message)
+	match := blamedName().FindStringSubmatch(fault.Message)
 	if match == nil || s.calls()[fault.Pos] == nil {
 		return
 	}

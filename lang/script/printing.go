@@ -23,39 +23,56 @@ const (
 // printGuards holds what replaces Starlark's builtins, and what guardFormatting calls.
 var printGuards = sync.OnceValue(func() starlark.StringDict {
 	guards := starlark.StringDict{
-		operandGuard: starlark.NewBuiltin("%",
-			func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-				return args[0], value.CheckPrintable(args[0])
-			}),
-		methodGuard: starlark.NewBuiltin("format",
-			func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
-				if method, ok := args[0].(*starlark.Builtin); ok {
-					return checkingArguments(method), nil
-				}
-				return args[0], nil
-			}),
+		operandGuard: starlark.NewBuiltin("%", guardOperand),
+		methodGuard:  starlark.NewBuiltin("format", guardMethod),
 	}
 	for _, name := range []string{"str", "repr", "print"} {
-		guards[name] = checkingArguments(starlark.Universe[name].(*starlark.Builtin))
+		guards[name] = withArgumentCheck(starlark.Universe[name].(*starlark.Builtin))
 	}
 	return guards
 })
 
-func checkingArguments(builtin *starlark.Builtin) *starlark.Builtin {
-	return starlark.NewBuiltin(builtin.Name(),
-		func(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-			var err error
-			for i := 0; err == nil && i < len(args); i++ {
-				err = value.CheckPrintable(args[i])
-			}
-			for i := 0; err == nil && i < len(kwargs); i++ {
-				err = value.CheckPrintable(kwargs[i][1])
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", builtin.Name(), err)
-			}
-			return builtin.CallInternal(thread, args, kwargs)
-		})
+// guardOperand returns its argument, which must be printable.
+func guardOperand(
+	_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple,
+) (starlark.Value, error) {
+	return args[0], value.CheckPrintable(args[0])
+}
+
+// guardMethod returns its argument, wrapped to check its own arguments if it is a builtin.
+func guardMethod(
+	_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple,
+) (starlark.Value, error) {
+	if method, ok := args[0].(*starlark.Builtin); ok {
+		return withArgumentCheck(method), nil
+	}
+	return args[0], nil
+}
+
+// withArgumentCheck returns a builtin that calls builtin once all its arguments prove printable.
+func withArgumentCheck(builtin *starlark.Builtin) *starlark.Builtin {
+	return starlark.NewBuiltin(builtin.Name(), func(
+		thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple,
+	) (starlark.Value, error) {
+		if err := checkPrintable(args, kwargs); err != nil {
+			return nil, fmt.Errorf("%s: %w", builtin.Name(), err)
+		}
+		return builtin.CallInternal(thread, args, kwargs)
+	})
+}
+
+func checkPrintable(args starlark.Tuple, kwargs []starlark.Tuple) error {
+	for _, arg := range args {
+		if err := value.CheckPrintable(arg); err != nil {
+			return err
+		}
+	}
+	for _, keyword := range kwargs {
+		if err := value.CheckPrintable(keyword[1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withPrintGuards returns a new table of the guards and the given names.

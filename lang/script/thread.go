@@ -18,7 +18,7 @@ type Thread struct {
 
 	instance  *Instance
 	ctx       context.Context
-	unwatch   func()
+	unwatch   func() // stops ctx from cancelling the thread; nil if ctx never ends
 	holdsLock bool
 	lastStep  uint64 // the step count at which the current call is stopped
 	limit     error  // the limit that stopped the current call
@@ -103,8 +103,9 @@ func (t *Thread) takeLock() {
 	}
 }
 
-// Blocking runs wait while other threads may run Starlark. A builtin does all
-// its waiting inside it; wait must touch no mutable Starlark value. Calls may nest.
+// Blocking runs wait, and lets other threads run Starlark meanwhile. A builtin does all
+// its waiting inside it. The wait function must touch no mutable Starlark value. Calls may
+// nest.
 func (t *Thread) Blocking(wait func()) {
 	if t.holdsLock {
 		t.Leave()
@@ -152,6 +153,8 @@ func (t *Thread) CallerPos() diag.Pos {
 	return diag.Pos{}
 }
 
+// checkLimits runs after every checkEvery instructions, and cancels a call that has passed
+// a limit.
 func (t *Thread) checkLimits(thread *starlark.Thread) {
 	limits := t.instance.Limits()
 	switch {

@@ -40,7 +40,7 @@ func (unknown) CallInternal(*starlark.Thread, starlark.Tuple, []starlark.Tuple) 
 	return unknown{}, nil
 }
 
-// FollowsOn reports whether fault is only the result of one that was tolerated.
+// FollowsOn reports whether fault is only the result of an earlier one that was tolerated.
 func FollowsOn(fault *diag.Error) bool { return strings.Contains(fault.Message, unknownType) }
 
 // compile resolves a file, and returns it with the names that it may use.
@@ -96,15 +96,15 @@ func (t *Thread) tolerate(args *Args, result starlark.Value) starlark.Value {
 	return result
 }
 
-// An argumentFault is one thing that is wrong with a call.
-type argumentFault struct {
+// An argumentError is one thing that is wrong with a call.
+type argumentError struct {
 	param string // "" if it is about the call as a whole
 	err   error
 }
 
-// Spoilt reports whether the call as a whole, or one of the named arguments, is wrong.
-func (a *Args) Spoilt(names ...string) bool {
-	return slices.ContainsFunc(a.faults, func(fault argumentFault) bool {
+// HasFault reports whether the call as a whole, or one of the named arguments, is wrong.
+func (a *Args) HasFault(names ...string) bool {
+	return slices.ContainsFunc(a.faults, func(fault argumentError) bool {
 		name, _, _ := strings.Cut(fault.param, "[")
 		return name == "" || slices.Contains(names, name)
 	})

@@ -17,14 +17,15 @@ import (
 // ErrDamaged is wrapped by the error for bytes that [Encode] did not write.
 var ErrDamaged = errors.New("the stored value is damaged")
 
-// Decode rebuilds the value that [Encode] wrote, frozen. It keeps no reference
-// to data. For each secret that the value's text showed, lookup gives the text
-// of today, as os.LookupEnv does; it is the place to add that text to the run's
-// [Secrets]. A nil lookup knows no secret.
+// Decode rebuilds the value that [Encode] wrote, frozen. It keeps no reference to data.
+// For each secret that the value's text showed, Decode calls lookup to get the secret's
+// present text; lookup should also add that text to the run's [Secrets]. A nil lookup
+// knows no secret.
 func Decode(data []byte, lookup func(name string) (text string, ok bool)) (starlark.Value, error) {
 	return (&decoder{data: data, lookup: lookup}).decode()
 }
 
+// decode reads all of the data as one frozen value.
 func (d *decoder) decode() (starlark.Value, error) {
 	v, err := d.whole()
 	if err == nil {
@@ -33,10 +34,11 @@ func (d *decoder) decode() (starlark.Value, error) {
 	return v, err
 }
 
+// whole reads all of the data as one mutable value.
 func (d *decoder) whole() (starlark.Value, error) {
 	v := d.value(0)
 	d.require(d.at == len(d.data))
-	d.settle()
+	d.reportCost()
 	if d.err != nil {
 		return nil, d.err
 	}
@@ -62,10 +64,13 @@ type decoder struct {
 
 func (d *decoder) fail(err error) {
 	if d.err == nil {
-		d.err, d.at = err, len(d.data)
+		d.err = err
+		d.at = len(d.data)
 	}
 }
 
+// require fails the decoding as damaged unless sound is true. It reports whether the
+// decoding can go on.
 func (d *decoder) require(sound bool) bool {
 	if !sound && d.err == nil {
 		d.fail(fmt.Errorf("%w at byte %d of %d", ErrDamaged, d.at, len(d.data)))
@@ -73,6 +78,7 @@ func (d *decoder) require(sound bool) bool {
 	return d.err == nil
 }
 
+// take returns the next size bytes, or nil after a failure.
 func (d *decoder) take(size int) []byte {
 	if !d.require(size <= len(d.data)-d.at) {
 		return nil
@@ -193,27 +199,11 @@ func (d *decoder) value(depth int) starlark.Value {
 	case tagInt:
 		return starlark.MakeInt64(d.number())
 	case tagSecretInt:
-		digits := d.text()
-		if d.masks {
-			return starlark.String(digits)
-		}
-		n, err := ParseInt(digits, 10)
-		if err == nil {
-			return n
-		}
-		d.fail(errors.New("a stored number is a secret that is no longer a number; set it as it was"))
+		return d.secretInt()
 	case tagBigInt:
-		if digits := d.raw(); d.require(len(digits) > 0) {
-			n := new(big.Int).SetBytes(digits[1:])
-			if digits[0] != 0 {
-				n.Neg(n)
-			}
-			return starlark.MakeBigInt(n)
-		}
+		return d.bigInt()
 	case tagFloat:
-		if bits := d.take(8); bits != nil {
-			return starlark.Float(math.Float64frombits(binary.LittleEndian.Uint64(bits)))
-		}
+		return d.float()
 	case tagString:
 		return starlark.String(d.text())
 	case tagBytes:
@@ -225,28 +215,71 @@ func (d *decoder) value(depth int) starlark.Value {
 	case tagSecret:
 		return Secret{string(d.raw())}
 	case tagRange:
-		bounds := starlark.Tuple{starlark.MakeInt64(d.number()), starlark.MakeInt64(d.number()),
-			starlark.MakeInt64(d.number())}
-		if v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], bounds,
-			nil); d.require(err == nil && starlark.Len(v) >= 0) {
-			d.charge(starlark.Len(v), valueCost)
-			return v
-		}
+		return d.rangeValue()
 	case tagNewKey:
 		d.keys = append(d.keys, starlark.String(d.text()))
 		return d.keys[len(d.keys)-1]
 	case tagOldKey:
-		if index := d.count(); d.require(index < len(d.keys)) {
-			d.charge(starlark.Len(d.keys[index]), 1)
-			return d.keys[index]
-		}
+		return d.oldKey()
 	case tagList, tagTuple, tagSet, tagDict, tagStruct:
-		if size := d.count(); d.require(depth < MaxDepth || size == 0 && tag == tagTuple) {
-			return d.container(tag, size, depth+1)
-		}
+		return d.container(tag, depth+1)
 	}
 	d.require(false)
 	return starlark.None
+}
+
+func (d *decoder) secretInt() starlark.Value {
+	digits := d.text()
+	if d.masks {
+		return starlark.String(digits)
+	}
+	n, err := ParseInt(digits, 10)
+	if err != nil {
+		d.fail(errors.New("a stored number is a secret that is no longer a number; set it as it was"))
+		return starlark.None
+	}
+	return n
+}
+
+func (d *decoder) bigInt() starlark.Value {
+	digits := d.raw()
+	if !d.require(len(digits) > 0) {
+		return starlark.None
+	}
+	n := new(big.Int).SetBytes(digits[1:])
+	if digits[0] != 0 {
+		n.Neg(n)
+	}
+	return starlark.MakeBigInt(n)
+}
+
+func (d *decoder) float() starlark.Value {
+	bits := d.take(8)
+	if bits == nil {
+		return starlark.None
+	}
+	return starlark.Float(math.Float64frombits(binary.LittleEndian.Uint64(bits)))
+}
+
+func (d *decoder) rangeValue() starlark.Value {
+	start := starlark.MakeInt64(d.number())
+	stop := starlark.MakeInt64(d.number())
+	step := starlark.MakeInt64(d.number())
+	v, err := starlark.Call(new(starlark.Thread), starlark.Universe["range"], starlark.Tuple{start, stop, step}, nil)
+	if !d.require(err == nil && starlark.Len(v) >= 0) {
+		return starlark.None
+	}
+	d.charge(starlark.Len(v), valueCost)
+	return v
+}
+
+func (d *decoder) oldKey() starlark.Value {
+	index := d.count()
+	if !d.require(index < len(d.keys)) {
+		return starlark.None
+	}
+	d.charge(starlark.Len(d.keys[index]), 1)
+	return d.keys[index]
 }
 
 // time restores a named zone if this machine gives it the same offset, and else
@@ -273,7 +306,12 @@ func (d *decoder) time() time.Time {
 	return t.In(time.FixedZone(abbreviation, offset))
 }
 
-func (d *decoder) container(tag byte, size, depth int) starlark.Value {
+func (d *decoder) container(tag byte, depth int) starlark.Value {
+	size := d.count()
+	isLeaf := tag == tagTuple && size == 0
+	if !d.require(depth <= MaxDepth || isLeaf) {
+		return starlark.None
+	}
 	room := min(size, 256) // size is not trusted until that many have been read
 	if tag != tagList && tag != tagTuple {
 		d.charge(1, tableCost)
@@ -303,7 +341,10 @@ func (d *decoder) container(tag byte, size, depth int) starlark.Value {
 func (d *decoder) mapping(tag byte, size, room, depth int) starlark.Value {
 	dict := starlark.NewDict(room)
 	for i := 0; i < size && d.err == nil; i++ {
-		d.require(dict.SetKey(d.value(depth), d.value(depth)) == nil && (dict.Len() == i+1 || d.masks))
+		key := d.value(depth)
+		element := d.value(depth)
+		d.require(dict.SetKey(key, element) == nil)
+		d.require(dict.Len() == i+1 || d.masks) // only masking can make two keys equal
 	}
 	if tag == tagDict {
 		return dict

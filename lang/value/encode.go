@@ -12,12 +12,17 @@ import (
 	"go.starlark.net/starlark"
 )
 
-// A stored value is a tag and what the tag's comment lists. Numbers are
-// varints. Raw is a length and that many bytes. Text is twice a length and that
-// many bytes, or else twice a count of secrets plus one, then for each a raw
-// piece, a raw name, the index of a spelling and how much of it the secret
-// before already gave, and then a last raw piece. An index with wrappedFlag is
-// followed by a count of gaps, and for each the digits before it and its raw text.
+// A stored value is a tag, followed by the fields that the tag's comment lists.
+//
+//   - A number or a count is a varint.
+//   - Raw is a length, and then that many bytes.
+//   - Text that shows no secret is twice its length, and then its bytes.
+//   - Text that shows n secrets starts with 2n+1. Each secret then has the raw
+//     text before it, its raw name, the index of its spelling, and how many of
+//     its bytes overlap the secret before it. The raw text after the last one
+//     comes at the end.
+//   - An index with wrappedFlag is followed by a count of gaps. Each gap is the
+//     count of digits before it, and its raw text.
 //
 // These numbers are the stored format: add to the end only.
 const (
@@ -43,7 +48,7 @@ const (
 	tagSecretInt // text
 )
 
-// maxKeys bounds the keys that one encoding remembers.
+// maxKeys bounds how many keys one encoding remembers.
 const maxKeys = 1024
 
 // Encode appends to buf the bytes from which [Decode] rebuilds v exactly, with
@@ -66,10 +71,11 @@ func Encode(buf []byte, v starlark.Value, secrets *Secrets) ([]byte, error) {
 type encoder struct {
 	buf       []byte
 	spellings []spelling
-	dicts     int
-	keys      map[starlark.String]int
+	dicts     int                     // how many dicts and structs have been begun
+	keys      map[starlark.String]int // the index of each tagNewKey; nil until there are rows
 }
 
+// tag writes a tag, and returns e for writing the first field.
 func (e *encoder) tag(tag byte) *encoder {
 	e.buf = append(e.buf, tag)
 	return e
@@ -90,6 +96,7 @@ func (e *encoder) text(s string) {
 		e.buf = append(e.buf, s...)
 		return
 	}
+	// A sighting that lies inside an earlier one need not be written.
 	needed := found[:0]
 	end := 0
 	for _, secret := range found {
@@ -187,9 +194,10 @@ func (e *encoder) integer(v starlark.Int) {
 func (e *encoder) time(t time.Time) {
 	abbreviation, offset := t.Zone()
 	location := t.Location().String()
-	if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && location == abbreviation &&
-		t.Location() != time.UTC {
-		location = "" // a fixed zone
+	start, end := t.ZoneBounds()
+	isFixedZone := start.IsZero() && end.IsZero() && location == abbreviation && t.Location() != time.UTC
+	if isFixedZone {
+		location = ""
 	}
 	e.tag(tagTime).number(t.Unix())
 	e.number(int64(t.Nanosecond()))
@@ -198,14 +206,18 @@ func (e *encoder) time(t time.Time) {
 	e.raw(location)
 }
 
-// bounds writes a range, whose only public account of its bounds is its text.
+// bounds writes a range. Starlark reveals its bounds only in its text, which is
+// range(stop), range(start, stop) or range(start, stop, step).
 func (e *encoder) bounds(v starlark.Value) {
 	bounds := strings.Split(strings.Trim(v.String(), "range()"), ", ")
 	if len(bounds) == 1 {
 		bounds = []string{"0", bounds[0]}
 	}
+	if len(bounds) == 2 {
+		bounds = append(bounds, "1")
+	}
 	e.tag(tagRange)
-	for _, bound := range append(bounds, "1")[:3] {
+	for _, bound := range bounds {
 		n, _ := strconv.ParseInt(bound, 10, 64)
 		e.number(n)
 	}
@@ -238,15 +250,20 @@ func (e *encoder) mapping(tag byte, v starlark.Value, size int) error {
 	return nil
 }
 
+// key writes a key of a dict or struct. A string that was written before is only referred to.
 func (e *encoder) key(key starlark.Value) error {
 	name, ok := key.(starlark.String)
-	if index, known := e.keys[name]; ok && known {
-		e.tag(tagOldKey).count(index)
-	} else if ok && e.keys != nil && len(e.keys) < maxKeys {
-		e.keys[name] = len(e.keys)
-		e.tag(tagNewKey).text(string(name))
-	} else {
+	if !ok || e.keys == nil {
 		return e.value(key)
 	}
+	if index, known := e.keys[name]; known {
+		e.tag(tagOldKey).count(index)
+		return nil
+	}
+	if len(e.keys) >= maxKeys {
+		return e.value(key)
+	}
+	e.keys[name] = len(e.keys)
+	e.tag(tagNewKey).text(string(name))
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // any container that holds one. This walk keeps its own stack, marks what it
 // has seen, and sets each container's flag directly.
 func Freeze(roots ...starlark.Value) {
-	var seen map[identity]bool
+	var seen map[identity]bool // the values that have no flag, such as tuples and functions
 	var room [16]starlark.Value
 	pending := append(room[:0], roots...)
 	for len(pending) > 0 {
@@ -27,22 +27,25 @@ func Freeze(roots ...starlark.Value) {
 				continue
 			}
 			*flag = true
-		} else if id := identify(v); id.at == nil || seen[id] {
-			continue
 		} else {
+			id := identify(v)
+			if id.at == nil || seen[id] {
+				continue
+			}
 			if seen == nil {
 				seen = map[identity]bool{}
 			}
 			seen[id] = true
 		}
 		for part := range parts(v) {
-			if identify(part).at != nil {
+			if hasParts(part) {
 				pending = append(pending, part)
 			}
 		}
 	}
 }
 
+// These are the offsets of the unexported frozen flag in each kind of container.
 var (
 	listFlag = flagOffset(reflect.TypeFor[starlark.List]())
 	dictFlag = flagOffset(reflect.TypeFor[starlark.Dict]())
@@ -94,19 +97,37 @@ func identify(v starlark.Value) identity {
 	return identity{}
 }
 
+// hasParts reports whether v is of a kind that holds other values.
+func hasParts(v starlark.Value) bool { return identify(v).at != nil }
+
+// isFrozen reports whether v is a list, dict or set that is frozen.
+func isFrozen(v starlark.Value) bool {
+	flag := frozenFlag(v)
+	return flag != nil && *flag
+}
+
 // parts yields the values that v holds directly. It avoids Starlark's own
 // push iterators, which would move every caller's loop body to the heap.
 func parts(v starlark.Value) iter.Seq[starlark.Value] {
 	return func(yield func(starlark.Value) bool) {
 		switch v := v.(type) {
 		case *starlark.List:
-			for i := 0; i < v.Len() && yield(v.Index(i)); i++ {
+			for i := range v.Len() {
+				if !yield(v.Index(i)) {
+					return
+				}
 			}
 		case starlark.Tuple:
-			for i := 0; i < len(v) && yield(v[i]); i++ {
+			for _, element := range v {
+				if !yield(element) {
+					return
+				}
 			}
 		case *Struct:
-			for i := 0; i < len(v.fields) && yield(v.fields[i].Value); i++ {
+			for _, field := range v.fields {
+				if !yield(field.Value) {
+					return
+				}
 			}
 		case *starlark.Dict:
 			for _, item := range v.Items() {
@@ -121,7 +142,9 @@ func parts(v starlark.Value) iter.Seq[starlark.Value] {
 				}
 			}
 		case *starlark.Builtin:
-			_ = v.Receiver() != nil && yield(v.Receiver())
+			if v.Receiver() != nil {
+				yield(v.Receiver())
+			}
 		case *starlark.Function:
 			for i := range v.NumParams() {
 				if d := v.ParamDefault(i); d != nil && !yield(d) {

@@ -26,11 +26,7 @@ func goFields(t reflect.Type) []goField {
 	all := collectFields(nil, []reflect.Type{t})
 	var fields []goField
 	for i, f := range all {
-		hidden := false
-		for j, other := range all {
-			hidden = hidden || other.name == f.name && cmp.Or(len(other.index)-len(f.index), j-i) < 0
-		}
-		if !hidden {
+		if !isHidden(all, i) {
 			fields = append(fields, f)
 		}
 	}
@@ -38,7 +34,20 @@ func goFields(t reflect.Type) []goField {
 	return fields
 }
 
-// collectFields lists the fields of the last of embedding, which lies at index.
+// isHidden reports whether fields[i] gives way to another field of its name:
+// one that is less deeply embedded, or is as deep and comes first.
+func isHidden(fields []goField, i int) bool {
+	depth := len(fields[i].index)
+	for j, other := range fields {
+		if other.name == fields[i].name && (len(other.index) < depth || len(other.index) == depth && j < i) {
+			return true
+		}
+	}
+	return false
+}
+
+// collectFields lists the fields of the last struct in embedding, which is the chain of
+// structs that leads to it. index is the path of field numbers along that chain.
 func collectFields(index []int, embedding []reflect.Type) []goField {
 	var fields []goField
 	for f := range embedding[len(embedding)-1].Fields() {
@@ -67,6 +76,7 @@ func collectFields(index []int, embedding []reflect.Type) []goField {
 	return fields
 }
 
+// omits reports whether the field's tag leaves out the value v.
 func (f goField) omits(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Slice, reflect.Map:

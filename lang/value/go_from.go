@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unsafe"
 
 	startime "go.starlark.net/lib/time"
 	"go.starlark.net/starlark"
@@ -26,11 +25,13 @@ func FromGo(v any) (starlark.Value, error) {
 	return c.convert(v)
 }
 
+// A goReader converts one Go value, and watches for cycles in it.
 type goReader struct {
 	depth int
 	path  []goReference // the pointers, maps and slices being read
 }
 
+// A goReference identifies a pointer, a map or a slice.
 type goReference struct {
 	identity
 	goType reflect.Type
@@ -97,6 +98,7 @@ func (c *goReader) part(r reflect.Value) (starlark.Value, error) {
 	return c.convert(r.Interface())
 }
 
+// byKind converts a value whose type has no conversion of its own.
 func (c *goReader) byKind(r reflect.Value) (starlark.Value, error) {
 	switch kind := r.Kind(); {
 	case kind == reflect.String:
@@ -113,33 +115,32 @@ func (c *goReader) byKind(r reflect.Value) (starlark.Value, error) {
 		return starlark.Float(f), err
 	case kind == reflect.Slice && r.Type().Elem().Kind() == reflect.Uint8:
 		return starlark.Bytes(r.Bytes()), nil
-	case kind == reflect.Pointer:
-		return c.follow(r, r.UnsafePointer(), 0, func(r reflect.Value) (starlark.Value, error) {
-			return c.part(r.Elem())
-		})
-	case kind == reflect.Slice, kind == reflect.Map:
-		return c.follow(r, r.UnsafePointer(), r.Len(), c.container)
+	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Map:
+		return c.follow(r)
 	case kind == reflect.Array, kind == reflect.Struct:
 		return c.container(r)
 	}
 	return nil, fmt.Errorf("a Go %s cannot be converted to data", r.Type())
 }
 
-// follow reads what a reference leads to, unless that is being read already.
-func (c *goReader) follow(
-	r reflect.Value, at unsafe.Pointer, length int, read func(reflect.Value) (starlark.Value, error),
-) (starlark.Value, error) {
-	reference := goReference{identity{at, length}, r.Type()}
+// follow reads what a pointer, slice or map leads to, unless that is being read already.
+func (c *goReader) follow(r reflect.Value) (starlark.Value, error) {
+	reference := goReference{identity{at: r.UnsafePointer()}, r.Type()}
+	if r.Kind() != reflect.Pointer {
+		reference.length = r.Len()
+	}
 	if slices.Contains(c.path, reference) {
 		return nil, errCycle
 	}
-	if len(c.path) > 4*MaxDepth {
+	if len(c.path) > 4*MaxDepth { // pointers alone add no depth, but must end too
 		return nil, errDepth
 	}
 	c.path = append(c.path, reference)
-	v, err := read(r)
-	c.path = c.path[:len(c.path)-1]
-	return v, err
+	defer func() { c.path = c.path[:len(c.path)-1] }()
+	if r.Kind() == reflect.Pointer {
+		return c.part(r.Elem())
+	}
+	return c.container(r)
 }
 
 func (c *goReader) container(r reflect.Value) (starlark.Value, error) {

@@ -16,11 +16,10 @@ import (
 	"github.com/starflow-lang/starflow/lang/diag"
 )
 
-// ToGo converts data to nil, bool, int (*big.Int when larger), float64, string,
-// []byte, time.Time, time.Duration, []any and map[string]any. A key that is not
-// a string becomes its text; if JSON could not hold a dict's keys, each is
-// written as in a script. A [Secret], and whatever is not data,
-// is returned as it is.
+// ToGo converts data to nil, bool, int (or *big.Int when it is larger), float64, string,
+// []byte, time.Time, time.Duration, []any and map[string]any. A key that is not a string
+// becomes its text. If JSON could not hold a dict's keys, each is written as in a script.
+// A [Secret], and whatever is not data, is returned as it is.
 func ToGo(v starlark.Value) any {
 	if v == nil || checkShape(v) != nil {
 		return v
@@ -28,6 +27,7 @@ func ToGo(v starlark.Value) any {
 	return toGo(v)
 }
 
+// toGo is ToGo for a value whose shape has been checked.
 func toGo(v starlark.Value) any {
 	switch v := v.(type) {
 	case starlark.String:
@@ -85,6 +85,7 @@ func Into(v starlark.Value, target reflect.Value) error {
 	return into(v, target)
 }
 
+// into is Into for a value whose shape has been checked.
 func into(v starlark.Value, target reflect.Value) error {
 	t := target.Type()
 	switch kind := t.Kind(); {
@@ -143,6 +144,7 @@ func intoNamed(v starlark.Value, target any) (known bool, err error) {
 	return false, nil
 }
 
+// intoKind fills a target whose type has no notation of its own.
 func intoKind(v starlark.Value, target reflect.Value) error {
 	switch kind := target.Kind(); {
 	case kind == reflect.String:
@@ -236,29 +238,40 @@ func intoMapping(v starlark.Value, target reflect.Value) error {
 	default:
 		return wrongType(v, "dict")
 	}
-	t := target.Type()
-	if t.Kind() == reflect.Map {
-		target.Set(reflect.MakeMap(t))
+	if target.Kind() == reflect.Struct {
+		return intoStruct(v, target, fill)
 	}
+	return intoMap(v, target, fill)
+}
+
+// A filler stores a value in a target, as [Into] does.
+type filler func(starlark.Value, reflect.Value) error
+
+func intoStruct(v starlark.Value, target reflect.Value, fill filler) error {
 	for key, element := range entries(v) {
-		if t.Kind() == reflect.Struct {
-			field, err := fieldNamed(target, key)
-			if err != nil {
-				return err
-			}
-			if err := fill(element, field); err != nil {
-				return atKey(key, err)
-			}
-			continue
+		field, err := fieldNamed(target, key)
+		if err != nil {
+			return err
 		}
+		if err := fill(element, field); err != nil {
+			return atKey(key, err)
+		}
+	}
+	return nil
+}
+
+func intoMap(v starlark.Value, target reflect.Value, fill filler) error {
+	t := target.Type()
+	target.Set(reflect.MakeMap(t))
+	for key, element := range entries(v) {
 		goKey := reflect.New(t.Key()).Elem()
-		goValue := reflect.New(t.Elem()).Elem()
 		if err := into(key, goKey); err != nil {
 			return fmt.Errorf("key %s: %v", key, err.Error())
 		}
 		if !goKey.Comparable() {
 			return fmt.Errorf("key %s: a %s cannot be the key of a Go map", key, key.Type())
 		}
+		goValue := reflect.New(t.Elem()).Elem()
 		if err := fill(element, goValue); err != nil {
 			return atKey(key, err)
 		}

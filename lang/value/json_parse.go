@@ -41,15 +41,15 @@ func ParseJSON(text string) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.next()
+	p.peek()
 	if p.at < len(p.text) {
 		return nil, p.unexpected("the end of the text")
 	}
 	return v, nil
 }
 
-// Unfenced returns what the Markdown code fence in text holds, or text itself
-// unless it has exactly one. Models put their JSON in one.
+// Unfenced returns what the Markdown code fence in text holds, since models put their JSON
+// in one. Text with no fence, or with several, is returned as it is.
 func Unfenced(text string) string {
 	if blocks := codeFence().FindAllStringSubmatch(text, 2); len(blocks) == 1 {
 		return blocks[0][1]
@@ -69,11 +69,24 @@ type jsonParser struct {
 
 func (p *jsonParser) errorf(at int, format string, args ...any) error {
 	before := p.text[:at]
-	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-	return fmt.Errorf("invalid JSON at line %d, column %d: %s",
-		strings.Count(before, "\n")+1, column, fmt.Sprintf(format, args...))
+	line := strings.Count(before, "\n") + 1
+	lineStart := strings.LastIndexByte(before, '\n') + 1
+	column := utf8.RuneCountInString(before[lineStart:]) + 1
+	return fmt.Errorf("invalid JSON at line %d, column %d: %s", line, column, fmt.Sprintf(format, args...))
 }
 
+// peek skips blanks and returns the byte after them, or 0 at the end.
+func (p *jsonParser) peek() byte {
+	for ; p.at < len(p.text); p.at++ {
+		c := p.text[p.at]
+		if c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+// unexpected returns the error for what comes next, with the likely cause.
 func (p *jsonParser) unexpected(want string) error {
 	if p.at == len(p.text) {
 		return p.errorf(p.at, "the text ends, want %s", want)
@@ -93,19 +106,9 @@ func (p *jsonParser) unexpected(want string) error {
 	return p.errorf(p.at, "got %q, want %s%s", r, want, cause)
 }
 
-// next skips blanks and returns the byte after them, or 0 at the end.
-func (p *jsonParser) next() byte {
-	for ; p.at < len(p.text); p.at++ {
-		if c := p.text[p.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			return c
-		}
-	}
-	return 0
-}
-
 // take consumes c if it comes next, after any blanks.
 func (p *jsonParser) take(c byte) bool {
-	if p.next() != c {
+	if p.peek() != c {
 		return false
 	}
 	p.at++
@@ -122,7 +125,7 @@ func (p *jsonParser) takeWord(word string) bool {
 }
 
 func (p *jsonParser) value(depth int) (starlark.Value, error) {
-	switch c := p.next(); {
+	switch c := p.peek(); {
 	case c == '"':
 		return p.string()
 	case c == '-' || '0' <= c && c <= '9':
@@ -166,7 +169,7 @@ func (p *jsonParser) object(depth int) (starlark.Value, error) {
 		if count > 0 && !p.take(',') {
 			return nil, p.unexpected("',' or '}'")
 		}
-		if p.next() != '"' {
+		if p.peek() != '"' {
 			return nil, p.unexpected("a key in double quotes")
 		}
 		keyAt := p.at
@@ -189,6 +192,7 @@ func (p *jsonParser) object(depth int) (starlark.Value, error) {
 	return dict, nil
 }
 
+// string reads a string, starting at its opening quote.
 func (p *jsonParser) string() (starlark.Value, error) {
 	start := p.at
 	escaped := false
@@ -223,19 +227,22 @@ func (p *jsonParser) string() (starlark.Value, error) {
 func (p *jsonParser) number() (starlark.Value, error) {
 	start := p.at
 	p.takeWord("-")
-	ok := p.takeWord("0") || p.digits()
-	whole := p.at
-	if ok && p.takeWord(".") {
-		ok = p.digits()
-	}
-	if ok && (p.takeWord("e") || p.takeWord("E")) {
-		_ = p.takeWord("+") || p.takeWord("-")
-		ok = p.digits()
-	}
-	if !ok {
+	if !p.takeWord("0") && !p.digits() {
 		return nil, p.unexpected("a digit")
 	}
-	if p.at == whole {
+	integerEnd := p.at
+	if p.takeWord(".") && !p.digits() {
+		return nil, p.unexpected("a digit")
+	}
+	if p.takeWord("e") || p.takeWord("E") {
+		if !p.takeWord("+") {
+			p.takeWord("-")
+		}
+		if !p.digits() {
+			return nil, p.unexpected("a digit")
+		}
+	}
+	if p.at == integerEnd {
 		n, err := ParseInt(p.text[start:p.at], 10)
 		if err != nil {
 			return nil, p.errorf(start, "%v", err)
@@ -249,6 +256,7 @@ func (p *jsonParser) number() (starlark.Value, error) {
 	return starlark.Float(f), nil
 }
 
+// digits consumes a run of digits, and reports whether there was one.
 func (p *jsonParser) digits() bool {
 	start := p.at
 	for p.at < len(p.text) && '0' <= p.text[p.at] && p.text[p.at] <= '9' {

@@ -47,7 +47,9 @@ func (w *jsonWriter) write(v starlark.Value, depth int) error {
 		}
 		w.buf = appendFloat(w.buf, v)
 	case starlark.Bytes:
-		w.buf = append(base64.StdEncoding.AppendEncode(append(w.buf, '"'), []byte(v)), '"')
+		w.buf = append(w.buf, '"')
+		w.buf = base64.StdEncoding.AppendEncode(w.buf, []byte(v))
+		w.buf = append(w.buf, '"')
 	case startime.Time, startime.Duration, Secret:
 		w.buf = appendQuoted(w.buf, Text(v))
 	case *Struct, starlark.IterableMapping:
@@ -60,6 +62,7 @@ func (w *jsonWriter) write(v starlark.Value, depth int) error {
 	return nil
 }
 
+// foreign handles a value that JSON cannot hold. what describes it for the error.
 func (w *jsonWriter) foreign(v starlark.Value, what string) error {
 	if !w.lenient {
 		return fmt.Errorf("JSON cannot hold %s", what)
@@ -98,7 +101,8 @@ func (w *jsonWriter) object(v starlark.Value, depth int) error {
 		}
 		first = false
 		keysAreText = keysAreText && isText(key)
-		w.buf = append(appendQuoted(w.buf, keyText(key)), ':')
+		w.buf = appendQuoted(w.buf, keyText(key))
+		w.buf = append(w.buf, ':')
 		if err := w.write(element, depth); err != nil {
 			return atKey(key, err)
 		}
@@ -121,10 +125,10 @@ func checkKeys(mapping starlark.Value) error {
 	}
 	seen := map[string]starlark.Value{}
 	for key := range entries(mapping) {
-		if identify(key).at != nil {
+		if hasParts(key) {
 			return fmt.Errorf("JSON cannot hold a %s as a key", key.Type())
 		}
-		name := string([]rune(keyText(key)))
+		name := string([]rune(keyText(key))) // with U+FFFD for each invalid byte, as it is written
 		if other, ok := seen[name]; ok {
 			return fmt.Errorf("the keys %s and %s would be the same in JSON", other, key)
 		}
@@ -133,11 +137,13 @@ func checkKeys(mapping starlark.Value) error {
 	return nil
 }
 
+// isText reports whether key is a string of valid UTF-8, which JSON can hold unchanged.
 func isText(key starlark.Value) bool {
 	name, ok := key.(starlark.String)
 	return ok && utf8.ValidString(string(name))
 }
 
+// keyText returns the name that key has in JSON.
 func keyText(key starlark.Value) string {
 	if _, ok := key.(starlark.NoneType); ok {
 		return "null"
@@ -149,14 +155,20 @@ func keyText(key starlark.Value) string {
 func elements(v starlark.Sequence) iter.Seq2[int, starlark.Value] {
 	return func(yield func(int, starlark.Value) bool) {
 		if indexable, ok := v.(starlark.Indexable); ok {
-			for i := 0; i < v.Len() && yield(i, indexable.Index(i)); i++ {
+			for i := range v.Len() {
+				if !yield(i, indexable.Index(i)) {
+					return
+				}
 			}
 			return
 		}
 		it := v.Iterate()
 		defer it.Done()
 		var element starlark.Value
-		for i := 0; it.Next(&element) && yield(i, element); i++ {
+		for i := 0; it.Next(&element); i++ {
+			if !yield(i, element) {
+				return
+			}
 		}
 	}
 }
@@ -166,7 +178,10 @@ func entries(v starlark.Value) iter.Seq2[starlark.Value, starlark.Value] {
 	return func(yield func(key, value starlark.Value) bool) {
 		switch v := v.(type) {
 		case *Struct:
-			for i := 0; i < len(v.fields) && yield(starlark.String(v.fields[i].Key), v.fields[i].Value); i++ {
+			for _, field := range v.fields {
+				if !yield(starlark.String(field.Key), field.Value) {
+					return
+				}
 			}
 		case starlark.IterableMapping:
 			for _, item := range v.Items() {
@@ -178,39 +193,42 @@ func entries(v starlark.Value) iter.Seq2[starlark.Value, starlark.Value] {
 	}
 }
 
+// appendQuoted appends s as a JSON string.
 func appendQuoted(buf []byte, s string) []byte {
-	const hex = "0123456789abcdef"
 	buf = append(buf, '"')
-	start := 0
-	for i := 0; i < len(s); {
+	copied := 0
+	for i := 0; i < len(s); i++ {
 		c := s[i]
 		if c >= utf8.RuneSelf {
-			r, size := utf8.DecodeRuneInString(s[i:])
-			if r == utf8.RuneError && size == 1 {
-				buf = append(append(buf, s[start:i]...), `\ufffd`...)
-				start = i + 1
+			if _, size := utf8.DecodeRuneInString(s[i:]); size > 1 {
+				i += size - 1
+				continue
 			}
-			i += size
+		} else if c >= ' ' && c != '"' && c != '\\' {
 			continue
 		}
-		i++
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		buf = append(buf, s[start:i-1]...)
-		start = i
-		switch c {
-		case '"', '\\':
-			buf = append(buf, '\\', c)
-		case '\n':
-			buf = append(buf, `\n`...)
-		case '\r':
-			buf = append(buf, `\r`...)
-		case '\t':
-			buf = append(buf, `\t`...)
-		default:
-			buf = append(buf, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
+		buf = append(buf, s[copied:i]...)
+		buf = appendEscape(buf, c)
+		copied = i + 1
 	}
-	return append(append(buf, s[start:]...), '"')
+	buf = append(buf, s[copied:]...)
+	return append(buf, '"')
+}
+
+// appendEscape appends the escape for a byte that cannot stand in a JSON string.
+func appendEscape(buf []byte, c byte) []byte {
+	const hex = "0123456789abcdef"
+	switch {
+	case c == '"', c == '\\':
+		return append(buf, '\\', c)
+	case c == '\n':
+		return append(buf, `\n`...)
+	case c == '\r':
+		return append(buf, `\r`...)
+	case c == '\t':
+		return append(buf, `\t`...)
+	case c >= utf8.RuneSelf: // it is not part of any character
+		return append(buf, `\ufffd`...)
+	}
+	return append(buf, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
 }

@@ -9,7 +9,7 @@ import (
 // CheckPrintable refuses a value on which String would overflow the stack or
 // exhaust memory. A cycle is fine, since String cuts it short.
 func CheckPrintable(v starlark.Value) error {
-	if identify(v).at == nil {
+	if !hasParts(v) {
 		return nil
 	}
 	c := checker{anyLeaf: true, printing: true, maxSize: maxConverted}

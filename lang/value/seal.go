@@ -43,7 +43,7 @@ func (s *Sealer) seal(v starlark.Value, copied bool) (starlark.Value, error) {
 		v = copyMutable(v)
 	}
 	Freeze(v)
-	if c.visits >= worthRemembering {
+	if c.visits >= minVisitsToCache {
 		s.sealed.Store(identify(v), measure{c.size, c.deepest})
 	}
 	return v, nil
@@ -65,8 +65,10 @@ func CheckSize(size, limit int) error {
 }
 
 const (
-	elementSize      = 16
-	worthRemembering = 256 // values visited
+	// elementSize is what each element of a container adds to its size.
+	elementSize = 16
+	// minVisitsToCache is how many values a part must hold for its measure to be remembered.
+	minVisitsToCache = 256
 )
 
 // leafSize returns the size of data that holds no other values.
@@ -87,9 +89,10 @@ func leafSize(v starlark.Value) (size int, ok bool) {
 	return 0, false
 }
 
+// A measure is the size of a value, and how many levels of containers it has.
 type measure struct{ size, height int }
 
-// A checker measures one value. Parts that it meets twice are measured once.
+// A checker measures one value. Large parts that it meets twice are measured once.
 type checker struct {
 	sealer  *Sealer // remembers frozen parts; may be nil
 	maxSize int
@@ -99,9 +102,11 @@ type checker struct {
 	printing bool
 	cyclic   bool // a cycle was admitted, so a part's measure depends on the path to it
 
-	path                  []identity
-	measured              map[identity]measure
-	size, deepest, visits int
+	path     []identity // the containers being measured, outermost first
+	measured map[identity]measure
+	size     int
+	deepest  int
+	visits   int
 }
 
 var (
@@ -119,58 +124,70 @@ func (c *checker) check(v starlark.Value) error {
 	}
 	switch v.(type) {
 	case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple, *Struct:
-	default:
-		if c.anyLeaf {
-			return nil
-		}
-		return fmt.Errorf("a %s is not data", v.Type())
+		return c.checkContainer(v)
 	}
+	if c.anyLeaf {
+		return nil
+	}
+	return fmt.Errorf("a %s is not data", v.Type())
+}
+
+func (c *checker) checkContainer(v starlark.Value) error {
 	id := identify(v)
-	flag := frozenFlag(v)
-	lasting := c.sealer != nil && flag != nil && *flag
 	if m, ok := c.measured[id]; ok {
 		return c.add(m)
 	}
+	// A frozen container cannot change, so the sealer may keep its measure.
+	lasting := c.sealer != nil && isFrozen(v)
 	if lasting {
 		if m, ok := c.sealer.sealed.Load(id); ok {
 			return c.add(m.(measure))
 		}
 	}
-	switch {
-	case !slices.Contains(c.path, id):
-	case !c.printing:
-		return errCycle
-	case flag != nil:
-		c.cyclic = true
-		return c.add(measure{})
+	if slices.Contains(c.path, id) {
+		if !c.printing {
+			return errCycle
+		}
+		if frozenFlag(v) != nil { // a list, dict or set
+			c.cyclic = true
+			return c.add(measure{})
+		}
 	}
-	size := c.size
-	deepest := c.deepest
-	visits := c.visits
+	visitsBefore := c.visits
+	m, err := c.measureParts(v, id)
+	if err != nil || c.cyclic || c.visits-visitsBefore < minVisitsToCache {
+		return err
+	}
+	if lasting {
+		c.sealer.sealed.Store(id, m)
+		return nil
+	}
+	if c.measured == nil {
+		c.measured = map[identity]measure{}
+	}
+	c.measured[id] = m
+	return nil
+}
+
+// measureParts counts all that a container holds, and returns the container's own measure.
+func (c *checker) measureParts(v starlark.Value, id identity) (measure, error) {
+	sizeBefore := c.size
+	deepestBefore := c.deepest
 	c.path = append(c.path, id)
 	c.deepest = 0
 	if err := c.add(measure{}); err != nil {
-		return err
+		return measure{}, err
 	}
 	for part := range parts(v) {
 		c.size += elementSize
 		if err := c.check(part); err != nil {
-			return err
+			return measure{}, err
 		}
 	}
 	c.path = c.path[:len(c.path)-1]
-	m := measure{c.size - size, c.deepest - len(c.path)}
-	c.deepest = max(c.deepest, deepest)
-	switch {
-	case c.visits-visits < worthRemembering, c.cyclic:
-	case lasting:
-		c.sealer.sealed.Store(id, m)
-	case c.measured == nil:
-		c.measured = map[identity]measure{id: m}
-	default:
-		c.measured[id] = m
-	}
-	return nil
+	m := measure{size: c.size - sizeBefore, height: c.deepest - len(c.path)}
+	c.deepest = max(c.deepest, deepestBefore)
+	return m, nil
 }
 
 // add counts a part found at the end of the path.
@@ -186,7 +203,7 @@ func (c *checker) add(m measure) error {
 // copyMutable copies checked data down to its frozen parts. Keys and set
 // members are hashable, and so immutable already.
 func copyMutable(v starlark.Value) starlark.Value {
-	if flag := frozenFlag(v); flag != nil && *flag {
+	if isFrozen(v) {
 		return v
 	}
 	return MapParts(v, func(v starlark.Value) starlark.Value { return v }, copyMutable)

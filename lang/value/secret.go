@@ -20,13 +20,13 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(masked), nil }
 
 // HoldsSecret reports whether v, which is data, is a [Secret] or holds one.
 func HoldsSecret(v starlark.Value) bool {
-	_, found := v.(Secret)
-	if found || identify(v).at == nil || checkShape(v) != nil {
-		return found
+	if hasParts(v) && checkShape(v) != nil {
+		return false
 	}
 	return holdsSecret(v)
 }
 
+// holdsSecret is HoldsSecret for a value whose shape has been checked.
 func holdsSecret(v starlark.Value) bool {
 	switch v.(type) {
 	case Secret:

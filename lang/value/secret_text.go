@@ -19,17 +19,17 @@ type SecretText struct {
 	After  string
 }
 
-// CheckUnformatted refuses text into which %, format or str has put a secret's
-// name, where the secret was meant.
+// CheckUnformatted refuses text that holds a secret's name where the secret was meant.
+// That is what %, format and str make of a secret.
 func CheckUnformatted(text string) error {
-	if strings.Contains(text, `secret("`) && secretSpelling().MatchString(text) {
+	if strings.Contains(text, `secret("`) && formattedSecret().MatchString(text) {
 		return errors.New(`a secret cannot be formatted into text: give it as a header, a key or an env value, ` +
 			`alone or as in "Bearer " + secret("TOKEN")`)
 	}
 	return nil
 }
 
-var secretSpelling = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`secret\("\w+"\)`) })
+var formattedSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`secret\("\w+"\)`) })
 
 // Binary joins s to a string.
 func (s Secret) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
@@ -38,12 +38,13 @@ func (s Secret) Binary(op syntax.Token, other starlark.Value, side starlark.Side
 
 // Binary joins s to a string.
 func (s SecretText) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
-	switch text, ok := other.(starlark.String); {
-	case !ok || op != syntax.PLUS:
+	text, ok := other.(starlark.String)
+	if !ok || op != syntax.PLUS {
 		return nil, nil
-	case side == starlark.Left:
+	}
+	if side == starlark.Left {
 		s.After += string(text)
-	default:
+	} else {
 		s.Before = string(text) + s.Before
 	}
 	return s, nil

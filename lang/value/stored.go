@@ -7,24 +7,27 @@ import (
 	"go.starlark.net/starlark"
 )
 
-// An Identity tells one piece of sealed data from another without reading it.
-// Data with the same identity is equal, and is kept alive by it.
+// An Identity tells one piece of sealed data from another without reading it. Two values
+// with the same identity are equal. An Identity keeps its value alive.
 type Identity struct {
 	identity
 	isText, isBytes bool
 }
 
-// Identify returns v's identity, if it is a container, or text of least bytes or more.
-func Identify(v starlark.Value, least int) (id Identity, ok bool) {
-	ofText := func(text string) identity { return identity{unsafe.Pointer(unsafe.StringData(text)), len(text)} }
+// Identify returns v's identity if v is a container, or is text of at least minSize bytes.
+func Identify(v starlark.Value, minSize int) (id Identity, ok bool) {
 	switch v := v.(type) {
 	case starlark.String:
-		return Identity{identity: ofText(string(v)), isText: true}, len(v) >= least
+		return Identity{identity: identifyText(string(v)), isText: true}, len(v) >= minSize
 	case starlark.Bytes:
-		return Identity{identity: ofText(string(v)), isBytes: true}, len(v) >= least
+		return Identity{identity: identifyText(string(v)), isBytes: true}, len(v) >= minSize
 	}
 	id.identity = identify(v)
 	return id, id.at != nil
+}
+
+func identifyText(text string) identity {
+	return identity{unsafe.Pointer(unsafe.StringData(text)), len(text)}
 }
 
 // DecodeMasked is [Decode] for display: it gives "***" for each secret's text.

@@ -60,22 +60,31 @@ func (s *Struct) String() string {
 	return b.String() + ")"
 }
 
+// CompareSameType implements == and !=. The order of the fields does not matter.
 func (s *Struct) CompareSameType(op syntax.Token, other starlark.Value, depth int) (bool, error) {
 	if op != syntax.EQL && op != syntax.NEQ {
 		return false, fmt.Errorf("struct %s struct not implemented", op)
 	}
-	t := other.(*Struct)
-	equal := len(s.fields) == len(t.fields)
-	for i := 0; equal && i < len(s.fields); i++ {
-		theirs, _ := t.Attr(s.fields[i].Key)
+	equal, err := s.equal(other.(*Struct), depth)
+	if err != nil {
+		return false, err
+	}
+	return equal == (op == syntax.EQL), nil
+}
+
+func (s *Struct) equal(other *Struct, depth int) (bool, error) {
+	if len(s.fields) != len(other.fields) {
+		return false, nil
+	}
+	for _, field := range s.fields {
+		theirs, _ := other.Attr(field.Key)
 		if theirs == nil {
-			return op == syntax.NEQ, nil
+			return false, nil
 		}
-		var err error
-		equal, err = starlark.EqualDepth(s.fields[i].Value, theirs, depth-1)
-		if err != nil {
+		equal, err := starlark.EqualDepth(field.Value, theirs, depth-1)
+		if err != nil || !equal {
 			return false, err
 		}
 	}
-	return equal == (op == syntax.EQL), nil
+	return true, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	startime "go.starlark.net/lib/time"
@@ -29,18 +30,19 @@ func Duration(v starlark.Value) (time.Duration, error) {
 		d = time.Duration(v)
 	case starlark.Int, starlark.Float:
 		seconds, _ := starlark.AsFloat(v)
-		if !(math.Abs(seconds) < math.MaxInt64/float64(time.Second)) {
+		if math.IsNaN(seconds) || math.Abs(seconds) >= math.MaxInt64/float64(time.Second) {
 			return 0, fmt.Errorf("%s seconds is out of range", v)
 		}
 		d = time.Duration(math.Round(seconds * float64(time.Second)))
 	case starlark.String:
+		text := string(v)
+		if strings.Trim(text, "0123456789.") == "" { // a bare number is seconds
+			text += "s"
+		}
 		var err error
-		d, err = time.ParseDuration(string(v))
+		d, err = time.ParseDuration(text)
 		if err != nil {
-			d, err = time.ParseDuration(string(v) + "s")
-			if err != nil || !isDecimal(string(v)) {
-				return 0, fmt.Errorf(`%s is not a duration: want seconds, or text such as "1m30s"`, v)
-			}
+			return 0, fmt.Errorf(`%s is not a duration: want seconds, or text such as "1m30s"`, v)
 		}
 	default:
 		return 0, fmt.Errorf(`got %s, want seconds, or text such as "1m30s"`, v.Type())
@@ -49,15 +51,6 @@ func Duration(v starlark.Value) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is negative", v)
 	}
 	return d, nil
-}
-
-func isDecimal(s string) bool {
-	for _, r := range s {
-		if r != '.' && (r < '0' || r > '9') {
-			return false
-		}
-	}
-	return true
 }
 
 // IsRange reports whether v is the result of range(), whose Go type Starlark
