@@ -9,7 +9,6 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/stdlib/fs"
 )
 
 // A Store records runs. Package engine/journal has one.
@@ -140,8 +139,10 @@ func (p *Program) record(ctx context.Context, c *runConfig, launch *builtins.Lau
 	setup := &engine.Setup{
 		Plan: launch.Plan, Options: &launch.Options, Flow: c.flow, ByScript: byScript,
 		Notes: c.notes, Secrets: p.secretSource(), Cancel: cancel,
-		Digest: func(source string) (string, error) { return fs.Lines(p.runtime.World.Files, source).Digest() },
+		Files: p.runtime.World.Files, Say: func(m string) { p.runtime.World.Logged("info", m) },
 	}
+	code := builtins.DigestCode(p.runtime.Instance, launch.Plan, "")
+	setup.Code, setup.Syntax = code.Steps, code.Syntax
 	for _, source := range p.runtime.Instance.Sources() {
 		setup.Sources = append(setup.Sources, engine.Source{Name: source.Name, Text: source.Text})
 	}
@@ -159,4 +160,10 @@ func (p *Program) record(ctx context.Context, c *runConfig, launch *builtins.Lau
 		f(launch.Options.RunID)
 	}
 	return ctx, cancel, nil
+}
+
+// Keep has [Resume] keep the results of the tasks at these paths, though they
+// were edited or are in doubt.
+func Keep(paths ...string) RunOption {
+	return func(c *runConfig) { c.how.Keep = slices.Concat(c.how.Keep, paths) }
 }

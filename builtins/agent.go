@@ -24,7 +24,8 @@ import (
 type agentValue struct {
 	immutable
 	agent.Agent
-	instructions *expr.Template // nil if they name no variable
+	instructions *expr.Template   // nil if they name no variable
+	definition   []starlark.Value // the arguments that decide how it answers
 }
 
 func agentFunc() *script.Builtin {
@@ -58,6 +59,7 @@ func newAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		MaxTurns:     args.Int("max_turns", 1),
 		RateLimit:    rateLimitArg(args, "rate_limit"),
 	}}
+	a.definition = args.Definition(agentPolicy...)
 	if template := expr.ParseProse(a.Instructions); template.Refs() != nil {
 		a.instructions = template
 	}

@@ -95,7 +95,7 @@ func (o outputFile) run(r *runner, c *engine.Call, outcome *engine.Outcome) erro
 		}
 	}
 	outcome.Value = starlark.String(filepath.ToSlash(filepath.Join(folder, rest)))
-	if err = r.env.Begin(effect.Write, "output_file"); err == nil {
+	if err = r.env.Begin(effect.Write, "output_file", rest); err == nil {
 		r.thread.Blocking(func() { err = r.env.Files.WriteWithin(folder, rest, data) })
 	}
 	return err

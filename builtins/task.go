@@ -59,6 +59,9 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if body.Traits().Kind == engine.CodeCommand && !task.RetryMistakes {
 		task.MaxRetries = 0
 	}
+	if body.Traits().Kind != engine.CodeFunction {
+		task.Definition = args.Definition(taskPolicy...)
+	}
 	if name != "" {
 		args.Reject("name", engine.CheckVariableName(name))
 	}

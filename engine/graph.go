@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -115,6 +117,8 @@ func (n *Node) Clone() *Node {
 // Task is a body and the policy around it.
 type Task struct {
 	Body Code
+	// Definition holds the arguments that decide what the body does, unless that is a function.
+	Definition []starlark.Value
 
 	MaxRetries    int
 	RetryMistakes bool // the task asked for retries, so a Mistake gets them too

@@ -44,6 +44,8 @@ type Witness interface {
 type Effect struct {
 	// Command says that a process makes it, which may also read any file.
 	Command bool
+	// MayWrite says that it may change files.
+	MayWrite bool
 	// Targets are the paths that are written, or the words of the command.
 	Targets []string
 }

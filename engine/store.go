@@ -3,6 +3,8 @@ package engine
 import (
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -16,6 +18,8 @@ type Store interface {
 	// Resume takes hold of the run that setup names, and gives its options the
 	// values that the script's top level had when the run began.
 	Resume(*Setup, Resumption) (Recording, error)
+	// Undecided returns the choices of a run that a resume had to stop, or nil.
+	Undecided(run string) error
 }
 
 // A SharedStore is a [Store] that the process of an isolated run can open too.
@@ -46,11 +50,53 @@ type Recording interface {
 	End(*Result) error
 }
 
-// A Request is what a run was asked to do.
+// A Request is what a run was asked to do, and what it was last given to do that with.
 type Request struct {
 	RunID     string
 	Flow      string // as the caller chose it; "" for the default
 	Variables []value.Entry
+
+	// Sources are the store's copies of the script and its modules. If it has none, NoSources says why.
+	Sources   []Source
+	NoSources error
+	TopLevel
+}
+
+// TopLevel is what a script's top level learned of the world.
+type TopLevel struct {
+	// Model is the default model.
+	Model string
+	// Inputs are the files that it read.
+	Inputs []FileDigest
+	// Listings are what it saw of folders and of the clock, in order.
+	Listings []Listing
+}
+
+// A FileDigest identifies a file's contents. The digest is "" if it has none, or could not be read.
+type FileDigest struct{ Name, Digest string }
+
+// A Listing is what one call, which Key describes, gave a top level.
+type Listing struct {
+	Key   string
+	Value starlark.Value
+}
+
+// StepCode holds digests of a step's code, with all that it reaches. Each is 0 if there is no such code.
+type StepCode struct {
+	// Body is that of a task's body and guardrails, of a pattern's subject, or of a workflow's defaults.
+	Body       uint64
+	ShouldRun  uint64
+	OutputFile uint64
+	// ReadsFiles says that the code can read a file without saying so as it runs.
+	ReadsFiles bool
+}
+
+// A FileLook tells a store whether files have changed.
+type FileLook interface {
+	// Digest returns what [Stream.Digest] would for a file.
+	Digest(name string) (string, error)
+	// Stamp returns text that changes when the file is written, or "" if there is no such file.
+	Stamp(name string) string
 }
 
 // A SecretSource lets a store keep secrets as references.
@@ -68,11 +114,22 @@ type Setup struct {
 	ByScript bool
 	// Sources are the script, and then the modules that it loaded.
 	Sources []Source
+	// Syntax holds a digest of each source that its comments and layout do not change.
+	Syntax []uint64
+	// Code holds the code of each step, by its ID.
+	Code []StepCode
+	TopLevel
+	// UsesModel says that the code of a step depends on the default model.
+	UsesModel bool
+	// HadEffects says that the top level had an effect.
+	HadEffects bool
+
 	// Notes are the host's own, kept with a new run.
 	Notes   map[string]string
 	Secrets SecretSource
-	// Digest returns what [Stream.Digest] would for a source.
-	Digest func(source string) (string, error)
+	Files   FileLook
+	// Say tells the person who runs it something that a resume has done.
+	Say func(message string)
 	// Cancel cancels the run, when another process asks for that.
 	Cancel func()
 }
@@ -83,12 +140,21 @@ type Source struct {
 	Text []byte
 }
 
-// Resumption is what may happen on a resume beyond going on.
+// Resumption is what may happen on a resume beyond going on. A path in it may be
+// a task's bare name, or have "*" for an index.
 type Resumption struct {
 	RetryFailed bool     // run again the failures that were continued past
-	Force       bool     // go on though a source has changed, or cleanup has run
+	Force       bool     // go on though the script or its data has changed, or cleanup has run
+	AsStarted   bool     // go on with the recorded script and loops' items
 	Rerun       []string // the paths of tasks to run again
+	Keep        []string // the paths of tasks whose results stand, though they were edited or are in doubt
 	Skip        []string // the paths of tasks that were done by hand
+	Cancel      bool     // run no further step, but undo and clean up
+}
+
+// IsZero reports whether nothing is asked beyond going on.
+func (r *Resumption) IsZero() bool {
+	return !r.RetryFailed && !r.Force && !r.AsStarted && !r.Cancel && len(r.Rerun)+len(r.Keep)+len(r.Skip) == 0
 }
 
 // An Answer settles an approval.

@@ -46,7 +46,8 @@ func findBlocking(result *engine.Result) blocking {
 	if len(result.Errors) == 0 {
 		return nil
 	}
-	original, failedAt := map[*engine.Failure]bool{}, map[*engine.Node][]*engine.Step{}
+	original := map[*engine.Failure]bool{}
+	failedAt := map[*engine.Node][]*engine.Step{}
 	for _, fault := range result.Errors {
 		original[fault.Failure] = true
 		if step := fault.Path.Step; !slices.Contains(failedAt[step.Node], step) {

@@ -1,10 +1,7 @@
 package journal
 
 import (
-	"fmt"
-	"iter"
 	"math"
-	"strings"
 	"sync"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -16,107 +13,129 @@ import (
 
 // A cleanup is the state of one workflow's cleanup, as earlier processes left it.
 type cleanup struct {
-	mu          sync.Mutex
-	begun       bool
-	cutShort    bool // the workflow was cancelled or timed out
-	forgottenAt int  // the cleanup's calls before this position are void
+	mu         sync.Mutex
+	begun      bool
+	cutShort   bool // the workflow was cancelled or timed out
+	voidBefore int  // the cleanup's calls before this position are void
 }
 
-func (l *ledger) cleanup(path []byte) *cleanup {
-	if l.cleanups[string(path)] == nil {
-		l.cleanups[string(path)] = new(cleanup)
+func (l *ledger) cleanupOf(flow visitKey) *cleanup {
+	if l.cleanups[flow] == nil {
+		l.cleanups[flow] = new(cleanup)
 	}
-	return l.cleanups[string(path)]
+	return l.cleanups[flow]
 }
 
-func (c *cleanup) begin(cutShort bool) { c.begun, c.cutShort = true, c.cutShort || cutShort }
-func (c *cleanup) forget(position int) { c.begun, c.cutShort, c.forgottenAt = false, false, position }
+func (c *cleanup) begin(cutShort bool) {
+	c.begun = true
+	c.cutShort = c.cutShort || cutShort
+}
 
-// enclosing yields the path of each step that encloses path, outermost first,
-// with the path of its child on the way there.
-func enclosing(path string) iter.Seq2[string, string] {
-	return func(yield func(outer, child string) bool) {
-		for outer, from := "", 0; from < len(path); from = len(outer) + 1 {
-			child := path
-			if end := strings.IndexByte(path[from:], '/'); end >= 0 {
-				child = path[:from+end]
-			}
-			if !yield(outer, child) {
-				return
-			}
-			outer = child
+func (c *cleanup) forget(position int) {
+	c.begun = false
+	c.cutShort = false
+	c.voidBefore = position
+}
+
+// recordedCleanup returns the cleanup that an earlier process began at a place, or nil.
+func (h *host) recordedCleanup(flow place) *cleanup {
+	key, recorded := flow.key()
+	if !recorded {
+		return nil
+	}
+	return h.replay.cleanups[key]
+}
+
+// isDueAgain reports whether the call at a position is void, as part of a cleanup that is due again.
+func (h *host) isDueAgain(at place, position int) bool {
+	for ; at.node.inCleanup; at = at.parent() {
+		c := h.recordedCleanup(at.parent())
+		if c == nil || !at.node.Cleanup {
+			continue
+		}
+		c.mu.Lock()
+		isVoid := position < c.voidBefore
+		c.mu.Unlock()
+		if isVoid {
+			return true
 		}
 	}
-}
-
-// cleanupsAround yields the workflows around path whose cleanup an earlier
-// process began, and whether path lies in that cleanup.
-func (p *replay) cleanupsAround(path string) iter.Seq2[string, bool] {
-	return func(yield func(flow string, inCleanup bool) bool) {
-		for outer, child := range enclosing(path) {
-			if p.cleanups[outer] != nil && !yield(outer, p.cleanupPlaces[placeOf(child)]) {
-				return
-			}
-		}
-	}
-}
-
-// cleanupDueSince returns the position before which calls at path are void,
-// because they are part of a cleanup that is due again.
-func (p *replay) cleanupDueSince(path string) (position int) {
-	for flow, inCleanup := range p.cleanupsAround(path) {
-		if c := p.cleanups[flow]; inCleanup {
-			c.mu.Lock()
-			position = max(position, c.forgottenAt)
-			c.mu.Unlock()
-		}
-	}
-	return position
+	return false
 }
 
 // reopen is called before a task's body runs on a resume. Only then may it turn
 // out that a workflow which has cleaned up has more to do.
-func (h *host) reopen() *engine.Failure {
-	for flow, inCleanup := range h.replay.cleanupsAround(string(h.path)) {
-		if c := h.replay.cleanups[flow]; !inCleanup && !h.forgetCleanup(flow, c) {
-			return engine.Fail(engine.Exhausted, errCleanedUp(flow))
+func (h *host) reopen(task place) *engine.Failure {
+	if len(h.replay.cleanups) == 0 || task.node.undoOf != nil {
+		return nil
+	}
+	for at := task; at.node.parent != nil; at = at.parent() {
+		flow := at.parent()
+		c := h.recordedCleanup(flow)
+		if c != nil && !at.node.Cleanup && !h.forgetCleanup(flow, c) {
+			return h.park(flow, askCleanedUp)
 		}
 	}
 	return nil
 }
 
-func (h *host) forgetCleanup(flow string, c *cleanup) (allowed bool) {
+// forgetCleanup makes a cleanup due again if the resume is forced. It reports whether the workflow may go on.
+func (h *host) forgetCleanup(flow place, c *cleanup) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.begun && h.replay.forced {
-		h.add(recordForgetCleanup, record(nil).text(flow))
+	if c.begun && h.replay.how.Force {
+		h.add(recordForgetCleanup, h.recordAt(flow))
 		c.forget(math.MaxInt)
 	}
 	return !c.begun
 }
 
-func errCleanedUp(flow string) error {
-	whose := "the run's cleanup"
-	if flow != "" {
-		whose = "the cleanup of " + flow
-	}
-	return fmt.Errorf("%s has run, so what the finished steps set up may be gone: --force goes on, and cleans up again", whose)
-}
-
-// An ending is the cleanup or the last hook of a workflow, as it runs.
+// An ending is the undoing, the cleanup or the last hook of a workflow, as it runs.
 type ending struct {
-	cutShort bool
-	marked   sync.Once
+	cancelled bool
+	timedOut  *node // a workflow whose timeout had passed, or nil
+	marked    sync.Once
 }
 
 // markCleanup commits, before the first call of a workflow's cleanup, that it has begun.
-func (h *host) markCleanup(at engine.Path) {
+func (h *host) markCleanup(at place) {
 	h.ending.marked.Do(func() {
-		for ; at.Step.Parent != nil; at = at.Parent() {
-			if at.Step.Cleanup && at.Step.Parent == at.Step.Flow {
-				h.add(recordCleanup, record(nil).text(at.Parent().String()).truth(h.ending.cutShort))
+		for ; at.node.inCleanup; at = at.parent() {
+			flow := at.parent()
+			if at.node.Cleanup && flow.node.is(engine.KindWorkflow) {
+				h.add(recordCleanup, h.recordAt(flow).truth(h.ending.cancelled || h.ending.timedOut == flow.node))
 			}
 		}
-		_ = h.log.commit(h.past.written) // the log keeps its error
+		_ = h.log.commit(h.past.written) // The log keeps its error.
 	})
+}
+
+// forbiddenWhileCancelling lets only undoing and cleanup run, and only in workflows that had begun.
+func (h *host) forbiddenWhileCancelling(at place) *engine.Failure {
+	if h.ending == nil {
+		return &engine.Failure{Kind: engine.Parked, Message: "the run was cancelled"}
+	}
+	for at.node.parent != nil && (at.node.inCleanup || at.node.undoOf != nil || !at.node.is(engine.KindWorkflow)) {
+		at = at.parent()
+	}
+	if key, recorded := at.key(); at.node.parent != nil && (!recorded || !h.replay.begunFlows[key]) {
+		return cancelledFailure()
+	}
+	return nil
+}
+
+// findBegunFlows returns the workflows in which a call is on record.
+func (l *ledger) findBegunFlows() map[visitKey]bool {
+	begun := map[visitKey]bool{}
+	for _, v := range l.inOrder {
+		if v.last == nil {
+			continue
+		}
+		for outer, child := range l.stepsAround(v.visitKey) {
+			if child.parent.is(engine.KindWorkflow) {
+				begun[outer] = true
+			}
+		}
+	}
+	return begun
 }

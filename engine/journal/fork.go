@@ -6,122 +6,168 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 )
 
-// A fork is one visit to a concurrent pattern.
+// A fork is one visit to a loop, a parallel or a team. Apart from its atomic
+// fields, it changes only while a branch is taken.
 type fork struct {
 	parent *host
-	at     engine.Path
-	joined past // of the branches that have ended; it changes only in Take
+	place  place
+	before past // the parent's, at the fork
+	joined past // of the branches that have ended
+
+	itemsSeen map[uint64]int // how often each item has come
+	format1   *format1Names
+	members   map[int]effect // the last effect of each member of a team that has ended
+
 	begun  atomic.Int64
 	halted atomic.Bool
 }
 
+func (h *host) newFork(at engine.Path) *fork {
+	f := &fork{parent: h, place: h.placeOf(at)}
+	f.before = h.past
+	f.joined = h.past
+	f.joined.notBefore = 0
+	return f
+}
+
 // A branch is a worker of a fork, with the host that it runs on.
 type branch struct {
-	engine.Worker
-	fork  *fork
-	host  *host
-	index int
+	worker    engine.BranchWorker
+	fork      *fork
+	host      *host
+	index     int        // of the branch that it holds, or -1
+	iteration *iteration // in a loop, that of the branch
 
-	replayed, halts bool // how a halted fork is replayed
+	// unrepeatable says that a pattern in the branch has failed by itself.
+	unrepeatable atomic.Bool
+	// These say how a fork that was halted is replayed.
+	replayed, halts bool
+}
+
+func (f *fork) newBranch(w engine.Worker, on *host) *branch {
+	return &branch{worker: w.(engine.BranchWorker), fork: f, host: on, index: -1}
+}
+
+// InTurn implements [engine.Recorder].
+func (h *host) InTurn(at engine.Path, w engine.Worker) {
+	f := h.newFork(at)
+	b := f.newBranch(w, h)
+	for index, _ := b.Take(); index >= 0; index, _ = b.Take() {
+		b.run()
+	}
+	h.past = f.joined
+	h.iteration = f.place.iteration
 }
 
 func (h *host) Fork(at engine.Path, limit int, newWorker func() engine.Worker) {
-	f := &fork{parent: h, at: at, joined: h.past}
+	f := h.newFork(at)
 	h.log.forks.Add(1)
 	defer h.log.forks.Add(-1)
 	newBranch := func() *branch {
-		b := &branch{Worker: newWorker(), fork: f, host: h.below(nil)}
+		b := f.newBranch(newWorker(), h.below(nil))
 		b.host.branch = b
 		return b
 	}
-	var recorded halter
-	halted := false
-	if h.replay != nil && len(h.replay.halters) > 0 {
-		recorded, halted = h.replay.halters[at.String()]
-	}
-	if halted {
-		if f.replayHalted(recorded, newBranch); !f.halted.Load() && !h.Cancelled() {
-			h.log.add(recordForgetHalters, nil) // so that the next resume runs the other branches
+	if recorded, halted := h.recordedHalter(f.place); halted {
+		f.replayHalted(recorded, newBranch)
+		if !f.halted.Load() && !h.Cancelled() {
+			h.log.add(recordForgetHalters, nil) // The next resume then runs the other branches.
 		}
 	} else {
 		h.Host.Fork(at, limit, func() engine.Worker { return newBranch() })
 	}
 	h.replayed = h.replay != nil && f.joined.written == h.past.written
-	h.past, h.timedOut = f.joined, false
+	h.past = f.joined
 }
 
+// Take hands in the branch that has run, and claims the next.
 func (b *branch) Take() (index int, more bool) {
 	f := b.fork
-	f.joined.join(b.host.past)
-	if b.host.past = f.parent.past; f.at.Step.Kind == engine.KindTeam {
-		b.host.past = f.joined // a member sees what earlier ones gave
+	kind := f.place.node.step.Kind
+	if b.index >= 0 {
+		f.joined.join(&b.host.past)
+		if kind == engine.KindTeam {
+			f.noteMember(b.index, b.host.past.effect)
+		}
 	}
-	if b.index, more = b.Worker.Take(); b.index >= 0 {
-		f.begun.Add(1)
+	b.index, more = b.worker.Take()
+	if b.index < 0 {
+		return -1, more
+	}
+	f.begun.Add(1)
+	b.host.past = f.before
+	if kind == engine.KindTeam || !f.place.node.Concurrent {
+		b.host.past.written = f.joined.written // The branch may see what earlier ones gave.
+	}
+	switch kind {
+	case engine.KindLoop:
+		b.iteration = f.nameIteration(b)
+	case engine.KindTeam:
+		f.inheritEffects(&b.host.past, f.place.node.step.Branches[b.index])
 	}
 	return b.index, more
 }
 
+// nameIteration returns the iteration that b has claimed, known by its item.
+func (f *fork) nameIteration(b *branch) *iteration {
+	h := b.host
+	item, key := b.worker.Item()
+	it := &iteration{parent: f.place.iteration, loop: f.place.node, index: b.index, value: item, keyed: key != nil}
+	if it.keyed {
+		it.item.digest = h.values.digest(&h.encoded, key)
+	} else {
+		it.valueDigest = h.values.digest(&h.encoded, item)
+		it.item.digest = it.valueDigest
+		if f.itemsSeen == nil {
+			f.itemsSeen = map[uint64]int{}
+		}
+		it.item.before = f.itemsSeen[it.valueDigest]
+		f.itemsSeen[it.valueDigest]++
+	}
+	if older, known := f.format1Item(it); known {
+		it.item = older
+	}
+	return it
+}
+
+func (f *fork) noteMember(index int, last effect) {
+	if f.members == nil {
+		f.members = map[int]effect{}
+	}
+	f.members[index] = last
+}
+
+// inheritEffects adds to p the effects of the team's members that some steps depend on.
+func (f *fork) inheritEffects(p *past, steps []*engine.Step) {
+	for _, step := range steps {
+		for _, needed := range step.Dependencies() {
+			member := f.parent.graph.nodes[needed.ID]
+			for member != nil && member.parent != f.place.node {
+				member = member.parent
+			}
+			if member != nil {
+				p.note(f.members[member.Branch])
+			}
+		}
+		for _, children := range step.Branches {
+			f.inheritEffects(p, children)
+		}
+	}
+}
+
+// Run runs the claimed branch of a concurrent fork.
 func (b *branch) Run(inner engine.Host) {
-	b.host.Host, b.host.replayed, b.host.timedOut = inner, false, false
-	b.Worker.Run(b.host)
+	b.host.Host = inner
+	b.host.replayed = false
+	b.unrepeatable.Store(false)
+	b.run()
 }
 
-// HaltOthers records which branch was first, before any other can learn of it.
-func (h *host) HaltOthers() (first bool) {
-	b, f := h.branch, h.branch.fork
-	if b.replayed && !b.halts || !f.halted.CompareAndSwap(false, true) {
-		return false
+func (b *branch) run() {
+	b.host.timedOut = nil
+	b.host.iteration = b.fork.place.iteration
+	if b.iteration != nil {
+		b.host.enter(b.iteration)
 	}
-	if !b.replayed {
-		h.log.add(recordHalter, record(nil).text(f.at.String()).counts(b.index, int(f.begun.Load())))
-		h.Host.HaltOthers()
-	}
-	return true
-}
-
-// cutShort marks a branch that another had halted. It replays what it did, and
-// is cancelled where its record ends.
-type cutShort struct {
-	troubled atomic.Bool // something failed, or was cancelled
-}
-
-// replayHalted repeats the race that one branch won. The others that had begun
-// go first, one at a time, as far as they got. Those that could close the fork
-// are handed in only after the halter has run.
-func (f *fork) replayHalted(recorded halter, newBranch func() *branch) {
-	run := func(b *branch) (troubled bool) {
-		b.replayed, b.halts, b.host.cutShort = true, b.index == recorded.branch, f.parent.cutShort
-		if b.halts {
-			b.Run(f.parent.Host)
-			return true
-		}
-		b.host.cutShort = new(cutShort)
-		b.Run(f.parent.Host)
-		if troubled = b.host.cutShort.troubled.Load(); troubled && f.parent.cutShort != nil {
-			f.parent.cutShort.troubled.Store(true)
-		}
-		return troubled
-	}
-	var held []*branch
-	var first *branch
-	b := newBranch()
-	for first == nil || int(f.begun.Load()) < recorded.begun {
-		if index, _ := b.Take(); index < 0 {
-			break
-		} else if index == recorded.branch {
-			first, b = b, newBranch()
-		} else if run(b) {
-			held, b = append(held, b), newBranch()
-		}
-	}
-	if first != nil {
-		run(first)
-		held = append(held, first)
-	}
-	for _, b := range append(held, b) {
-		for index, _ := b.Take(); index >= 0; index, _ = b.Take() {
-			run(b)
-		}
-	}
+	b.worker.Run(b.host)
 }

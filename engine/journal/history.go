@@ -1,11 +1,8 @@
 package journal
 
 import (
-	"cmp"
 	"iter"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -61,7 +58,7 @@ func (v Value) Text() string { return value.Text(v.decode()) }
 func (v Value) MarshalJSON() ([]byte, error) {
 	list := value.AppendText(nil, starlark.Tuple{v.decode()})
 	if list[0] != '[' {
-		return value.AppendJSON(nil, starlark.String(list)) // it says what JSON cannot hold
+		return value.AppendJSON(nil, starlark.String(list)) // It says what JSON cannot hold.
 	}
 	return list[1 : len(list)-1], nil
 }
@@ -81,6 +78,8 @@ type Task struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// ByHand says that a resume skipped it as done by hand.
 	ByHand bool `json:"by_hand,omitempty"`
+	// Undone says that its undo has completed.
+	Undone bool `json:"undone,omitempty"`
 	// Usage is that of all its attempts, superseded ones too.
 	Usage    engine.Usage `json:"usage,omitzero"`
 	Attempts []Attempt    `json:"attempts"`
@@ -107,155 +106,160 @@ func (s *Store) Read(id string) (*History, error) { return s.history(id, false) 
 
 func (s *Store) history(id string, onlyAsking bool) (*History, error) {
 	for {
-		recorded := newLedger()
-		recorded.onlyAsking = onlyAsking
-		run, stored, err := s.load(id, recorded)
+		loaded, err := s.load(id, onlyAsking)
 		if err != nil {
 			return nil, err
 		}
-		h := &History{Run: run, Sessions: recorded.sessions, Variables: Value{stored.variables}, ledger: recorded}
-		if err := cmp.Or(s.explain("read", unmarshal(stored.graph, &h.Graph)), s.settle(&h.Run)); err != nil {
+		l := loaded.ledger
+		h := &History{Run: loaded.run, Graph: l.graph.steps(), Variables: Value{loaded.setup.variables}, ledger: l}
+		for _, s := range l.sessions {
+			h.Sessions = append(h.Sessions, s.Session)
+		}
+		if err := s.settle(&h.Run); err != nil {
 			return nil, err
 		}
-		if id = run.ID; h.Status == run.Status || h.Status == Interrupted {
+		if h.Status == loaded.run.Status || h.Status == Interrupted {
 			return h, nil
 		}
+		id = h.ID // It has ended since its log was read.
 	}
 }
 
 // Output returns the run's output, if it has completed or failed.
-func (h *History) Output() Value { return h.value(h.ledger.output) }
-
-func (h *History) value(d datum) Value {
-	encoded, _ := h.ledger.encoded(d) // the log's checksums held
-	return Value{encoded}
-}
+func (h *History) Output() Value { return h.ledger.masked(h.ledger.output) }
 
 // Tasks yields the tasks in graph order.
-func (h *History) Tasks() iter.Seq[*Task] { return h.tasks(func(*visit) bool { return true }) }
+func (h *History) Tasks() iter.Seq[*Task] { return h.tasks(h.isCurrent) }
+
+// FormerTasks yields the tasks that ran, and are no longer part of the run: their
+// step or their item is gone, or a resume has taken another way. Their paths are
+// those that they last had.
+func (h *History) FormerTasks() iter.Seq[*Task] {
+	return h.tasks(func(v *visit) bool { return !h.isCurrent(v) && v.hasRun() })
+}
+
+func (h *History) isCurrent(v *visit) bool {
+	return !v.hidden && !h.ledger.nodeOf(v).isRemoved() && h.ledger.hasItsPath(v.visitKey)
+}
+
+// hasRun reports whether a task's body was ever called at the visit.
+func (v *visit) hasRun() bool {
+	for e := v.last; e != nil; e = e.previous {
+		if e.head().key.role == engine.RoleBody {
+			return true
+		}
+	}
+	return false
+}
 
 func (h *History) tasks(wanted func(*visit) bool) iter.Seq[*Task] {
 	return func(yield func(*Task) bool) {
-		visits := slices.DeleteFunc(slices.Clone(h.ledger.inOrder), func(v *visit) bool { return !wanted(v) })
-		steps := inGraphOrder(visits, func(v *visit) string { return v.path }, h.Graph)
+		l := h.ledger
+		visits := slices.DeleteFunc(slices.Clone(l.inOrder), func(v *visit) bool { return !wanted(v) })
+		l.sortInGraphOrder(visits)
 		for _, v := range visits {
-			place := placeOf(v.path)
-			task := &Task{Name: place[strings.LastIndexByte(place, '/')+1:], Path: v.path, Step: -1, Attempts: []Attempt{}}
-			isTask := false
-			if at, known := steps[place]; known {
-				task.Name, task.Step, isTask = h.Graph[at].Name, at, h.Graph[at].Kind == engine.KindTask.String()
-			}
-			if h.describe(task, v); (isTask || v.status != "" || len(task.Attempts) > 0) && !yield(task) {
+			n := l.nodeOf(v)
+			task := &Task{Name: n.Name, Path: l.pathOf(v.visitKey), Step: n.order, Attempts: []Attempt{}}
+			h.addAttempts(task, v)
+			h.addEnd(task, v)
+			if (n.is(engine.KindTask) || v.status != "" || len(task.Attempts) > 0) && !yield(task) {
 				return
 			}
 		}
 	}
 }
 
-// unfinished is the status of what the record at position began and nothing ended.
+// unfinished returns the status of what the record at a position began, and nothing ended.
 func (h *History) unfinished(position int) Status {
-	if h.Status == Running && position > h.ledger.startedAt {
+	if h.Status == Running && position > h.ledger.latest().position {
 		return Running
 	}
 	return Interrupted
 }
 
-func (h *History) describe(task *Task, v *visit) {
+func (h *History) addAttempts(task *Task, v *visit) {
 	var entries []*entry
 	for e := v.last; e != nil; e = e.previous {
 		entries = append(entries, e)
 	}
 	var c call
 	for _, e := range slices.Backward(entries) {
-		(&reader{data: e.data}).call(&c)
-		switch task.Usage.Add(c.usage); {
-		case c.key.role == engine.RoleBody && c.has(callByHand):
+		e.read(&c)
+		task.Usage.Add(c.usage)
+		if c.has(callByHand) {
 			task.ByHand = v.holds(e)
-		case c.key.role == engine.RoleBody:
-			for i := len(task.Attempts) - 1; i >= 0 && task.Attempts[i].Number >= c.key.attempt && !task.Attempts[i].Superseded; i-- {
-				task.Attempts[i].Superseded = true
-			}
-			task.Attempts = append(task.Attempts, Attempt{Number: c.key.attempt, Began: timeOf(c.began), Superseded: !v.holds(e)})
-			if task.Approval = h.approvalAt(v, e, &c); c.key.attempt == 1 {
-				task.Began = timeOf(c.began)
-			}
-			fallthrough
-		case (c.key.role == engine.RoleGuardrail || c.key.role == engine.RoleOutputFile) && len(task.Attempts) > 0:
+			continue
+		}
+		if c.key.role == engine.RoleBody {
+			task.beginAttempt(&c, v.holds(e))
+			task.Approval = h.approvalAt(task.Path, v, e, &c)
+		}
+		if isPartOfAttempt(c.key.role) && len(task.Attempts) > 0 {
 			h.addToAttempt(&task.Attempts[len(task.Attempts)-1], e, &c)
 		}
 	}
-	if task.Status, task.Ended = v.status, timeOf(v.endedAt); v.status == "" {
-		task.Status, task.Ended = h.unfinished(h.ledger.count+1), time.Time{}
-	} else if v.message != nil {
-		task.Error = h.value(*v.message).Text()
+}
+
+// beginAttempt adds an attempt, which supersedes the earlier ones that have its number or a later one.
+func (t *Task) beginAttempt(body *call, holds bool) {
+	for i := len(t.Attempts) - 1; i >= 0 && t.Attempts[i].Number >= body.key.attempt && !t.Attempts[i].Superseded; i-- {
+		t.Attempts[i].Superseded = true
 	}
-	if last := len(task.Attempts) - 1; task.Status == Completed && last >= 0 && !task.ByHand {
-		task.Output = task.Attempts[last].Output
+	t.Attempts = append(t.Attempts, Attempt{Number: body.key.attempt, Began: timeOf(body.began), Superseded: !holds})
+	t.ByHand = false
+	if body.key.attempt == 1 {
+		t.Began = timeOf(body.began)
 	}
 }
 
 func (h *History) addToAttempt(attempt *Attempt, e *entry, c *call) {
 	attempt.Usage.Add(c.usage)
-	attempt.Status, attempt.Error, attempt.Ended = Completed, "", timeOf(c.began+c.took)
+	attempt.Status = Completed
+	attempt.Error = ""
+	attempt.Ended = timeOf(c.ended())
 	switch {
 	case c.has(callBegun):
-		attempt.Status, attempt.Ended = h.unfinished(e.position), time.Time{}
+		attempt.Status = h.unfinished(e.position)
+		attempt.Ended = time.Time{}
 	case c.failedAs(engine.Interrupted):
 		attempt.Status = Cancelled
-	case c.failedAs(engine.Pending):
+	case c.failedAs(engine.Pending) || c.failedAs(engine.Parked):
 		attempt.Status = Waiting
 	case c.has(callFailed):
-		attempt.Status, attempt.Error = Failed, h.message(c)
+		attempt.Status = Failed
+		attempt.Error = h.ledger.failureMessage(c)
 	case c.key.role == engine.RoleBody:
-		attempt.Output = h.value(c.result)
+		attempt.Output = h.ledger.masked(c.result)
 	}
 }
 
-// message returns the text of a call's failure.
-func (h *History) message(c *call) string {
-	failure, err := asFailure(c.failure, h.value(c.result).decode())
-	if err != nil {
-		return err.Error()
+// addEnd fills in how the task ended.
+func (h *History) addEnd(task *Task, v *visit) {
+	var last *Attempt
+	if len(task.Attempts) > 0 {
+		last = &task.Attempts[len(task.Attempts)-1]
 	}
-	return failure.Message
-}
-
-// inGraphOrder sorts items by their paths. It returns the index of each place in the graph.
-func inGraphOrder[T any](items []T, pathOf func(T) string, graph []Step) map[string]int {
-	steps := make(map[string]int, len(graph))
-	for i, step := range graph {
-		steps[step.Place] = i
-	}
-	type ranked struct {
-		item     T
-		from, to int // its rank's place in ranks
-	}
-	all := make([]ranked, len(items))
-	ranks := make([]uint32, 0, 3*len(items)) // for each part of each path: its step, then its index
-	var place []byte
-	for i, item := range items {
-		from := len(ranks)
-		for _, part := range enclosing(pathOf(item)) {
-			place = appendPlace(place[:0], part)
-			step, known := steps[string(place)]
-			if !known {
-				step = len(graph)
-			}
-			if ranks = append(ranks, uint32(step)); strings.HasSuffix(part, "]") {
-				index, _ := strconv.Atoi(part[strings.LastIndexByte(part, '[')+1 : len(part)-1])
-				ranks = append(ranks, uint32(index))
-			}
+	// What is no longer part of the run, or cleanup that a later end had no need of, shows how it ended when it ran.
+	isPast := !h.isCurrent(v) || v.status == Skipped && h.ledger.nodeOf(v).inCleanup
+	switch {
+	case isPast && last != nil:
+		task.Status = last.Status
+		task.Ended = last.Ended
+		task.Error = last.Error
+	case v.status == "":
+		task.Status = h.unfinished(h.ledger.count + 1)
+	default:
+		task.Status = v.status
+		task.Ended = timeOf(v.endedAt)
+		if v.message != nil {
+			task.Error = h.ledger.masked(*v.message).Text()
 		}
-		all[i] = ranked{item, from, len(ranks)}
 	}
-	slices.SortFunc(all, func(a, b ranked) int {
-		if order := slices.Compare(ranks[a.from:a.to], ranks[b.from:b.to]); order != 0 {
-			return order
-		}
-		return strings.Compare(pathOf(a.item), pathOf(b.item))
-	})
-	for i := range all {
-		items[i] = all[i].item
+	if task.Status == Waiting && h.Status == Cancelled {
+		task.Status = Cancelled
 	}
-	return steps
+	if task.Status == Completed && last != nil && !task.ByHand {
+		task.Output = last.Output
+	}
+	task.Undone = v.undo == undone
 }

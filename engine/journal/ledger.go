@@ -1,285 +1,355 @@
 package journal
 
 import (
-	"database/sql"
+	"cmp"
 	"fmt"
 	"maps"
-	"strings"
+	"slices"
 
 	"github.com/starflow-lang/starflow/engine"
 )
 
-// A ledger is what a run's log says. While the run is resumed, a visit is
-// changed only by the strand that is at its path, and nothing else changes.
+// A ledger is what a run's log says. While the run is resumed, only its visits
+// and its cleanups change.
 type ledger struct {
+	graph   *graph
 	count   int // of records
 	batches int64
 
 	// onlyAsking leaves out the visits that are no waiting approval, which is far quicker.
 	onlyAsking bool
 
-	visits  map[string]*visit
-	inOrder []*visit            // as first recorded, which is nearly graph order, and so quick to sort
-	places  map[string]bool     // of the visits
-	calls   map[visitKey]*entry // the latest of each, in visits that have many
-	values  map[int][]byte      // by position
-	digests map[digest]int
+	visits     map[visitKey]*visit
+	inOrder    []*visit // as first recorded, which is nearly graph order
+	iterations map[iterationKey]*recordedIteration
+	numbered   []numberedIteration // by position
+	seats      map[seat]int        // the position at which a resume last put an item there
+	format1    format1Ledger
+
+	values  map[int][]byte // by position
+	digests map[valueDigest]int
 	answers map[int]engine.Answer // by the position of the call that asks
 
-	halters  map[string]halter
-	sources  map[string]source // by the loop's path
-	cleanups map[string]*cleanup
-	secrets  []string
-	halting  []*visit // what halted the latest session
+	halters    map[visitKey]halter
+	cleanups   map[visitKey]*cleanup
+	ownChanges []ownChange
+	sessions   []session
+	stoppedAt  int // the position of the last recordStopped
+	settledAt  int // the position at which the run last reached its end
+	spent      engine.Usage
 
-	sessions  []Session
-	startedAt int // the position of the latest recordStarted
-	stoppedAt int
+	// These are of the latest session.
+	halting   []halting
+	processes map[*visit][]string // of the calls that have not ended
+	questions []question
 	output    datum
-	spent     engine.Usage
 }
 
-// A visit is all that is recorded at one path.
-type visit struct {
-	path        string
-	last        *entry
-	calls       int
-	forgottenAt int // calls before this position are void
-
-	status  Status // "" until the step has ended
-	message *datum
-	endedAt int64 // a time
-
-	reached int // the position of the last attempt, or check of one, that this process has got to
-}
-
-type visitKey struct {
-	*visit
-	callKey
-}
-
-// An entry is a call's record.
-type entry struct {
-	previous *entry // at the same path
+// A session is one process's work on a run.
+type session struct {
+	Session
 	position int
-	data     []byte
-	void     bool
+	secrets  secretDigests
 }
 
+// A halting is a failure that halted the run.
+type halting struct {
+	visit  *visit
+	ranOut bool
+}
+
+// A halter says which branch halted a fork, and how many had begun by then.
 type halter struct{ branch, begun int }
 
-func newLedger() *ledger {
+type numberedIteration struct {
+	position  int
+	iteration *recordedIteration
+}
+
+func newLedger(g *graph, onlyAsking bool) *ledger {
 	return &ledger{
-		visits: map[string]*visit{}, places: map[string]bool{}, calls: map[visitKey]*entry{}, values: map[int][]byte{}, digests: map[digest]int{},
-		answers: map[int]engine.Answer{}, halters: map[string]halter{}, sources: map[string]source{}, cleanups: map[string]*cleanup{},
+		graph:      g,
+		onlyAsking: onlyAsking,
+		visits:     map[visitKey]*visit{},
+		iterations: map[iterationKey]*recordedIteration{},
+		seats:      map[seat]int{},
+		values:     map[int][]byte{},
+		digests:    map[valueDigest]int{},
+		halters:    map[visitKey]halter{},
+		cleanups:   map[visitKey]*cleanup{},
+		processes:  map[*visit][]string{},
 	}
 }
 
-func (l *ledger) load(t *session, run int64) {
-	t.each(func(rows *sql.Rows) error {
-		var id int64
-		var batch []byte
-		if err := rows.Scan(&id, &batch); err != nil {
-			return err
-		}
-		if id != batchID(run, l.batches) {
-			return fmt.Errorf("%w: a part of the run's log is missing", ErrDamaged)
-		}
-		l.batches++
-		return eachRecord(batch, l.apply)
-	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, 0), batchID(run+1, 0))
-	t.each(func(rows *sql.Rows) error {
-		var position int
-		var at int64
-		var answer engine.Answer
-		err := rows.Scan(&position, &answer.Approved, &answer.By, &at, &answer.Comment)
-		answer.At = timeOf(at)
-		l.answers[position] = answer
-		return err
-	}, "SELECT position, approved, who, at, comment FROM answers WHERE run = ?", run)
+// addBatch takes in the next batch of the log, and keeps it.
+func (l *ledger) addBatch(number int64, batch []byte) error {
+	if number != l.batches {
+		return fmt.Errorf("%w: a part of the run's log is missing", ErrDamaged)
+	}
+	l.batches++
+	return eachRecord(batch, l.apply)
 }
 
-func (l *ledger) visit(path []byte) *visit {
-	v := l.visits[string(path)]
-	if v == nil {
-		v = &visit{path: string(path)}
-		l.visits[v.path], l.inOrder = v, append(l.inOrder, v)
-		var room [128]byte
-		if place := appendPlace(room[:0], v.path); !l.places[string(place)] {
-			l.places[string(place)] = true
-		}
+// latest returns the last session. Before the first record it returns an empty one.
+func (l *ledger) latest() *session {
+	if len(l.sessions) == 0 {
+		return &session{secrets: secretDigests{}}
 	}
-	return v
+	return &l.sessions[len(l.sessions)-1]
 }
 
-// wants reports whether a record concerns the ledger.
-func (l *ledger) wants(kind recordKind, data []byte) bool {
-	if !l.onlyAsking || kind != recordCall && kind != recordEnded && kind != recordHalting && kind != recordForgetTask && kind != recordForgetCall {
-		return true
-	}
-	var c call
-	(&reader{data: data}).callHead(&c) // each of these starts with a path
-	return kind == recordCall && c.failedAs(engine.Pending) || l.visits[string(c.path)] != nil
-}
+// wasKilled reports whether the last process did not live to let go of the run.
+func (l *ledger) wasKilled() bool { return l.latest().Ended.IsZero() }
+
+func (l *ledger) nodeOf(v *visit) *node { return l.graph.byID[v.step] }
 
 // apply takes in the next record, and keeps data.
 func (l *ledger) apply(kind recordKind, data []byte) error {
-	if l.count++; !l.wants(kind, data) {
-		return nil
-	}
+	l.count++
 	r := &reader{data: data}
-	switch kind {
-	case recordStarted:
-		l.sessions, l.startedAt = append(l.sessions, Session{Started: timeOf(r.time())}), l.count
-		l.halting, l.output = nil, datum{}
-	case recordStopped:
-		if len(l.sessions) == 0 {
-			return errMalformed()
+	var err error
+	switch {
+	case kind.isFormat1():
+		err = l.applyFormat1(kind, r)
+	case kind.hasAddress():
+		var key visitKey
+		key, err = l.resolve(r.address())
+		if err == nil {
+			err = l.applyAt(key, kind, r)
 		}
-		last := &l.sessions[len(l.sessions)-1]
-		last.Ended, last.Status, l.output, l.stoppedAt = timeOf(r.time()), Status(r.bytes()), r.datum(), l.count
-	case recordValue:
-		if sum := r.take(len(digest{})); !r.short {
-			l.digests[digest(sum)], l.values[l.count] = l.count, r.data
-		}
-	case recordCall:
-		var c call
-		r.callHead(&c)
-		l.addCall(&c, &entry{position: l.count, data: data})
-	case recordEnded:
-		v := l.visit(r.bytes())
-		v.endedAt, v.status, v.message = r.time(), Status(r.bytes()), new(r.datum())
-	case recordHalting:
-		v := l.visit(r.bytes())
-		l.halting = append(l.halting, v)
-		l.forgetHaltersAround(v.path)
-	case recordHalter:
-		path := string(r.bytes())
-		l.halters[path] = halter{r.count(), r.count()}
-	case recordSource:
-		path := string(r.bytes())
-		l.sources[path] = source{position: l.count, revises: r.truth(), digest: string(r.bytes()), name: r.datum()}
-	case recordItems, recordOutworn:
-		path := string(r.bytes())
-		file := l.sources[path]
-		if file.outworn = kind == recordOutworn; !file.outworn {
-			file.items, file.keptAt = r.bytes(), l.count
-		}
-		l.sources[path] = file
-	case recordCleanup:
-		l.cleanup(r.bytes()).begin(r.truth())
-	case recordSecret:
-		l.secrets = append(l.secrets, string(r.bytes()))
-	case recordForgetTask:
-		v := l.visit(r.bytes())
-		v.forgottenAt, v.status, v.message = l.count, "", nil
-		l.forgetHaltersAround(v.path)
-	case recordForgetCall:
-		v := l.visit(r.bytes())
-		if last, _ := v.lastCall(); last != nil {
-			for e := v.last; e != last.previous; e = e.previous {
-				e.void = true
-			}
-		}
-		v.status, v.message = "", nil
-		l.forgetHaltersAround(v.path)
-	case recordForgetHalters:
-		clear(l.halters)
-	case recordForgetCleanup:
-		flow := r.bytes()
-		l.cleanup(flow).forget(l.count)
-		inside := string(flow) + "/"
-		maps.DeleteFunc(l.halters, func(fork string, _ halter) bool { return len(flow) == 0 || strings.HasPrefix(fork, inside) })
 	default:
-		return errMalformed()
+		err = l.applyToRun(kind, r)
 	}
 	if r.short {
+		return errMalformed()
+	}
+	return err
+}
+
+// applyToRun takes in a record that has no address.
+func (l *ledger) applyToRun(kind recordKind, r *reader) error {
+	switch kind {
+	case recordStarted:
+		started := Session{Started: timeOf(r.time())}
+		l.sessions = append(l.sessions, session{Session: started, position: l.count, secrets: secretDigests{}})
+		l.halting = nil
+		l.questions = nil
+		l.output = datum{}
+		clear(l.processes)
+	case recordStopped:
+		last := l.latest()
+		last.Ended = timeOf(r.time())
+		last.Status = Status(r.text())
+		l.output = r.datum()
+		l.stoppedAt = l.count
+		if last.Status == Completed || last.Status == Failed && len(l.halting) == 0 {
+			l.settledAt = l.count
+		}
+	case recordValue:
+		if sum := r.take(len(valueDigest{})); !r.short {
+			l.digests[valueDigest(sum)] = l.count
+			l.values[l.count] = r.data
+		}
+	case recordForgetHalters:
+		clear(l.halters)
+	case recordIteration:
+		loop, err := l.resolve(r.address())
+		if err != nil {
+			return err
+		}
+		index := r.count()
+		it := l.addIteration(loop, index, itemKey{digest: r.digest(), before: r.count()}, l.count)
+		l.numbered = append(l.numbered, numberedIteration{l.count, it})
+	case recordSecret:
+		name := r.text()
+		l.latest().secrets[name] = r.digest()
+	case recordOwnChange:
+		change := ownChange{stamp: r.text(), digest: r.text(), name: r.datum(), position: l.count}
+		l.ownChanges = append(l.ownChanges, change)
+	default:
 		return errMalformed()
 	}
 	return nil
 }
 
-// forgetHaltersAround lets the forks around a step that is to run again end anew.
-func (l *ledger) forgetHaltersAround(path string) {
-	for outer := range enclosing(path) {
-		delete(l.halters, outer)
-		if index := strings.LastIndexByte(outer, '['); index >= 0 {
-			delete(l.halters, outer[:index]) // an iteration's loop
-		}
+// addIteration notes that a loop ran an item at an index. An item that is new gets the number.
+func (l *ledger) addIteration(loop visitKey, index int, item itemKey, number int) *recordedIteration {
+	key := iterationKey{loop.iteration, item}
+	it := l.iterations[key]
+	if it == nil {
+		it = &recordedIteration{iterationKey: key, number: number}
+		l.iterations[key] = it
 	}
+	it.moveTo(slot{loop: loop.step, index: index, position: l.count})
+	if len(l.sessions) > 1 {
+		l.seats[seat{loop.iteration, loop.step, index}] = l.count
+	}
+	return it
 }
 
-func (l *ledger) addCall(c *call, e *entry) {
-	v := l.visit(c.path)
-	l.spent.Add(c.usage)
-	if e.previous = v.last; v.last != nil && v.last.position > l.startedAt && !c.has(callByHand) && v.last.head().has(callBegun) {
-		e.previous = v.last.previous // this is how that call ended
-	}
-	if v.last, v.calls = e, v.calls+1; v.calls == fewCalls+1 {
-		for earlier := e.previous; earlier != nil; earlier = earlier.previous {
-			if key := (visitKey{v, earlier.head().key}); l.calls[key] == nil {
-				l.calls[key] = earlier
-			}
-		}
-	}
-	if v.calls > fewCalls {
-		l.calls[visitKey{v, c.key}] = e
-	}
-	v.noteStatus(c)
-}
-
-// noteStatus takes in what a call says of how its step stands.
-func (v *visit) noteStatus(c *call) {
+// resolve returns the visit that an address names.
+func (l *ledger) resolve(at address) (visitKey, error) {
+	key := visitKey{step: at.step}
 	switch {
-	case c.has(callLast) && !c.has(callFailed):
-		v.status, v.message, v.endedAt = Completed, nil, c.began+c.took
-	case c.key.role != engine.RoleHook && !c.has(callAgain):
-		v.status, v.message = "", nil
+	case l.graph.byID[at.step] == nil:
+		return key, errMalformed()
+	case at.iteration == 0:
+		return key, nil
+	case at.iteration < 0 && -at.iteration <= len(l.format1.iterations):
+		key.iteration = l.format1.iterations[-at.iteration-1]
+		return key, nil
 	}
+	i, found := slices.BinarySearchFunc(l.numbered, at.iteration, func(n numberedIteration, position int) int {
+		return cmp.Compare(n.position, position)
+	})
+	if !found {
+		return key, errMalformed()
+	}
+	key.iteration = l.numbered[i].iteration
+	return key, nil
 }
 
-// fewCalls is how many calls at one path are searched faster than they are indexed.
-const fewCalls = 8
+// address returns how a record names the visit.
+func (key visitKey) address() address {
+	if key.iteration == nil {
+		return address{step: key.step}
+	}
+	return address{step: key.step, iteration: key.iteration.number}
+}
 
-// latest returns the last record of a call, or nil. v may be nil.
-func (l *ledger) latest(v *visit, key callKey) *entry {
+// applyAt takes in the rest of a record whose address has been read.
+func (l *ledger) applyAt(key visitKey, kind recordKind, r *reader) error {
+	switch kind {
+	case recordHalter:
+		l.halters[key] = halter{branch: r.count(), begun: r.count()}
+	case recordCleanup:
+		l.cleanupOf(key).begin(r.truth())
+	case recordForgetCleanup:
+		l.cleanupOf(key).forget(l.count)
+		l.forgetHaltersInside(key)
+	case recordQuestion:
+		return l.addQuestion(key, r)
+	case recordFormat1Item:
+		index := r.count()
+		l.format1.noteItem(key, index, r.digest())
+	default:
+		if l.onlyAsking && l.visits[key] == nil && !isQuestion(kind, r.data) {
+			return nil
+		}
+		return l.applyToVisit(l.visit(key), kind, r)
+	}
+	return nil
+}
+
+// isQuestion reports whether a record is that of an approval which waits.
+func isQuestion(kind recordKind, data []byte) bool {
+	if kind != recordCall {
+		return false
+	}
+	c := (&entry{data: data}).head()
+	return c.failedAs(engine.Pending)
+}
+
+func (l *ledger) visit(key visitKey) *visit {
+	v := l.visits[key]
 	if v == nil {
-		return nil
-	} else if v.calls > fewCalls {
-		return l.calls[visitKey{v, key}]
+		v = &visit{visitKey: key}
+		l.visits[key] = v
+		l.inOrder = append(l.inOrder, v)
 	}
-	e := v.last
-	for e != nil && e.head().key != key {
-		e = e.previous
-	}
-	return e
+	return v
 }
 
-// head returns the call without its reads and values.
-func (e *entry) head() (c call) {
-	(&reader{data: e.data}).callHead(&c)
-	return c
+func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
+	switch kind {
+	case recordCall:
+		l.addCall(v, r)
+	case recordEnded:
+		at := r.time()
+		status := asStatus(r.bytes())
+		v.end(status, new(r.datum()), at)
+	case recordHalting:
+		l.halting = append(l.halting, halting{visit: v, ranOut: r.truth()})
+		l.forgetHaltersAround(v)
+	case recordSource:
+		v.source = &source{position: l.count, digest: r.text(), name: r.datum()}
+	case recordItems:
+		if v.source == nil {
+			return errMalformed()
+		}
+		v.source.items = r.bytes()
+		v.source.isKept = true
+	case recordForgetTask:
+		v.voidBefore = l.count
+		v.voidReason = voidReason(r.count())
+		v.undo = notUndone
+		if v.voidReason == voidUndone {
+			v.undoCount++
+		}
+		v.end("", nil, 0)
+		l.forgetHaltersAround(v)
+	case recordForgetCall:
+		v.forgetLastCall()
+		l.forgetHaltersAround(v)
+	case recordKept:
+		v.keptAt = l.count
+		v.keptCode = r.digest()
+	case recordUndo:
+		v.undo = undoState(r.count())
+	case recordHidden:
+		v.hidden = r.truth()
+	case recordProcess:
+		l.processes[v] = append(l.processes[v], r.text())
+	default:
+		return errMalformed()
+	}
+	return nil
 }
 
-func (v *visit) holds(e *entry) bool { return !e.void && e.position > v.forgottenAt }
+func (l *ledger) addCall(v *visit, r *reader) {
+	e := &entry{previous: v.last, position: l.count, data: r.data}
+	var c call
+	r.callHead(&c)
+	l.spent.Add(c.usage)
+	if l.isUnderWay(v) && !c.has(callByHand) {
+		e.previous = v.last.previous // This record says how that call ended.
+	}
+	delete(l.processes, v)
+	v.add(&c, e)
+}
 
-// lastCall returns the last call that is no hook, or nil if that is void.
-func (v *visit) lastCall() (*entry, call) {
-	for e := v.last; e != nil && v.holds(e); e = e.previous {
-		if c := e.head(); c.key.role != engine.RoleHook {
-			return e, c
+// isUnderWay reports whether the visit's last call began an effect in the latest session, and has not ended.
+func (l *ledger) isUnderWay(v *visit) bool {
+	if v.last == nil || v.last.position < l.latest().position {
+		return false
+	}
+	c := v.last.head()
+	return c.has(callBegun)
+}
+
+// forgetHaltersAround lets the forks around a step that is to run again end anew.
+func (l *ledger) forgetHaltersAround(v *visit) {
+	for outer := range l.stepsAround(v.visitKey) {
+		delete(l.halters, outer)
+	}
+}
+
+// forgetHaltersInside lets the forks within a workflow end anew.
+func (l *ledger) forgetHaltersInside(flow visitKey) {
+	maps.DeleteFunc(l.halters, func(fork visitKey, _ halter) bool { return l.encloses(flow, fork) })
+}
+
+// encloses reports whether the visit inner is part of the visit outer.
+func (l *ledger) encloses(outer, inner visitKey) bool {
+	for around := range l.stepsAround(inner) {
+		if around == outer {
+			return true
 		}
 	}
-	return nil, call{}
+	return false
 }
 
-// isCutOff reports whether a task that allows no retries began an effect, and did not end.
-func (v *visit) isCutOff() bool {
-	_, c := v.lastCall()
-	return c.has(callOnce) && c.failedAs(engine.Interrupted)
-}
-
-// encoded returns a datum's bytes; none if it is no value.
+// encoded returns a datum's bytes, which are none if it is no value.
 func (l *ledger) encoded(d datum) ([]byte, error) {
 	if d.position == 0 {
 		return d.encoded, nil
@@ -288,16 +358,4 @@ func (l *ledger) encoded(d datum) ([]byte, error) {
 		return encoded, nil
 	}
 	return nil, errMalformed()
-}
-
-// placeOf returns a path without its indexes.
-func placeOf(path string) string { return string(appendPlace(make([]byte, 0, 128), path)) }
-
-func appendPlace(buf []byte, path string) []byte {
-	for path != "" {
-		before, rest, _ := strings.Cut(path, "[")
-		_, path, _ = strings.Cut(rest, "]")
-		buf = append(buf, before...)
-	}
-	return buf
 }

@@ -17,7 +17,8 @@ func (s *Store) Linger(runID string) (done func(), err error) { return s.hold(ru
 func (s *Store) WaitIdle(ctx context.Context, id string) (Run, error) {
 	run, err := s.Wait(ctx, id)
 	for lingers := true; lingers && err == nil; {
-		if lingers, err = s.isHeld(run.ID + lingerSuffix); lingers && err == nil {
+		lingers, err = s.isHeld(run.ID + lingerSuffix)
+		if lingers && err == nil {
 			err = engine.WallClock{}.Sleep(ctx, tick/5)
 		}
 	}

@@ -29,7 +29,7 @@ func (s *Store) hold(runID string) (release func(), err error) {
 			return nil, s.explain("write to", err)
 		}
 		if locked && isCurrent(lock) {
-			_ = os.Remove(s.cancelFile(runID)) // it was meant for an earlier holder
+			_ = os.Remove(s.cancelFile(runID)) // It was meant for an earlier holder.
 			return func() { s.release(runID, lock) }, nil
 		}
 		_ = lock.Close()
@@ -41,16 +41,20 @@ func (s *Store) hold(runID string) (release func(), err error) {
 // isCurrent reports whether the locked file has not been removed by its last holder.
 func isCurrent(lock *flock.Flock) bool {
 	locked, err := lock.Stat()
-	named, err2 := os.Stat(lock.Path())
-	return err == nil && err2 == nil && os.SameFile(locked, named)
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(lock.Path())
+	return err == nil && os.SameFile(locked, named)
 }
 
 // release ignores errors: a file that is left does no harm, and goes with its run.
 func (s *Store) release(runID string, lock *flock.Flock) {
 	_ = os.Remove(s.cancelFile(runID))
 	err := os.Remove(lock.Path())
-	if _ = lock.Close(); err != nil {
-		_ = os.Remove(lock.Path()) // Windows removes only what nobody has open
+	_ = lock.Close()
+	if err != nil {
+		_ = os.Remove(lock.Path()) // Windows removes only what nobody has open.
 	}
 }
 

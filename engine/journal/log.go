@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -14,8 +13,6 @@ import (
 // a kind, a length and that many bytes. A record's position counts from 1 over
 // all the batches of its run.
 const checksumSize = 4
-
-func batchID(run, batch int64) int64 { return run<<32 + batch }
 
 // A logWriter appends to one run's log. Records reach the store in order, so
 // whatever survives a crash includes all that led up to it.
@@ -39,7 +36,9 @@ type logWriter struct {
 }
 
 func newLogWriter(store *Store, run int64, count int, batches int64) *logWriter {
-	w := &logWriter{store: store, run: run, count: count, batches: batches, pending: make([]byte, checksumSize, 512), spare: make([]byte, checksumSize, 512)}
+	w := &logWriter{store: store, run: run, count: count, batches: batches}
+	w.pending = make([]byte, checksumSize, 512)
+	w.spare = make([]byte, checksumSize, 512)
 	w.idle.L = &w.mu
 	w.committed.Store(int64(count))
 	return w
@@ -99,12 +98,14 @@ func (w *logWriter) commitOrWait() {
 		w.idle.Wait()
 		return
 	}
-	if w.committing = true; w.forks.Load() > 0 {
+	w.committing = true
+	if w.forks.Load() > 0 {
 		w.mu.Unlock()
-		runtime.Gosched() // so that the other branches that are ready share this commit
+		runtime.Gosched() // The other branches that are ready can then share this commit.
 		w.mu.Lock()
 	}
-	batch, count := w.pending, w.count
+	batch := w.pending
+	count := w.count
 	w.pending = w.spare[:checksumSize]
 	w.mu.Unlock()
 	binary.LittleEndian.PutUint32(batch, crc32.ChecksumIEEE(batch[checksumSize:]))
@@ -115,22 +116,10 @@ func (w *logWriter) commitOrWait() {
 	} else {
 		w.committed.Store(int64(count))
 	}
-	w.spare, w.committing = batch, false
+	w.spare = batch
+	w.committing = false
 	w.batches++
 	w.idle.Broadcast()
-}
-
-func (s *Store) saveBatch(id int64, batch []byte) (err error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.reserveFor(len(batch))
-	if s.beforeCommit != nil {
-		err = s.beforeCommit()
-	}
-	if err == nil {
-		_, err = s.insertBatch.ExecContext(context.Background(), id, batch)
-	}
-	return s.explain("write to", err)
 }
 
 // eachRecord calls f with the records of a batch.
@@ -139,7 +128,8 @@ func eachRecord(batch []byte, f func(recordKind, []byte) error) error {
 		return fmt.Errorf("%w: a part of the run's log fails its checksum", ErrDamaged)
 	}
 	for r := (reader{data: batch[checksumSize:]}); len(r.data) > 0; {
-		kind, record := recordKind(r.count()), r.bytes()
+		kind := recordKind(r.count())
+		record := r.bytes()
 		if r.short {
 			return errMalformed()
 		}

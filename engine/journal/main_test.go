@@ -47,6 +47,9 @@ type bench struct {
 	mu       sync.Mutex
 	notes    []string
 	switches map[string]bool
+
+	cancelAtNote int // the run is cancelled once it has made so many notes, unless that is 0
+	cancel       context.CancelFunc
 }
 
 func newBench(t testing.TB, src string, options ...starflow.Option) *bench {
@@ -57,6 +60,9 @@ func (b *bench) note(text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.notes = append(b.notes, text)
+	if len(b.notes) == b.cancelAtNote {
+		b.cancel()
+	}
 }
 
 // run compiles the script afresh, as another process would, and runs it.
@@ -65,6 +71,7 @@ func (b *bench) run(options ...starflow.RunOption) (*starflow.Result, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	b.notes = nil
+	b.cancel = cancel
 	prog, err := starflow.Compile("flow.star", b.src, append([]starflow.Option{
 		starflow.WithStore(b.store), starflow.Func("note", b.note), starflow.Func("cancel", func() { cancel() }),
 		starflow.Func("is_on", func(name string) bool { return b.switches[name] }),
@@ -78,7 +85,7 @@ func (b *bench) run(options ...starflow.RunOption) (*starflow.Result, error) {
 func (b *bench) want(status starflow.Status, output, notes string, options ...starflow.RunOption) *starflow.Result {
 	b.t.Helper()
 	result, err := b.run(options...)
-	if errors.Is(err, starflow.ErrRefused) {
+	if errors.Is(err, starflow.ErrRefused) && status != starflow.Waiting {
 		b.t.Fatal(err)
 	}
 	if slices.Sort(b.notes); result.Status != status || result.Text() != output || strings.Join(b.notes, " ") != notes {
@@ -101,6 +108,22 @@ func (b *bench) refusal(text string, options ...starflow.RunOption) error {
 		b.t.Fatalf("got %v and the notes %q, want a refusal with %q", err, b.notes, text)
 	}
 	return err
+}
+
+// wantChoices checks the flags of each choice that an error offers.
+func (b *bench) wantChoices(err error, wanted ...string) {
+	b.t.Helper()
+	undecided, ok := errors.AsType[*ChoiceError](err)
+	if !ok {
+		b.t.Fatalf("got %v, want a choice", err)
+	}
+	var got []string
+	for _, choice := range undecided.Choices {
+		got = append(got, strings.Join(choice.Flags(), " "))
+	}
+	if !slices.Equal(got, wanted) {
+		b.t.Fatalf("got the choices %q, want %q: %v", got, wanted, err)
+	}
 }
 
 func (b *bench) edit(old, replacement string) {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine"
 )
 
 // randomScript has no race in it, so all its runs must give one result.
@@ -163,14 +163,25 @@ func stopAndResume(b *bench, stops ...int) (result *starflow.Result, notes []str
 		if len(history.ledger.halting) > 0 {
 			return nil, nil
 		}
-		for task := range history.Tasks() {
-			key := sha256.Sum256([]byte(history.ID + "/" + task.Path))
-			for _, attempt := range task.Attempts {
-				if !attempt.Ended.IsZero() {
-					ended[fmt.Sprintf("%x@%d", key[:16], attempt.Number)] = true
+		for _, v := range history.ledger.inOrder {
+			for e := v.last; e != nil; e = e.previous {
+				if c := e.head(); c.key.role == engine.RoleBody && !c.has(callBegun) {
+					ended[fmt.Sprintf("%s@%d", keyOf(history, v), c.key.attempt)] = true
 				}
 			}
 		}
 		options = []starflow.RunOption{resume}
 	}
+}
+
+// keyOf returns the idempotency key of a recorded task.
+func keyOf(history *History, v *visit) string {
+	var live func(*recordedIteration) *iteration
+	live = func(it *recordedIteration) *iteration {
+		if it == nil {
+			return nil
+		}
+		return &iteration{parent: live(it.parent), item: it.item}
+	}
+	return idempotencyKey(history.ID, place{history.ledger.nodeOf(v), live(v.iteration)}, v.undoCount)
 }

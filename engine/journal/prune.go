@@ -28,10 +28,7 @@ func isPruneDue(number int64, previous, began time.Time) bool {
 
 // Expired lists the runs that [Store.Prune] would remove, newest first.
 func (s *Store) Expired(r Retention) ([]Run, error) {
-	runs, err := s.list(`WHERE ?1 > 0 AND updated < ?2
-		OR ?3 > 0 AND number <= (SELECT number FROM runs ORDER BY number DESC LIMIT 1 OFFSET ?3)
-		OR ?4 > 0 AND status = 'completed' AND number <= (SELECT number FROM runs WHERE status = 'completed' ORDER BY number DESC LIMIT 1 OFFSET ?4)
-		ORDER BY number DESC`, int64(r.Age), micros(time.Now().Add(-r.Age)), r.Runs, r.Completed)
+	runs, err := s.settleAll(s.selectExpired(r))
 	return slices.DeleteFunc(runs, func(run Run) bool { return run.Status == Running || run.Status == Waiting }), err
 }
 
@@ -63,40 +60,37 @@ func (s *Store) removable(ids []string) (runs []Run, err error) {
 // remove spares a run that has been resumed since it was read. With littleRoom,
 // it is slow, and needs no more than the reserve.
 func (s *Store) remove(runs []Run, littleRoom bool) (removed []Run, err error) {
-	atOnce := 200 // so that other writers get their turn
+	atOnce := 200 // Other writers get their turn between.
 	if littleRoom {
 		atOnce = 1
 	}
 	for some := range slices.Chunk(runs, atOnce) {
-		var gone []Run
-		err := s.write(func(t *session) {
-			t.each(ignoreRow, "PRAGMA secure_delete = FAST") // or its data stays in the pages that it shared
-			for _, run := range some {
-				if t.exec("DELETE FROM runs WHERE number = ? AND sessions = ?", run.number, run.sessions) > 0 {
-					t.exec("DELETE FROM setups WHERE run = ?", run.number)
-					t.exec("DELETE FROM answers WHERE run = ?", run.number)
-					if gone = append(gone, run); !littleRoom {
-						t.exec("DELETE FROM log WHERE id >= ? AND id < ?", batchID(run.number, 0), batchID(run.number+1, 0))
-					}
-				}
-			}
-			if !littleRoom {
-				t.each(ignoreRow, "PRAGMA incremental_vacuum")
-			}
-		})
+		gone, err := s.deleteRuns(some, littleRoom)
 		if err != nil {
 			return removed, err
 		}
+		removed = append(removed, gone...)
 		for _, run := range gone {
-			for _, file := range []string{s.ConsoleFile(run.ID), s.lockFile(run.ID), s.lockFile(supervisor(run.ID)), s.lockFile(run.ID + lingerSuffix), s.cancelFile(run.ID)} {
-				_ = os.Remove(file) // few runs have these
-			}
+			s.removeFiles(run.ID)
 		}
-		if removed = append(removed, gone...); littleRoom && gone != nil {
+		if littleRoom && gone != nil {
 			if err := s.shrink(gone[0].number); err != nil {
 				return removed, err
 			}
 		}
 	}
 	return removed, nil
+}
+
+// removeFiles removes what a run may have beside the database. Few runs have any of it.
+func (s *Store) removeFiles(runID string) {
+	for _, file := range []string{
+		s.ConsoleFile(runID),
+		s.lockFile(runID),
+		s.lockFile(supervisor(runID)),
+		s.lockFile(runID + lingerSuffix),
+		s.cancelFile(runID),
+	} {
+		_ = os.Remove(file)
+	}
 }

@@ -3,77 +3,51 @@ package journal
 import (
 	"encoding/binary"
 	"math"
-
-	"github.com/starflow-lang/starflow/engine"
+	"time"
 )
 
 type recordKind byte
 
 // A record holds what its comment lists. Counts are unsigned varints, and so
 // are times, in microseconds since 1970. Text is a length and that many bytes.
-// A datum is an encoded value: twice its length and its bytes, or twice the
-// position of a recordValue plus one. A datum of no bytes is no value.
+// A digest is 8 bytes. A datum is an encoded value: twice its length and its
+// bytes, or twice the position of a recordValue plus one. A datum of no bytes is
+// no value. An address is a step's ID, and then the position of the
+// recordIteration around the step, or 0.
 //
-// These numbers and layouts are the stored format; see [migrations].
+// These numbers and layouts are the stored format; see [migrations]. The numbers
+// that are left out belong to format 1, which format1.go reads.
 const (
-	recordStarted       recordKind = iota + 1 // time: a process took hold of the run
-	recordStopped                             // time, status, output datum: it let go
-	recordValue                               // 16 bytes of SHA-256, then an encoded value to the end
-	recordCall                                // see [call]
-	recordEnded                               // path, time, status, message datum: how a step ended
-	recordHalting                             // path: its failure halted the run
-	recordHalter                              // path, branch, branches begun: which halted a fork
-	recordSource                              // path, whether it revises, digest text, name datum: a loop's file
-	recordCleanup                             // path, whether the workflow was cut short: its cleanup began
-	recordSecret                              // name
-	recordForgetTask                          // path: its calls so far are void
-	recordForgetCall                          // path: its last call that is no hook is void, and the hooks after it
-	recordForgetHalters                       //
-	recordForgetCleanup                       // path: the workflow's cleanup is due again
-	recordItems                               // path, then as one text each encoded item after its length: all that a loop's file gave
-	recordOutworn                             // path: the loop's file changed during the run, after its recordItems
+	recordStarted       recordKind = 1  // time: a process took hold of the run
+	recordStopped       recordKind = 2  // time, status, output datum: it let go
+	recordValue         recordKind = 3  // 16 bytes of SHA-256, then an encoded value to the end
+	recordForgetHalters recordKind = 13 // nothing: every fork may end anew
+
+	recordIteration recordKind = 17 // the loop's address, index, item digest, count of equal items before it
+	recordSecret    recordKind = 18 // name, salted digest of its text
+	recordOwnChange recordKind = 19 // stamp text, digest text, name datum: the run changed a file that it had read
+
+	// Each of these starts with an address.
+	recordCall          recordKind = 32 // see [call]
+	recordEnded         recordKind = 33 // time, status, message datum: how a step ended
+	recordHalting       recordKind = 34 // whether a repeat ran out: the step's failure halted the run
+	recordHalter        recordKind = 35 // branch, branches begun: which branch halted a fork
+	recordSource        recordKind = 36 // digest text, name datum: a loop's file
+	recordItems         recordKind = 37 // as one text, each encoded item after its length: all that the file gave
+	recordCleanup       recordKind = 38 // whether the workflow was cut short: its cleanup began
+	recordForgetCleanup recordKind = 39 // nothing: the workflow's cleanup is due again
+	recordForgetTask    recordKind = 40 // a [voidReason]: the step's calls so far are void
+	recordForgetCall    recordKind = 41 // nothing: the last call that is no hook is void, and the hooks after it
+	recordKept          recordKind = 42 // code digest: the step's calls so far stand, also for this code
+	recordUndo          recordKind = 43 // an [undoState]
+	recordHidden        recordKind = 44 // whether it is hidden: the run no longer reaches the step, or does again
+	recordProcess       recordKind = 45 // text: the step's call has started this process
+	recordFormat1Item   recordKind = 46 // index, item digest: what a loop that format 1 began had at that index
+	recordQuestion      recordKind = 47 // see [question]: the run stopped here, since it needs a choice
 )
 
-type callFlags int
-
-const (
-	callFailed  callFlags = 1 << iota
-	callBegun             // it is about to have an effect; a later record says how it ended
-	callOnce              // its task allows no retries, and it had an effect
-	callLast              // with its success, its task has completed
-	callStops             // it ends the run early
-	callRevises           // an earlier process had reached its step, so later calls may be out of date
-	callAgain             // what it gave cannot be replayed
-	callByHand
-	callAnswered
-)
-
-// A call is one [engine.Call] and its outcome. Its record holds the fields in
-// this order, each list after its length.
-type call struct {
-	path []byte
-	key  callKey
-	callFlags
-	failure     engine.FailureKind
-	began, took int64 // microseconds
-	usage       engine.Usage
-	reads       []read
-	result      datum // the output, or with callFailed a tuple; see [failureValue]
-	writes      datum // a dict of variables
-	answer      datum // with callAnswered; see [answerValue]
-}
-
-// A callKey identifies a call among those at its path.
-type callKey struct {
-	role           engine.Role
-	index, attempt int
-}
-
-// A read is a name that a call looked up, and 8 bytes that identify what it got.
-type read struct {
-	name        string
-	fingerprint uint64
-}
+// hasAddress reports whether a record of this kind starts with an address.
+func (k recordKind) hasAddress() bool { return k >= recordCall }
 
 // A datum is an encoded value, or the position of the record that holds one.
 type datum struct {
@@ -81,55 +55,35 @@ type datum struct {
 	position int
 }
 
-func (f callFlags) has(flag callFlags) bool { return f&flag != 0 }
+// An address is how a record names a step within an iteration.
+type address struct{ step, iteration int }
 
-func (f *callFlags) set(flag callFlags, on bool) {
-	if on {
-		*f |= flag
-	}
-}
-
-// failedAs reports whether the call ended with that kind of failure.
-func (c *call) failedAs(kind engine.FailureKind) bool { return c.has(callFailed) && c.failure == kind }
-
-// record is a record that is being written.
+// A record is a record that is being written. Each method appends one field.
 type record []byte
 
-func (r record) counts(numbers ...int) record {
-	for _, n := range numbers {
-		r = binary.AppendUvarint(r, uint64(n))
-	}
-	return r
-}
-
+func (r record) count(n int) record       { return binary.AppendUvarint(r, uint64(n)) }
 func (r record) time(micros int64) record { return binary.AppendUvarint(r, uint64(micros)) }
-func (r record) text(s string) record     { return append(r.counts(len(s)), s...) }
-func (r record) bytes(b []byte) record    { return append(r.counts(len(b)), b...) }
+func (r record) digest(sum uint64) record { return binary.LittleEndian.AppendUint64(r, sum) }
+func (r record) text(s string) record     { return append(r.count(len(s)), s...) }
+func (r record) bytes(b []byte) record    { return append(r.count(len(b)), b...) }
+func (r record) address(a address) record { return r.count(a.step).count(a.iteration) }
 
 func (r record) truth(holds bool) record {
 	if holds {
-		return r.counts(1)
+		return r.count(1)
 	}
-	return r.counts(0)
+	return r.count(0)
 }
 
 func (r record) datum(d datum) record {
 	if d.position > 0 {
-		return r.counts(2*d.position + 1)
+		return r.count(2*d.position + 1)
 	}
-	return append(r.counts(2*len(d.encoded)), d.encoded...)
+	return append(r.count(2*len(d.encoded)), d.encoded...)
 }
 
-func (r record) call(c *call) record {
-	r = r.bytes(c.path).counts(int(c.key.role), c.key.index, c.key.attempt, int(c.callFlags), int(c.failure)).time(c.began).time(c.took).
-		counts(c.usage.PromptTokens, c.usage.CompletionTokens, c.usage.TotalTokens, len(c.reads))
-	for _, read := range c.reads {
-		r = binary.LittleEndian.AppendUint64(r.text(read.name), read.fingerprint)
-	}
-	return r.datum(c.result).datum(c.writes).datum(c.answer)
-}
-
-// A reader reads a record. Past its end it gives zeros, and sets short.
+// A reader reads a record, one field with each method. Past the record's end it
+// gives zeros, and sets short.
 type reader struct {
 	data  []byte
 	short bool
@@ -137,15 +91,14 @@ type reader struct {
 
 func (r *reader) take(size int) []byte {
 	if size < 0 || size > len(r.data) {
-		r.data, r.short = nil, true
+		r.data = nil
+		r.short = true
 		return nil
 	}
 	taken := r.data[:size:size]
 	r.data = r.data[size:]
 	return taken
 }
-
-func (r *reader) count() int { return int(r.time()) }
 
 func (r *reader) time() int64 {
 	n, size := binary.Uvarint(r.data)
@@ -156,8 +109,19 @@ func (r *reader) time() int64 {
 	return int64(n)
 }
 
-func (r *reader) bytes() []byte { return r.take(r.count()) }
-func (r *reader) truth() bool   { return r.count() != 0 }
+func (r *reader) count() int       { return int(r.time()) }
+func (r *reader) bytes() []byte    { return r.take(r.count()) }
+func (r *reader) text() string     { return string(r.bytes()) }
+func (r *reader) truth() bool      { return r.count() != 0 }
+func (r *reader) address() address { return address{step: r.count(), iteration: r.count()} }
+
+func (r *reader) digest() uint64 {
+	sum := r.take(8)
+	if r.short {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(sum)
+}
 
 func (r *reader) datum() datum {
 	n := r.count()
@@ -167,21 +131,5 @@ func (r *reader) datum() datum {
 	return datum{encoded: r.take(n / 2)}
 }
 
-// callHead reads what a call's record holds before its reads.
-func (r *reader) callHead(c *call) {
-	c.path, c.key = r.bytes(), callKey{engine.Role(r.count()), r.count(), r.count()}
-	c.callFlags, c.failure, c.began, c.took = callFlags(r.count()), engine.FailureKind(r.count()), r.time(), r.time()
-	c.usage = engine.Usage{PromptTokens: r.count(), CompletionTokens: r.count(), TotalTokens: r.count()}
-}
-
-// call reads a whole call, and reuses the room of c's reads.
-func (r *reader) call(c *call) {
-	r.callHead(c)
-	c.reads = c.reads[:0]
-	for n := r.count(); n > 0 && !r.short; n-- {
-		if name, fingerprint := r.bytes(), r.take(8); !r.short {
-			c.reads = append(c.reads, read{string(name), binary.LittleEndian.Uint64(fingerprint)})
-		}
-	}
-	c.result, c.writes, c.answer = r.datum(), r.datum(), r.datum()
-}
+func timeOf(micros int64) time.Time { return time.UnixMicro(micros) }
+func now() int64                    { return time.Now().UnixMicro() }

@@ -1,15 +1,14 @@
 package journal
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // tick is how long a record of something without an effect may wait for its
@@ -18,85 +17,72 @@ const tick = 50 * time.Millisecond
 
 // A recording is this process's hold on a run.
 type recording struct {
-	id      string
-	log     *logWriter
-	values  *encoder
-	replay  *replay // nil in a new run
-	initial map[flowVariable]uint64
+	id     string
+	graph  *graph
+	log    *logWriter
+	values *encoder
+	files  *watch
+	replay *replay // nil in a new run
+	say    func(string)
 
-	filesRead filesRead
+	undoable placeBook // the tasks that have an undo
+	failed   placeBook
 
-	spending   sync.Mutex
-	spentSince engine.Usage // in a resumed run, by this process
-
-	pruneDue      bool
-	release       func()
-	stop, stopped chan struct{}
-}
-
-type flowVariable struct {
-	flow *engine.Step
-	name string
+	pruneDue bool
+	release  func()
+	stop     chan struct{}
+	stopped  chan struct{}
 }
 
 // Begin implements [engine.Store].
 func (s *Store) Begin(setup *engine.Setup) (engine.Recording, error) {
-	id, secrets := setup.Options.RunID, setup.Secrets.Known
-	stored, err := storeSetup(setup)
+	g := newGraph(setup)
+	stored, err := newStoredSetup(setup, g)
 	if err != nil {
 		return nil, fmt.Errorf("the run cannot be recorded: %w", err)
 	}
-	release, err := s.hold(id)
+	run := Run{ID: setup.Options.RunID, Workflow: g.nodes[0].Name, ByScript: setup.ByScript, Started: timeOf(now())}
+	if len(setup.Sources) > 0 {
+		run.Script = setup.Secrets.Known.Mask(setup.Sources[0].Name)
+	}
+	release, err := s.hold(run.ID)
 	if err != nil {
 		return nil, err
 	}
-	var script string
-	if len(setup.Sources) > 0 {
-		script = setup.Sources[0].Name
-	}
-	var number, previous int64
-	began := now()
-	err = s.write(func(t *session) {
-		t.each(into(&previous), "SELECT started FROM runs ORDER BY number DESC LIMIT 1")
-		t.each(into(&number), "INSERT INTO runs (id, workflow, script, by_script, status, started, updated) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING number",
-			id, secrets.Mask(setup.Plan.Root.Name), secrets.Mask(script), setup.ByScript, string(Running), began, began)
-		t.exec("INSERT INTO setups (run, flow, variables, notes, constants, sources, graph) VALUES (?, ?, ?, ?, ?, ?, ?)",
-			number, stored.flow, stored.variables, stored.notes, stored.constants, stored.sources, stored.graph)
-	})
+	previous, err := s.insertRun(&run, stored)
 	if err != nil {
 		release()
 		return nil, err
 	}
-	log := newLogWriter(s, number, 0, 0)
-	log.add(recordStarted, record(nil).time(began))
-	r := newRecording(setup, log, nil, release)
-	r.pruneDue = isPruneDue(number, timeOf(previous), timeOf(began))
+	log := newLogWriter(s, run.number, 0, 0)
+	log.add(recordStarted, record(nil).time(run.Started.UnixMicro()))
+	r := newRecording(setup, g, log, nil, release)
+	r.pruneDue = isPruneDue(run.number, previous, run.Started)
 	return r, nil
 }
 
-func newRecording(setup *engine.Setup, log *logWriter, replay *replay, release func()) *recording {
-	r := &recording{
-		id: setup.Options.RunID, log: log, replay: replay, release: release, initial: map[flowVariable]uint64{},
-		stop: make(chan struct{}), stopped: make(chan struct{}),
-		values: &encoder{log: log, secrets: setup.Secrets.Known, stored: map[digest]int{}, recent: map[value.Identity]digest{}, secretsNamed: map[string]bool{}},
-	}
+func newRecording(setup *engine.Setup, g *graph, log *logWriter, replay *replay, release func()) *recording {
+	stored := map[valueDigest]int{}
 	if replay != nil {
-		r.values.stored = replay.digests
-		for _, name := range replay.secrets {
-			r.values.secretsNamed[name] = true
-		}
+		stored = replay.digests
 	}
-	r.values.noteSecrets()
-	var room []byte
-	for _, step := range setup.Plan.Steps {
-		if step.Kind == engine.KindWorkflow {
-			for _, param := range step.Workflow.Params {
-				r.initial[flowVariable{step, param.Name}] = r.values.fingerprint(&room, param.Default)
-			}
-		}
+	values := newEncoder(log, setup.Options.RunID, setup.Secrets.Known, stored)
+	r := &recording{
+		id:      setup.Options.RunID,
+		graph:   g,
+		log:     log,
+		values:  values,
+		files:   &watch{files: setup.Files, values: values},
+		replay:  replay,
+		say:     setup.Say,
+		release: release,
+		stop:    make(chan struct{}),
+		stopped: make(chan struct{}),
 	}
-	for _, given := range setup.Options.Variables {
-		r.initial[flowVariable{setup.Plan.Root, given.Key}] = r.values.fingerprint(&room, given.Value)
+	values.noteSecrets()
+	r.files.addInputs(setup.Inputs, setup.HadEffects)
+	if replay != nil {
+		r.files.addLoopFiles(replay.loopFiles)
 	}
 	go r.attend(setup.Cancel)
 	return r
@@ -104,24 +90,25 @@ func newRecording(setup *engine.Setup, log *logWriter, replay *replay, release f
 
 // attend commits what has waited a tick, and passes on a request to cancel.
 func (r *recording) attend(cancel func()) {
-	const heartbeat = time.Hour // so that a long run is not old as soon as it is killed
+	const heartbeat = time.Hour // A long run must not count as old as soon as it is killed.
 	defer close(r.stopped)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	store, updated := r.log.store, time.Now()
+	store := r.log.store
+	updated := time.Now()
 	for {
 		select {
 		case <-r.stop:
 			return
 		case <-ticker.C:
 		}
-		_ = r.log.commitAll() // the log keeps its error
+		_ = r.log.commitAll() // The log keeps its error.
 		if _, err := os.Stat(store.cancelFile(r.id)); err == nil {
 			cancel()
 		}
 		if time.Since(updated) > heartbeat {
 			updated = time.Now()
-			_ = store.write(func(t *session) { t.exec("UPDATE runs SET updated = ? WHERE number = ?", now(), r.log.run) }) // the next will do
+			_ = store.touchRun(r.log.run) // The next one will do.
 		}
 	}
 }
@@ -135,22 +122,20 @@ func (r *recording) Spent() engine.Usage {
 	return r.replay.spent
 }
 
-func (r *recording) spend(usage engine.Usage) {
-	r.spending.Lock()
-	defer r.spending.Unlock()
-	r.spentSince.Add(usage)
-}
-
 func (r *recording) End(result *engine.Result) error {
-	if r.replay != nil { // the walker has not seen the attempts that were made void
+	if r.replay != nil { // The walker has not seen the attempts that were made void.
 		result.Usage = r.replay.spent
-		result.Usage.Add(r.spentSince)
+		result.Usage.Add(r.replay.spentSince)
+		for _, line := range r.replay.repeated.lines() {
+			r.say(line)
+		}
 	}
 	close(r.stop)
 	<-r.stopped
 	err := r.finish(result)
-	if r.release(); err == nil && r.pruneDue {
-		_, _ = r.log.store.Prune(r.log.store.retention) // a later run tries again
+	r.release()
+	if err == nil && r.pruneDue {
+		_, _ = r.log.store.Prune(r.log.store.retention) // A later run tries again.
 	}
 	return err
 }
@@ -159,30 +144,57 @@ func (r *recording) finish(result *engine.Result) error {
 	if err := r.log.err(); err != nil {
 		return err
 	}
-	h := &host{recording: r}
-	blocking := findBlocking(result)
-	for fault, halts := range result.Failures() {
-		if fault.Path.Step.Kind != engine.KindTask {
-			h.ended(fault.Path, Failed, fault.Failure)
+	r.recordHalting(result)
+	r.files.review()
+	if r.replay != nil {
+		r.hideUnreached(result)
+		if first := r.replay.firstQuestion.Load(); first != nil && result.Status == engine.Waiting {
+			result.Reason = *first
 		}
-		if halts || blocking.has(fault.Path) {
-			r.log.add(recordHalting, record(nil).text(fault.Path.String()))
-		}
-	}
-	if result.Status != engine.Completed {
-		r.filesRead.review(r.log)
 	}
 	var output starlark.Value
 	if result.Status == engine.Completed || result.Status == engine.Failed {
 		output = result.Output
 	}
-	ended, status, usage := now(), result.Status.String(), result.Usage
-	r.log.add(recordStopped, record(nil).time(ended).text(status).datum(r.values.datum(new([]byte), output)))
+	run := Run{
+		number:   r.log.run,
+		Status:   Status(result.Status.String()),
+		Ended:    timeOf(now()),
+		Reason:   r.values.secrets.Mask(result.Reason),
+		Failures: len(result.Errors),
+		Usage:    result.Usage,
+	}
+	stored := r.values.datum(new([]byte), output)
+	r.log.add(recordStopped, record(nil).time(run.Ended.UnixMicro()).text(string(run.Status)).datum(stored))
 	if err := r.log.commitAll(); err != nil {
 		return err
 	}
-	return r.log.store.write(func(t *session) {
-		t.exec("UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?, prompt_tokens = ?, completion_tokens = ?, total_tokens = ? WHERE number = ?",
-			status, ended, r.values.secrets.Mask(result.Reason), len(result.Errors), usage.PromptTokens, usage.CompletionTokens, usage.TotalTokens, r.log.run)
-	})
+	return r.log.store.endRun(&run)
+}
+
+// recordHalting notes the failures that get fresh retries on the next resume.
+func (r *recording) recordHalting(result *engine.Result) {
+	blocking := findBlocking(result)
+	for fault, halts := range result.Failures() {
+		at := r.failed.get(fault.Path)
+		if at.node != nil && (halts || blocking.has(fault.Path)) {
+			r.log.add(recordHalting, record(nil).address(at.address()).truth(errors.Is(fault.Failure, engine.ErrRanOut)))
+		}
+	}
+}
+
+// hideUnreached takes out of the run's history what is no longer part of it. If
+// the run has not reached its end, results that it may still come to stay.
+func (r *recording) hideUnreached(result *engine.Result) {
+	reachedEnd := result.Status == engine.Completed || result.Status == engine.Failed && result.Halt == nil
+	for _, v := range r.replay.inOrder {
+		if v.touched || v.hidden || r.replay.nodeOf(v).isRemoved() {
+			continue
+		}
+		last, c := v.lastCall()
+		isVoid := last == nil && v.status == "" && v.source == nil
+		if reachedEnd || isVoid || c.failedAs(engine.Pending) {
+			r.log.add(recordHidden, record(nil).address(v.address()).truth(true))
+		}
+	}
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"go.starlark.net/starlark"
 
@@ -10,29 +11,26 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A replay is a ledger made ready for a resumed run.
+// A replay is a ledger made ready for a resumed run. It is safe for concurrent use.
 type replay struct {
 	*ledger
-	forced        bool
-	reveal        func(string) (string, bool)
-	reached       map[*engine.Step]bool // the steps at which something is recorded
-	cleanupPlaces map[string]bool
+	how        engine.Resumption
+	secrets    *secretReader
+	format1Run *format1Run       // nil unless format 1 began the run
+	loopFiles  map[string]string // the digest of each file that a loop has read, as the resume began
+	useCopy    map[string]bool   // those of them that the loops get from the record
+	begunFlows map[visitKey]bool // set only in a run that is being cancelled
+
 	decoded       sync.Map // each large value, by its position
+	repeated      repeats
+	firstQuestion atomic.Pointer[string] // why the run has to stop, if it does
+
+	spending   sync.Mutex
+	spentSince engine.Usage // by this process
 }
 
-func newReplay(l *ledger, plan *engine.Plan, reveal func(string) (string, bool), forced bool) *replay {
-	p := &replay{ledger: l, forced: forced, reveal: reveal, reached: map[*engine.Step]bool{}, cleanupPlaces: map[string]bool{}}
-	for _, step := range plan.Steps {
-		place := step.Place()
-		if p.reached[step] = l.places[place]; step.Cleanup {
-			p.cleanupPlaces[place] = true
-		}
-	}
-	return p
-}
-
-// decode returns nil for a datum that is no value.
-func (p *replay) decode(d datum) (starlark.Value, error) {
+// decode returns a datum of the record at a position, or nil if it is no value.
+func (p *replay) decode(d datum, position int) (starlark.Value, error) {
 	if d.position > 0 {
 		if v, ok := p.decoded.Load(d.position); ok {
 			return v.(starlark.Value), nil
@@ -42,149 +40,186 @@ func (p *replay) decode(d datum) (starlark.Value, error) {
 	if len(encoded) == 0 {
 		return nil, err
 	}
-	v, err := value.Decode(encoded, p.reveal)
+	v, err := p.secrets.decode(encoded, p.secretsAt(position))
 	if err == nil && d.position > 0 {
 		p.decoded.Store(d.position, v)
 	}
 	return v, err
 }
 
-func (p *replay) outcome(c *call) (outcome engine.Outcome, err error) {
-	outcome.Stop, outcome.Usage = c.has(callStops), c.usage
-	result, err := p.decode(c.result)
-	if err != nil {
-		return outcome, err
+// outcome returns what came of the call that e records.
+func (p *replay) outcome(e *entry, c *call) (*engine.Outcome, error) {
+	outcome := &engine.Outcome{
+		Stop:     c.has(callStops),
+		Usage:    c.usage,
+		Effected: c.has(callEffect),
+		Settled:  e.position < p.settledAt,
 	}
+	result, err := p.decode(c.result, e.position)
 	if c.has(callFailed) {
-		outcome.Failure, err = asFailure(c.failure, result)
+		if err != nil { // A message needs no secret that has changed since.
+			result = p.masked(c.result).decode()
+		}
+		outcome.Failure, err = asFailure(c, result)
 		return outcome, err
 	}
-	writes, err := p.decode(c.writes)
-	if outcome.Value = result; err == nil {
-		outcome.Writes, err = asEntries(writes)
+	if err != nil {
+		return nil, err
 	}
+	outcome.Value = result
+	writes, err := p.decode(c.writes, e.position)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Writes, err = asEntries(writes)
 	return outcome, err
 }
 
-// hasEnded reports whether the log needs no word that the step at path ended so.
-func (p *replay) hasEnded(path []byte, status Status) bool {
-	v := p.visits[string(path)]
-	return v != nil && v.status != "" && (v.status == status || status == Cancelled && v.status != Waiting)
-}
-
-// supersede takes in a call that this process has recorded.
-func (p *replay) supersede(c *call) {
-	if v := p.visits[string(c.path)]; v != nil {
-		if v.noteStatus(c); isPartOfAttempt(c.key.role) {
-			v.reached = math.MaxInt // what was recorded after this attempt followed from another
-		}
+// supersede takes in a call that this process has made at v, which may be nil.
+func (p *replay) supersede(v *visit, c *call) {
+	if c.usage != (engine.Usage{}) {
+		p.spending.Lock()
+		p.spentSince.Add(c.usage)
+		p.spending.Unlock()
+	}
+	if v == nil {
+		return
+	}
+	v.noteStatus(c)
+	if isPartOfAttempt(c.key.role) {
+		v.reached = math.MaxInt // What was recorded after this attempt followed from another.
 	}
 }
 
-func isPartOfAttempt(role engine.Role) bool {
-	return role == engine.RoleBody || role == engine.RoleGuardrail || role == engine.RoleOutputFile
+// isCancelling reports whether the run is resumed only to be cancelled.
+func (h *host) isCancelling() bool { return h.replay != nil && h.replay.how.Cancel }
+
+// touch returns what earlier processes recorded at a place that the strand has reached, or nil.
+func (h *host) touch(at place) *visit {
+	key, recorded := at.key()
+	if !recorded {
+		return nil
+	}
+	v := h.replay.visits[key]
+	if v == nil || v.touched {
+		return v
+	}
+	v.touched = true
+	if v.hidden {
+		v.hidden = false
+		h.log.add(recordHidden, h.recordAt(at).truth(false))
+	}
+	return v
 }
 
-// recall returns the call's recorded outcome, if that holds good. Otherwise the
-// call must run, and earlier is a record that it may turn out to repeat.
-func (h *host) recall(c *engine.Call) (outcome engine.Outcome, earlier *entry, replayed bool) {
-	v := h.replay.visits[string(h.path)]
-	e, recorded := h.find(v, c), &h.call
-	inAttempt := isPartOfAttempt(c.Role)
-	if e == nil && inAttempt && c.Role != engine.RoleBody && v != nil {
-		if body := h.find(v, &engine.Call{Role: engine.RoleBody, Attempt: 1}); body != nil && body.head().has(callByHand) {
-			return engine.Outcome{}, nil, true // it gave no output to check or to write
-		}
+// keyOf returns the key under which a call is recorded.
+func (h *host) keyOf(c *engine.Call) callKey {
+	key := callKey{role: c.Role, index: c.Index, attempt: c.Attempt}
+	if isPartOfAttempt(c.Role) {
+		key.attempt += h.skippedAttempts
 	}
-	if e != nil {
-		(&reader{data: e.data}).call(recorded)
-		if recorded.has(callAgain) {
-			return engine.Outcome{}, e, false
-		}
-		if recorded.failedAs(engine.Interrupted) || inAttempt && e.position < v.reached || !h.readsTheSame(c, e) {
-			e = nil
-		}
-	}
-	if e != nil {
-		var err error
-		if outcome, err = h.replay.outcome(recorded); err != nil {
-			h.log.fail(h.log.store.explain("read", err))
-			return engine.Outcome{}, nil, false
-		}
-		if !recorded.failedAs(engine.Pending) {
-			if inAttempt {
-				v.reached = e.position
-			}
-			if recorded.has(callRevises) {
-				h.past.join(past{revised: e.position})
-			}
-			if h.cutShort != nil && outcome.Failure != nil {
-				h.cutShort.troubled.Store(true)
-			}
-			return outcome, nil, true
-		}
-	}
-	if failure := h.forbidden(c); failure != nil {
-		return engine.Outcome{Failure: failure}, nil, true
-	}
-	if e != nil {
-		if answer, answered := h.replay.answers[e.position]; answered {
-			answer.Question, c.Answer = outcome.Failure.Message, &answer
-		}
-	}
-	return engine.Outcome{}, e, false
+	return key
 }
 
-// find returns the call's record, unless there is none or it is void.
-func (h *host) find(v *visit, c *engine.Call) *entry {
-	e := h.replay.latest(v, callKey{c.Role, c.Index, c.Attempt})
+// recall returns the outcome of a call that is not to be made: the recorded one,
+// or why it may not run. Otherwise it may return a record that the call can turn
+// out to repeat. v is nil if nothing is recorded at the place.
+func (h *host) recall(c *engine.Call, at place, v *visit) (outcome *engine.Outcome, earlier *entry) {
+	startsTask := c.Role == engine.RoleBody && c.Attempt == 1
+	if startsTask {
+		h.skippedAttempts = 0
+	}
+	var judged verdict
 	switch {
-	case e == nil || !v.holds(e):
-		return nil
-	case len(h.replay.cleanups) > 0 && e.position < h.replay.cleanupDueSince(v.path):
-		return nil
-	case c.Role == engine.RoleHook && c.Step.Parent == nil && c.Index == int(engine.OnWorkflowComplete) && e.position < h.replay.stoppedAt:
-		return nil // the run ends anew
+	case v == nil:
+	case startsTask:
+		judged = h.judgeTask(c, at, v)
+	case isPartOfAttempt(c.Role) && c.Role != engine.RoleBody && isByHand(v):
+		return &engine.Outcome{}, nil // It gave no output to check or to write.
+	default:
+		judged = h.judgeCall(c, at, v)
 	}
-	return e
-}
-
-// readsTheSame reports whether the call would see what its record, in h.call,
-// saw. It looks every name up, since the walker finds lost updates by that.
-//
-// A finished call is doubted only after something before it has been run anew,
-// so that an edit of the script does not repeat it. But a call that is given
-// another item or subject is other work, and an approval is of what it showed.
-func (h *host) readsTheSame(c *engine.Call, e *entry) bool {
-	doubted := e.position < h.past.revised || h.call.has(callAnswered) || h.call.failedAs(engine.Pending)
-	for _, read := range h.call.reads {
-		v := lookUp(c, read.name)
-		if (doubted || read.name == readSubject || isItem(c.Step, read.name)) && h.fingerprint(c, read.name, v) != read.fingerprint {
-			return false
+	if judged.holds != nil {
+		outcome = h.replayCall(c, at, v, judged.holds)
+		if outcome != nil && (outcome.Failure == nil || outcome.Failure.Kind != engine.Pending) {
+			return outcome, nil
 		}
 	}
-	return true
-}
-
-func isItem(step *engine.Step, name string) bool {
-	for step = step.Parent; step != nil; step = step.Parent {
-		if step.Kind == engine.KindLoop && step.Fork.ItemVariable == name {
-			return true
+	if failure := h.forbidden(c, at, judged.question); failure != nil {
+		_, last := lastCallOf(v)
+		return &engine.Outcome{Failure: failure, Effected: c.Role == engine.RoleBody && last.isCutOff()}, nil
+	}
+	if startsTask && v != nil && v.hasFinishedBefore() {
+		h.replay.repeated.note(at.node, judged.why)
+	}
+	if outcome != nil { // An approval that was waiting may have its answer by now.
+		if answer, answered := h.replay.answers[judged.holds.position]; answered {
+			answer.Question = outcome.Failure.Message
+			c.Answer = &answer
 		}
 	}
-	return false
+	return nil, judged.holds
 }
 
-// forbidden says why a call that has no outcome on record may not run, or is nil.
-func (h *host) forbidden(c *engine.Call) *engine.Failure {
+func lastCallOf(v *visit) (*entry, call) {
+	if v == nil {
+		return nil, call{}
+	}
+	return v.lastCall()
+}
+
+// isByHand reports whether the attempt that has just been replayed at v was done by hand.
+func isByHand(v *visit) bool {
+	sum := v.attempts()
+	return sum.body.has(callByHand) && v.reached != math.MaxInt
+}
+
+// replayCall returns the outcome that e records, or nil if the call must be made to get it.
+func (h *host) replayCall(c *engine.Call, at place, v *visit, e *entry) *engine.Outcome {
+	recorded := &h.witness.made
+	e.read(recorded)
+	if recorded.has(callStream) {
+		return nil
+	}
+	outcome, err := h.replay.outcome(e, recorded)
+	if err != nil {
+		h.log.fail(h.log.store.explain("read", err))
+		return nil
+	}
+	if recorded.failedAs(engine.Pending) {
+		return outcome
+	}
+	h.past.ended = max(h.past.ended, recorded.ended())
+	if isPartOfAttempt(c.Role) {
+		v.reached = e.position
+		if recorded.has(callEffect) {
+			h.past.note(effect{e.position, at})
+		}
+	}
+	if h.cutShort != nil && outcome.Failure != nil {
+		h.cutShort.troubled.Store(true)
+	}
+	return outcome
+}
+
+// forbidden says why a call whose outcome is not on record may not be made, or returns nil.
+func (h *host) forbidden(c *engine.Call, at place, asked questionKind) *engine.Failure {
 	switch {
 	case h.cutShort != nil:
 		h.cutShort.troubled.Store(true)
-		return &engine.Failure{Kind: engine.Interrupted, Message: "cancelled"}
-	case c.Role == engine.RoleBody && len(h.replay.cleanups) > 0:
-		return h.reopen()
+		return cancelledFailure()
+	case h.isCancelling():
+		return h.forbiddenWhileCancelling(at)
+	case asked != askNothing:
+		return h.park(at, asked)
+	case c.Role == engine.RoleBody:
+		return h.reopen(at)
 	}
 	return nil
+}
+
+func cancelledFailure() *engine.Failure {
+	return &engine.Failure{Kind: engine.Interrupted, Message: "cancelled"}
 }
 
 // repeats reports whether the call that has run says nothing that earlier does
@@ -192,13 +227,37 @@ func (h *host) forbidden(c *engine.Call) *engine.Failure {
 // given meanwhile thus finds its question.
 func (h *host) repeats(earlier *entry, outcome *engine.Outcome) bool {
 	var recorded call
-	(&reader{data: earlier.data}).call(&recorded)
-	if recorded.has(callAgain) {
-		return outcome.Failure == nil && !isList(outcome.Value)
+	earlier.read(&recorded)
+	if recorded.has(callStream) {
+		return outcome.Failure == nil && !isList(outcome.Value) && !h.witness.made.has(callEffect)
 	}
 	if outcome.Failure == nil || outcome.Failure.Kind != engine.Pending {
 		return false
 	}
-	asked, err := h.replay.outcome(&recorded)
-	return err == nil && asked.Failure.Message == outcome.Failure.Message
+	asked, err := h.replay.outcome(earlier, &recorded)
+	return err == nil && asked.Failure != nil && asked.Failure.Message == outcome.Failure.Message
+}
+
+// masked returns a datum for display.
+func (l *ledger) masked(d datum) Value {
+	encoded, _ := l.encoded(d) // The log's checksums held.
+	return Value{encoded}
+}
+
+// failureMessage returns the masked text of a call's failure.
+func (l *ledger) failureMessage(c *call) string {
+	failure, err := asFailure(c, l.masked(c.result).decode())
+	if err != nil {
+		return err.Error()
+	}
+	return failure.Message
+}
+
+// text returns a datum of the record at a position as text, or "" if it cannot be decoded.
+func (p *replay) text(d datum, position int) string {
+	v, err := p.decode(d, position)
+	if err != nil || v == nil {
+		return ""
+	}
+	return value.Text(v)
 }

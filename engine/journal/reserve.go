@@ -2,7 +2,6 @@ package journal
 
 import (
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"io"
 	"os"
@@ -30,9 +29,9 @@ func (s *Store) keepReserve(size int64) {
 	if err != nil {
 		return
 	}
-	_, err = io.CopyN(file, rand.Reader, size) // a file system may compress zeros away
+	_, err = io.CopyN(file, rand.Reader, size) // A file system may compress zeros away.
 	if err != nil && size > leastReserve {
-		_ = file.Truncate(leastReserve) // a run needs the room more
+		_ = file.Truncate(leastReserve) // A run needs the room more.
 	}
 	_ = file.Close()
 }
@@ -41,7 +40,8 @@ func (s *Store) keepReserve(size int64) {
 func (s *Store) reserveFor(size int) {
 	const page, little = 4 << 10, leastReserve / 2
 	before := s.written
-	if s.written += int64(size) + page; before <= little && s.written > little {
+	s.written += int64(size) + page
+	if before <= little && s.written > little {
 		s.keepReserve(fullReserve)
 	}
 }
@@ -53,7 +53,7 @@ func (s *Store) removeChosen(choose func() ([]Run, error)) (removed []Run, err e
 		removed, err = s.remove(runs, false)
 	}
 	if errors.Is(err, ErrFull) {
-		_ = os.Remove(s.reserveFile()) // it may have gone already
+		_ = os.Remove(s.reserveFile()) // It may have gone already.
 		if runs == nil {
 			runs, err = choose()
 		}
@@ -68,30 +68,3 @@ func (s *Store) removeChosen(choose func() ([]Run, error)) (removed []Run, err e
 	}
 	return removed, err
 }
-
-// shrink deletes the log of a run that has gone, a little at a time, and
-// gives back the room of each piece before the next.
-func (s *Store) shrink(run int64) error {
-	const batches, pages = 16, "32"
-	for changed := true; changed; {
-		s.writing.Lock()
-		(&session{conn: s.writer}).each(ignoreRow, "PRAGMA wal_checkpoint(TRUNCATE)") // it may lack room until a later piece
-		s.writing.Unlock()
-		err := s.write(func(t *session) {
-			var free int
-			t.each(into(&free), "PRAGMA freelist_count")
-			if changed = free > 0; changed {
-				t.each(ignoreRow, "PRAGMA incremental_vacuum("+pages+")")
-			} else {
-				changed = t.exec("DELETE FROM log WHERE id IN (SELECT id FROM log WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT ?)",
-					batchID(run, 0), batchID(run+1, 0), batches) > 0
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func ignoreRow(*sql.Rows) error { return nil }

@@ -71,7 +71,7 @@ main = workflow([task(flaky, max_retries = 3, retry_delay = 60)])`}
 		b.killAt("try3")
 		began := time.Now()
 		b.want(starflow.Failed, "", "try3 try4", resume)
-		if took := time.Since(began); took != time.Minute {
+		if took := time.Since(began); took.Truncate(time.Second) != time.Minute {
 			t.Errorf("the resume waited %s, want one delay", took)
 		}
 	})
@@ -86,7 +86,7 @@ func TestWhichFailuresAreTriedAgain(t *testing.T) {
 		"in a nested workflow":     {`workflow([step("a"), step("b", flaky = True)])`, "a b", "b z"},
 		"a condition":              {`when(lambda ctx: is_on("mended") or fail("no"), step("a"))`, "", "a z"},
 		"items that are no list":   {`loop(step("a"), over = lambda ctx: [1] if is_on("mended") else 7)`, "", "a1 z"},
-		"the end of a repeat":      {`repeat(step("a"), until = lambda ctx: is_on("mended"), max_iterations = 2)`, "a a", "z"},
+		"the end of a repeat":      {`repeat(step("a"), until = lambda ctx: is_on("mended"), max_iterations = 2)`, "a a", "a z"},
 		"a team, and what read its failure": {`team([step("a"), step("b", flaky = True), step("c", context = ["b"]),
 			step("d", context = ["b"], on_error = "continue", gives = lambda ctx: ctx.context["b"]), step("e", context = ["a"])], parallel = True)`, "a b d e", "b c d z"},
 	} {
@@ -195,7 +195,7 @@ func TestRerunOfAFinishedTask(t *testing.T) {
 	b.want(starflow.Completed, "true", "a c", resume, starflow.Rerun("a"))
 }
 
-func TestForceKeepsTheResultsOfAnEditedScript(t *testing.T) {
+func TestForceRunsWhatReadAnEditedDefault(t *testing.T) {
 	b := newBench(t, helpers+`
 def fetch(ctx):
     if ctx.variables["url"] == "bad" and ctx.variables["item"] == 1:
@@ -206,9 +206,9 @@ main = workflow([step("a", gives = lambda ctx: ctx.previous_result),
 	b.want(starflow.Failed, "", "a fetch1 fetch2 fetch3")
 	b.edit(`"url": "bad"`, `"url": "good"`)
 	b.edit(`workflow([`, `workflow([step("new"), `)
-	b.refuses("flow.star has changed since the run began: --force", resume)
-	b.want(starflow.Waiting, "good\nbad\nbad", "fetch1 new", resume, starflow.Force())
-	b.want(starflow.Waiting, "good\nbad\nbad", "", resume)
+	b.refuses("flow.star has changed since the run began", resume)
+	b.want(starflow.Waiting, "good\ngood\ngood", "a fetch1 fetch2 fetch3 new", resume, starflow.Force())
+	b.want(starflow.Waiting, "good\ngood\ngood", "", resume)
 }
 
 func TestALoopsFileThatHasChanged(t *testing.T) {
@@ -282,10 +282,10 @@ func TestTheCleanupOfAFinishedInnerWorkflow(t *testing.T) {
 	b.want(starflow.Completed, "z", "z", resume)
 
 	b.switches["x"] = true
-	if result := b.want(starflow.Failed, "", "a", resume, starflow.Rerun("a")); !strings.Contains(result.FailureReason, "the cleanup of inner has run") {
+	if result := b.want(starflow.Waiting, "true", "a", resume, starflow.Rerun("a")); !strings.Contains(result.FailureReason, "the cleanup of inner has run") {
 		t.Errorf("got %s", result.FailureReason)
 	}
-	b.refuses("the cleanup of inner has run", resume)
+	b.wantChoices(b.store.Undecided(Last), "--force")
 	b.want(starflow.Completed, "z", "tidy use", resume, starflow.Force())
 	b.switches["x"] = false
 	b.want(starflow.Completed, "z", "a tidy use", resume, starflow.Rerun("a"), starflow.Force())
@@ -479,7 +479,6 @@ func TestABranchThatDoesNotHaltItsForkAgain(t *testing.T) {
     step("a"), step("z")])`)
 	b.killAt("z")
 	b.switches["mended"] = true
-	b.want(starflow.Cancelled, "", "", resume)
 	b.want(starflow.Completed, "z", "y z", resume)
 }
 

@@ -2,7 +2,7 @@ package journal
 
 import (
 	"context"
-	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -24,6 +24,16 @@ const (
 	Waiting     Status = "waiting"
 	Skipped     Status = "skipped"
 )
+
+// asStatus returns a stored status without copying its text.
+func asStatus(text []byte) Status {
+	for _, status := range [...]Status{Completed, Failed, Skipped, Cancelled, Waiting} {
+		if string(text) == string(status) {
+			return status
+		}
+	}
+	return Status(text)
+}
 
 // Last stands for the newest run wherever a run's id is wanted.
 const Last = "last"
@@ -48,38 +58,13 @@ type Run struct {
 	sessions int
 }
 
-const selectRuns = "SELECT number, id, workflow, script, by_script, status, sessions, started, updated, reason, failures, " +
-	"prompt_tokens, completion_tokens, total_tokens FROM runs "
+const (
+	reasonCancelled   = "the run was cancelled"
+	reasonCleanupOwed = "the run was cancelled, and its undoing and cleanup are still owed"
+)
 
-func queryRuns(t *session, clauses string, args ...any) (runs []Run) {
-	var run Run
-	var started, updated int64
-	scan := into(&run.number, &run.ID, &run.Workflow, &run.Script, &run.ByScript, (*string)(&run.Status), &run.sessions, &started, &updated,
-		&run.Reason, &run.Failures, &run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens)
-	t.each(func(rows *sql.Rows) error {
-		err := scan(rows)
-		if run.Started, run.Ended = timeOf(started), timeOf(updated); run.Status == Running {
-			run.Ended = time.Time{}
-		}
-		runs = append(runs, run)
-		return err
-	}, selectRuns+clauses, args...)
-	return runs
-}
-
-// findRun does not tell Running from Interrupted.
-func findRun(t *session, id string) (run Run, found bool) {
-	var runs []Run
-	if id == Last {
-		runs = queryRuns(t, "ORDER BY number DESC LIMIT 1")
-	} else {
-		runs = queryRuns(t, "WHERE id = ?", id)
-	}
-	if len(runs) == 0 {
-		return Run{}, false
-	}
-	return runs[0], true
-}
+// OwesCleanup reports whether the run was cancelled while no process held it, and has not yet undone and cleaned up.
+func (r *Run) OwesCleanup() bool { return r.Status == Cancelled && r.Reason == reasonCleanupOwed }
 
 func (s *Store) notFound(id string) error {
 	if id == Last {
@@ -97,46 +82,47 @@ func (s *Store) settle(run *Run) error {
 			}
 		}
 		// It may have ended, or even been resumed, since its row was read.
-		var latest Run
-		found := false
-		if err := s.read(func(t *session) { latest, found = findRun(t, run.ID) }); err != nil {
+		latest, err := s.selectRun(run.ID)
+		if err != nil {
 			return err
 		}
-		if !found || latest.Status == Running && latest.sessions == run.sessions {
+		if latest == nil || latest.Status == Running && latest.sessions == run.sessions {
 			run.Status = Interrupted
 		} else {
-			*run = latest
+			*run = *latest
 		}
 	}
 	return nil
 }
 
-// Get returns the run with that id, or the newest for [Last].
-func (s *Store) Get(id string) (run Run, err error) {
-	found := false
-	if err := s.read(func(t *session) { run, found = findRun(t, id) }); err != nil {
-		return Run{}, err
-	} else if !found {
-		return Run{}, s.notFound(id)
-	}
-	err = s.settle(&run)
-	return run, err
-}
-
-// List returns the runs, newest first: at most limit of them, if that is above zero.
-func (s *Store) List(limit int) ([]Run, error) {
-	if limit <= 0 {
-		limit = -1
-	}
-	return s.list("ORDER BY number DESC LIMIT ?", limit)
-}
-
-func (s *Store) list(clauses string, args ...any) (runs []Run, err error) {
-	err = s.read(func(t *session) { runs = queryRuns(t, clauses, args...) })
+// settleAll is settle for the runs that a query has given.
+func (s *Store) settleAll(runs []Run, err error) ([]Run, error) {
 	for i := 0; i < len(runs) && err == nil; i++ {
 		err = s.settle(&runs[i])
 	}
 	return runs, err
+}
+
+// Get returns the run with that id, or the newest for [Last].
+func (s *Store) Get(id string) (Run, error) {
+	run, err := s.selectRun(id)
+	if err != nil {
+		return Run{}, err
+	}
+	if run == nil {
+		return Run{}, s.notFound(id)
+	}
+	err = s.settle(run)
+	return *run, err
+}
+
+// List returns the runs, newest first: at most limit of them, if that is above zero.
+func (s *Store) List(limit int) ([]Run, error) { return s.settleAll(s.selectNewest(limit)) }
+
+// Unfinished returns the newest runs of scripts with this name that have not reached
+// their end, at most limit of them. It leaves out those that a script started.
+func (s *Store) Unfinished(script string, limit int) ([]Run, error) {
+	return s.settleAll(s.selectUnfinished(script, limit))
 }
 
 // Wait returns the run once it is no longer Running, or as it is when ctx ends.
@@ -146,14 +132,18 @@ func (s *Store) Wait(ctx context.Context, id string) (Run, error) {
 		if err != nil || run.Status != Running {
 			return run, err
 		}
-		if id, err = run.ID, (engine.WallClock{}).Sleep(ctx, pause); err != nil {
+		id = run.ID
+		if err := (engine.WallClock{}).Sleep(ctx, pause); err != nil {
 			return run, err
 		}
 	}
 }
 
-// Cancel cancels a run, in whichever process, and waits until it has ended. One
-// that is Waiting or Interrupted is only marked, and its cleanup does not run.
+// Cancel cancels a run, in whichever process, and waits until it has ended.
+//
+// If the run is Waiting or Interrupted, Cancel closes its approvals, ends what is
+// left of its commands, and marks it. Only its program can undo and clean up: see
+// [Run.OwesCleanup], and the option starflow.Cancel.
 func (s *Store) Cancel(ctx context.Context, id string) (Run, error) {
 	run, err := s.Get(id)
 	switch {
@@ -165,17 +155,37 @@ func (s *Store) Cancel(ctx context.Context, id string) (Run, error) {
 		if err := os.WriteFile(s.cancelFile(run.ID), nil, 0o600); err != nil {
 			return run, s.explain("write to", err)
 		}
-		if run, err = s.Wait(ctx, run.ID); err == nil && run.Status == Interrupted {
-			return s.Cancel(ctx, run.ID)
+		run, err = s.Wait(ctx, run.ID)
+		if err != nil || run.Status != Interrupted && run.Status != Waiting {
+			return run, err
 		}
-		return run, err
+	default:
+		if err := s.cancelIdle(&run); err != nil {
+			return run, err
+		}
 	}
-	err = s.write(func(t *session) {
-		t.exec("UPDATE runs SET status = ?, updated = ?, reason = 'the run was cancelled' WHERE number = ? AND sessions = ?",
-			string(Cancelled), now(), run.number, run.sessions)
-	})
-	if err != nil {
-		return run, err
+	return s.Cancel(ctx, run.ID) // A resume may have come between.
+}
+
+// cancelIdle marks a run as cancelled, unless a process has taken hold of it since it was read.
+func (s *Store) cancelIdle(run *Run) error {
+	release, err := s.hold(run.ID)
+	if errors.Is(err, ErrRunning) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return s.Cancel(ctx, run.ID) // a resume may have come between
+	defer release()
+	loaded, err := s.load(run.ID, run.Status == Waiting)
+	if err != nil || loaded.run.sessions != run.sessions {
+		return err
+	}
+	if err := loaded.ledger.endLeftovers(run.ID); err != nil {
+		return err
+	}
+	reason := reasonCancelled
+	if loaded.ledger.graph.tidiesUp() && !run.ByScript {
+		reason = reasonCleanupOwed
+	}
+	return s.markCancelled(run, reason)
 }

@@ -16,6 +16,8 @@ import (
 	"modernc.org/sqlite"
 )
 
+// This file makes and upgrades the database. All other SQL is in queries.go.
+
 // applicationID marks an SQLite file as a store. It spells "SFlw".
 const applicationID = 0x53466c77
 
@@ -24,7 +26,7 @@ const lockWait = time.Minute
 
 // migrations[n] takes a store from format n to format n+1. Add to the end only.
 // A change to the log's records needs a new format too, even with nothing to
-// migrate, so that older versions refuse the store.
+// migrate, so that older versions refuse the store. Logs are never rewritten.
 func migrations() []string {
 	return []string{`
 CREATE TABLE runs (
@@ -64,16 +66,31 @@ CREATE TABLE answers (
 	at       INTEGER NOT NULL,
 	comment  TEXT NOT NULL,
 	PRIMARY KEY (run, position)
-) WITHOUT ROWID;`,
+) WITHOUT ROWID;`, `
+ALTER TABLE setups ADD COLUMN format        INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE setups ADD COLUMN given_secrets TEXT NOT NULL DEFAULT '';
+ALTER TABLE setups ADD COLUMN removed       TEXT NOT NULL DEFAULT '';
+ALTER TABLE setups ADD COLUMN texts         BLOB NOT NULL DEFAULT x'';
+ALTER TABLE setups ADD COLUMN inputs        BLOB NOT NULL DEFAULT x'';
+ALTER TABLE setups ADD COLUMN secrets       TEXT NOT NULL DEFAULT '';
+CREATE INDEX unfinished ON runs (script) WHERE status <> 'completed';`,
 	}
 }
 
-func connect(file, synchronous string) (*sql.DB, error) {
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{
+// The settings for how long a commit waits. On macOS, only fullfsync makes the disk empty its own cache.
+var (
+	syncNever  = []string{"synchronous(OFF)"}
+	syncNormal = []string{"synchronous(NORMAL)"}
+	syncFull   = []string{"synchronous(FULL)", "fullfsync(ON)", "checkpoint_fullfsync(ON)"}
+)
+
+func connect(file string, sync []string) (*sql.DB, error) {
+	settings := url.Values{
 		"mode":      {"rw"},
 		"_error_rc": {"1"},
-		"_pragma":   {fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds()), "synchronous(" + synchronous + ")"},
-	}.Encode()}
+		"_pragma":   append([]string{fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds())}, sync...),
+	}
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: settings.Encode()}
 	connector, err := sqlite.NewConnector(dsn.String())
 	if err != nil {
 		return nil, err
@@ -105,8 +122,8 @@ func (s *Store) create() error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(initialise(draft), file.Sync(), file.Close()); err != nil {
-		_ = os.Remove(draft) // it holds nothing
+	if err := errors.Join(initialise(draft), file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(draft) // It holds nothing.
 		return err
 	}
 	s.keepReserve(leastReserve)
@@ -114,47 +131,55 @@ func (s *Store) create() error {
 }
 
 func initialise(file string) error {
-	db, err := connect(file, "OFF")
+	db, err := connect(file, syncNever)
 	if err != nil {
 		return err
 	}
 	all := migrations()
-	_, err = db.Exec(fmt.Sprintf(
-		"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = %d; %s; PRAGMA user_version = %d; COMMIT; PRAGMA journal_mode = WAL",
-		applicationID, strings.Join(all, ";"), len(all)))
+	_, err = db.Exec(fmt.Sprintf(`
+		PRAGMA auto_vacuum = INCREMENTAL;
+		BEGIN;
+		PRAGMA application_id = %d;
+		%s
+		PRAGMA user_version = %d;
+		COMMIT;
+		PRAGMA journal_mode = WAL`,
+		applicationID, strings.Join(all, "\n"), len(all)))
 	return errors.Join(err, db.Close())
 }
 
-// upgrade brings a store to this version's format. It changes nothing in a file
-// that it does not understand.
-func upgrade(conn *sql.Conn) error { return migrate(conn, migrations()) }
-
+// migrate brings a store to the format of the last step. It changes nothing in a
+// file that it does not understand.
 func migrate(conn *sql.Conn, steps []string) error {
 	if format, err := formatOf(conn, len(steps)); err != nil || format == len(steps) {
 		return err
 	}
-	return transact(conn, "BEGIN IMMEDIATE", func(t *session) {
+	return transact(conn, beginWrite, func(t *transaction) {
 		var format int
-		if format, t.err = formatOf(conn, len(steps)); t.err == nil {
-			for _, step := range steps[format:] {
-				t.exec(step)
-			}
-			t.exec(fmt.Sprintf("PRAGMA user_version = %d", len(steps)))
+		format, t.err = formatOf(conn, len(steps)) // Another process may have been first.
+		if t.err != nil {
+			return
 		}
+		for _, step := range steps[format:] {
+			t.exec(step)
+		}
+		t.exec(fmt.Sprintf("PRAGMA user_version = %d", len(steps)))
 	})
 }
 
-func formatOf(conn *sql.Conn, newest int) (format int, err error) {
-	var application int
-	if err = conn.QueryRowContext(context.Background(), "PRAGMA application_id").Scan(&application); err == nil {
-		err = conn.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&format)
+func formatOf(conn *sql.Conn, newest int) (int, error) {
+	var application, format int
+	if err := conn.QueryRowContext(context.Background(), "PRAGMA application_id").Scan(&application); err != nil {
+		return 0, err
+	}
+	if err := conn.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&format); err != nil {
+		return 0, err
 	}
 	switch {
-	case err != nil:
 	case application != applicationID || format < 1:
-		err = fmt.Errorf("%w: runs.db is empty, or is another program's file", ErrDamaged)
+		return 0, fmt.Errorf("%w: runs.db is empty, or is another program's file", ErrDamaged)
 	case format > newest:
-		err = fmt.Errorf("%w, in format %d, and this one knows formats up to %d", ErrNewer, format, newest)
+		return 0, fmt.Errorf("%w, in format %d, and this one knows formats up to %d", ErrNewer, format, newest)
 	}
-	return format, err
+	return format, nil
 }

@@ -12,199 +12,258 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A Step is one place in a run's graph. Secrets are masked in it.
-type Step struct {
-	// Parent is the index of the step that holds this one, or -1 for the workflow.
-	Parent int `json:"parent"`
-	// Branch says which of the parent's lists holds it: a parallel's branch, a
-	// team's member, a route's key (the default is last), then or else, or a
-	// workflow's steps or cleanup.
-	Branch int `json:"branch,omitempty"`
-	// Kind is "task", "loop", "parallel", "route", "when", "repeat", "team" or "workflow".
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	// Place is the path without indexes, such as "regions/scan".
-	Place string `json:"place"`
-	// Code is the kind of a task's body or a pattern's subject, such as
-	// "command", and Label is its name or its source.
-	Code       string   `json:"code,omitempty"`
-	Label      string   `json:"label,omitempty"`
-	Keys       []string `json:"keys,omitempty"`  // a route's
-	Needs      []int    `json:"needs,omitempty"` // a task's context, as indexes
-	Concurrent bool     `json:"concurrent,omitempty"`
-	Cleanup    bool     `json:"cleanup,omitempty"`
-	Pos        diag.Pos `json:"pos,omitzero"`
-}
-
-func graphOf(plan *engine.Plan, secrets *value.Secrets) []Step {
-	graph := make([]Step, len(plan.Steps))
-	graph[0].Parent = -1
-	for i, from := range plan.Steps {
-		step, code := &graph[i], from.Subject
-		step.Kind, step.Name, step.Place = from.Kind.String(), secrets.Mask(from.Name), from.Place()
-		step.Concurrent, step.Cleanup, step.Pos = from.Fork != nil && from.Fork.Concurrent, from.Cleanup, from.Pos
-		if from.Kind == engine.KindTask {
-			code = from.Task.Body
-		}
-		if code != nil {
-			traits := code.Traits()
-			step.Code, step.Label = string(traits.Kind), secrets.Mask(traits.Label)
-		}
-		if from.Kind == engine.KindRoute {
-			for _, key := range from.Route.Keys {
-				step.Keys = append(step.Keys, secrets.Mask(key))
-			}
-		}
-		for _, needed := range from.Dependencies() {
-			step.Needs = append(step.Needs, needed.ID)
-		}
-		for branch, children := range from.Branches {
-			for _, child := range children {
-				graph[child.ID].Parent, graph[child.ID].Branch = i, branch
-			}
-		}
-	}
-	return graph
-}
-
-// A storedSetup is a row of the table setups.
+// A storedSetup is a row of the table setups. Its bytes are encoded values, and
+// its other text is JSON. What format 1 did not have is empty.
 type storedSetup struct {
-	flow             string
-	variables, notes []byte // dicts
+	// These are as the run began.
+	format       int
+	flow         string
+	variables    []byte // a dict
+	notes        []byte // a dict
+	givenSecrets string // the secretDigests for those two
+
+	// These are replaced when a resume accepts an edit.
+	graph   string
+	removed string // the nodes that edits have removed
+	sources string // a storedSource for each
+	texts   []byte // a tuple with the name and the bytes of each
 	// constants is what the top level computed, and might compute differently on
 	// a resume: a dict of the defaults, and one of each [engine.Step.Constant] by place.
-	constants      []byte
-	sources, graph string
+	constants []byte
+	// inputs is a tuple of the default model, the name and digest of each file
+	// that the top level read, and the key and value of each of its listings.
+	inputs  []byte
+	secrets string // the secretDigests for these
 }
 
 type storedSource struct {
 	Name   string `json:"name"`
 	Digest string `json:"sha256"`
+	// Syntax is a digest that comments and layout do not change.
+	Syntax uint64 `json:"syntax,omitempty"`
 }
 
-func storeSetup(setup *engine.Setup) (stored storedSetup, err error) {
-	encode := func(v starlark.Value) []byte {
-		encoded, failed := value.Encode(nil, v, setup.Secrets.Known)
-		err = errors.Join(err, failed)
-		return encoded
-	}
-	marshal := func(v any) string {
-		encoded, failed := json.Marshal(v)
-		err = errors.Join(err, failed)
-		return string(encoded)
-	}
-	var notes, defaults, constants []value.Entry
+func digestText(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// A setupWriter encodes the parts of a setup, and keeps their errors.
+type setupWriter struct {
+	*engine.Setup
+	err error
+}
+
+func (w *setupWriter) encode(v starlark.Value) []byte {
+	encoded, err := value.Encode(nil, v, w.Secrets.Known)
+	w.err = errors.Join(w.err, err)
+	return encoded
+}
+
+func (w *setupWriter) marshal(v any) string {
+	encoded, err := json.Marshal(v)
+	w.err = errors.Join(w.err, err)
+	return string(encoded)
+}
+
+func newStoredSetup(setup *engine.Setup, g *graph) (*storedSetup, error) {
+	var notes []value.Entry
 	for _, key := range slices.Sorted(maps.Keys(setup.Notes)) {
 		notes = append(notes, value.Entry{Key: key, Value: starlark.String(setup.Notes[key])})
 	}
-	for _, param := range setup.Plan.Root.Workflow.Params {
+	w := &setupWriter{Setup: setup}
+	stored := &storedSetup{
+		format:    len(migrations()),
+		flow:      setup.Flow,
+		variables: w.encode(value.Dict(setup.Options.Variables...)),
+		notes:     w.encode(value.Dict(notes...)),
+	}
+	w.putScript(stored, g)
+	w.putData(stored)
+	stored.givenSecrets = stored.secrets
+	return stored, w.err
+}
+
+// putScript stores the sources and their graph.
+func (w *setupWriter) putScript(stored *storedSetup, g *graph) {
+	sources := make([]storedSource, len(w.Sources))
+	texts := make(starlark.Tuple, len(w.Sources))
+	for i, source := range w.Sources {
+		sources[i] = storedSource{Name: w.Secrets.Known.Mask(source.Name), Digest: digestText(source.Text), Syntax: w.Syntax[i]}
+		texts[i] = starlark.Tuple{starlark.String(source.Name), starlark.Bytes(source.Text)}
+	}
+	stored.graph = w.marshal(g.nodes)
+	stored.removed = w.marshal(g.removed)
+	stored.sources = w.marshal(sources)
+	stored.texts = w.encode(texts)
+	stored.secrets = w.marshal(digestSecrets(w.Options.RunID, w.Secrets.Known))
+}
+
+// putData stores what the top level read and computed.
+func (w *setupWriter) putData(stored *storedSetup) {
+	var defaults, constants []value.Entry
+	for _, param := range w.Plan.Root.Workflow.Params {
 		if param.Default != nil {
 			defaults = append(defaults, value.Entry{Key: param.Name, Value: param.Default})
 		}
 	}
-	for _, step := range setup.Plan.Steps {
+	for _, step := range w.Plan.Steps {
 		constant := step.Constant()
 		if _, isStream := constant.(engine.Stream); constant != nil && !isStream {
 			constants = append(constants, value.Entry{Key: step.Place(), Value: constant})
 		}
 	}
-	stored = storedSetup{
-		flow: setup.Flow, variables: encode(value.Dict(setup.Options.Variables...)), notes: encode(value.Dict(notes...)),
-		constants: encode(starlark.Tuple{value.Dict(defaults...), value.Dict(constants...)}),
-		sources:   marshal(sourcesOf(setup)), graph: marshal(graphOf(setup.Plan, setup.Secrets.Known)),
-	}
-	return stored, err
+	stored.constants = w.encode(starlark.Tuple{value.Dict(defaults...), value.Dict(constants...)})
+	w.putInputs(stored)
 }
 
-func sourcesOf(setup *engine.Setup) []storedSource {
-	sources := make([]storedSource, len(setup.Sources))
-	for i, source := range setup.Sources {
-		sum := sha256.Sum256(source.Text)
-		sources[i] = storedSource{source.Name, hex.EncodeToString(sum[:])}
+func (w *setupWriter) putInputs(stored *storedSetup) {
+	var files, listings starlark.Tuple
+	for _, file := range w.Inputs {
+		files = append(files, starlark.Tuple{starlark.String(file.Name), starlark.String(file.Digest)})
 	}
-	return sources
+	for _, listing := range w.Listings {
+		listings = append(listings, starlark.Tuple{starlark.String(listing.Key), listing.Value})
+	}
+	stored.inputs = w.encode(starlark.Tuple{starlark.String(w.Model), files, listings})
 }
 
-func loadSetup(t *session, run int64) (s storedSetup) {
-	if !t.each(into(&s.flow, &s.variables, &s.notes, &s.constants, &s.sources, &s.graph),
-		"SELECT flow, variables, notes, constants, sources, graph FROM setups WHERE run = ?", run) && t.err == nil {
-		t.err = fmt.Errorf("%w: the run's setup is missing", ErrDamaged)
-	}
-	return s
-}
-
+// unmarshal reads JSON of the store's. It leaves the target as it is if there is none.
 func unmarshal(text string, target any) error {
+	if text == "" {
+		return nil
+	}
 	if err := json.Unmarshal([]byte(text), target); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return nil
 }
 
-func decodeEntries(encoded []byte, reveal func(string) (string, bool)) ([]value.Entry, error) {
-	dict, err := value.Decode(encoded, reveal)
+// A setupReader decodes the parts of a stored setup.
+type setupReader struct {
+	*storedSetup
+	reader *secretReader
+}
+
+func (r setupReader) decode(encoded []byte, secrets string) (starlark.Value, error) {
+	var then secretDigests
+	if err := unmarshal(secrets, &then); err != nil {
+		return nil, err
+	}
+	return r.reader.decode(encoded, then)
+}
+
+// given returns the variables or the notes.
+func (r setupReader) given(encoded []byte) ([]value.Entry, error) {
+	dict, err := r.decode(encoded, r.givenSecrets)
 	if err != nil {
 		return nil, err
 	}
 	return asEntries(dict)
 }
 
-// restore gives the run the constants that it began with.
-func (s *storedSetup) restore(setup *engine.Setup) error {
-	both, err := value.Decode(s.constants, revealer(setup.Secrets))
+// readSources returns the sources that the store has a copy of.
+func (r setupReader) readSources() ([]engine.Source, error) {
+	if len(r.texts) == 0 {
+		return nil, errors.New("the version of Starflow that began it kept no copy of its script")
+	}
+	decoded, err := r.decode(r.texts, r.secrets)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var defaults, constants *starlark.Dict
-	if !unpack(both, &defaults, &constants) {
-		return errMalformed()
-	}
-	options := setup.Options
-	entries, _ := asEntries(defaults)
-	options.Variables = append(entries, options.Variables...) // the later one wins
-	options.Constants = map[*engine.Step]starlark.Value{}
-	for _, step := range setup.Plan.Steps {
-		if recorded, found, _ := constants.Get(starlark.String(step.Place())); found && step.Constant() != nil {
-			options.Constants[step] = recorded
+	pairs, _ := decoded.(starlark.Tuple)
+	sources := make([]engine.Source, len(pairs))
+	for i, pair := range pairs {
+		var text starlark.Bytes
+		if !unpack(pair, &sources[i].Name, &text) {
+			return nil, errMalformed()
 		}
+		sources[i].Text = []byte(text)
 	}
-	return nil
+	return sources, nil
 }
 
-func (s *Store) setupOf(id string) (run Run, stored storedSetup, err error) {
-	if run, err = s.Get(id); err == nil {
-		err = s.read(func(t *session) { stored = loadSetup(t, run.number) })
+// readInputs returns what the top level learned of the world, or nothing if format 1 last stored it.
+func (r setupReader) readInputs() (engine.TopLevel, error) {
+	var top engine.TopLevel
+	if len(r.inputs) == 0 {
+		return top, nil
 	}
-	return run, stored, err
+	decoded, err := r.decode(r.inputs, r.secrets)
+	if err != nil {
+		return top, err
+	}
+	var files, listings starlark.Tuple
+	sound := unpack(decoded, &top.Model, &files, &listings)
+	top.Inputs = make([]engine.FileDigest, len(files))
+	for i, pair := range files {
+		sound = sound && unpack(pair, &top.Inputs[i].Name, &top.Inputs[i].Digest)
+	}
+	top.Listings = make([]engine.Listing, len(listings))
+	for i, pair := range listings {
+		sound = sound && unpack(pair, &top.Listings[i].Key, &top.Listings[i].Value)
+	}
+	if !sound {
+		return top, errMalformed()
+	}
+	return top, nil
+}
+
+// readConstants returns the defaults of the workflow's variables, and the steps' constants by place.
+func (r setupReader) readConstants() (defaults []value.Entry, constants *starlark.Dict, err error) {
+	both, err := r.decode(r.constants, r.secrets)
+	if err != nil {
+		return nil, nil, err
+	}
+	var dict *starlark.Dict
+	if !unpack(both, &dict, &constants) {
+		return nil, nil, errMalformed()
+	}
+	defaults, err = asEntries(dict)
+	return defaults, constants, err
+}
+
+// setupOf returns a run, and a reader of its setup.
+func (s *Store) setupOf(id string, secrets engine.SecretSource) (Run, setupReader, error) {
+	run, err := s.Get(id)
+	if err != nil {
+		return run, setupReader{}, err
+	}
+	stored, err := s.selectSetup(run.number)
+	return run, setupReader{stored, &secretReader{source: secrets, runID: run.ID}}, err
 }
 
 // Recall implements [engine.Store].
 func (s *Store) Recall(id string, secrets engine.SecretSource) (*engine.Request, error) {
-	run, stored, err := s.setupOf(id)
+	run, setup, err := s.setupOf(id, secrets)
 	if err != nil {
 		return nil, err
 	}
 	if err := run.CheckResumable(); err != nil {
 		return nil, err
 	}
-	variables, err := decodeEntries(stored.variables, revealer(secrets))
+	request := &engine.Request{RunID: run.ID, Flow: setup.flow}
+	request.Variables, err = setup.given(setup.variables)
 	if err != nil {
 		return nil, cannotResume(run.ID, err)
 	}
-	return &engine.Request{RunID: run.ID, Flow: stored.flow, Variables: variables}, nil
+	// If these cannot be given back, Resume finds that the run's data has changed.
+	request.TopLevel, _ = setup.readInputs()
+	request.Sources, request.NoSources = setup.readSources()
+	return request, nil
 }
 
 // Notes returns what the host noted when the run began. lookupEnv gives back
 // the text of any secret in them.
 func (s *Store) Notes(id string, lookupEnv func(name string) (string, bool)) (map[string]string, error) {
-	_, stored, err := s.setupOf(id)
+	_, setup, err := s.setupOf(id, engine.SecretSource{Known: new(value.Secrets), LookupEnv: lookupEnv})
 	if err != nil {
 		return nil, err
 	}
-	entries, err := decodeEntries(stored.notes, lookupEnv)
+	entries, err := setup.given(setup.notes)
 	notes := make(map[string]string, len(entries))
 	for _, entry := range entries {
 		notes[entry.Key] = value.Text(entry.Value)

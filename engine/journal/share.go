@@ -10,7 +10,8 @@ import (
 
 var _ engine.SharedStore = (*Store)(nil)
 
-type address struct {
+// A storeAddress is all that another process needs to open a store.
+type storeAddress struct {
 	Journal   []byte // the folder, whose name need not be UTF-8
 	Retention Retention
 	FullSync  bool
@@ -18,14 +19,14 @@ type address struct {
 
 // Address implements [engine.SharedStore].
 func (s *Store) Address() []byte {
-	encoded, _ := json.Marshal(address{[]byte(s.folder), s.retention, s.fullSync}) // plain data
+	encoded, _ := json.Marshal(storeAddress{[]byte(s.folder), s.retention, s.fullSync}) // It is plain data.
 	return encoded
 }
 
 // Reopen is how the process of an isolated run opens its host's store. Pass it
 // to starflow.ServeIsolated.
 func Reopen(encoded []byte) (engine.SharedStore, error) {
-	var a address
+	var a storeAddress
 	if err := json.Unmarshal(encoded, &a); err != nil || a.Journal == nil {
 		return nil, fmt.Errorf("%q is not the address of a journal", encoded)
 	}
@@ -42,7 +43,7 @@ func (s *Store) Supervise(runID string) (release func()) {
 	if release, err := s.hold(supervisor(runID)); err == nil {
 		return release
 	}
-	return func() {} // the run's own lock is enough while it lives
+	return func() {} // The run's own lock is enough while it lives.
 }
 
 // Abandon implements [engine.SharedStore].
@@ -52,15 +53,12 @@ func (s *Store) Abandon(result *engine.Result) error {
 		return err
 	}
 	defer release()
-	return s.write(func(t *session) {
-		t.exec("UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ? WHERE id = ?",
-			result.Status.String(), now(), result.Reason, len(result.Errors), result.RunID)
-	})
+	return s.abandonRun(result.RunID, Status(result.Status.String()), result.Reason, len(result.Errors))
 }
 
 type packedError struct {
 	Wraps  []bool // each of the sentinels
-	CutOff *CutOffError
+	Choice *ChoiceError
 	// These are those of an [*Error], unless Verb is "".
 	Verb, Cause string
 }
@@ -70,17 +68,20 @@ func sentinels() []error { return []error{ErrNotFound, ErrRunning, ErrDamaged, E
 // PackError implements [engine.SharedStore].
 func (s *Store) PackError(err error) []byte {
 	var p packedError
-	p.CutOff, _ = errors.AsType[*CutOffError](err)
-	ours := p.CutOff != nil
+	p.Choice, _ = errors.AsType[*ChoiceError](err)
+	ours := p.Choice != nil
 	for _, sentinel := range sentinels() {
-		p.Wraps, ours = append(p.Wraps, errors.Is(err, sentinel)), ours || errors.Is(err, sentinel)
+		wraps := errors.Is(err, sentinel)
+		p.Wraps = append(p.Wraps, wraps)
+		ours = ours || wraps
 	}
 	if e, ok := errors.AsType[*Error](err); ok {
-		p.Verb, p.Cause = e.verb, e.cause.Error()
+		p.Verb = e.verb
+		p.Cause = e.cause.Error()
 	} else if !ours {
 		return nil
 	}
-	encoded, _ := json.Marshal(p) // plain data
+	encoded, _ := json.Marshal(p) // It is plain data.
 	return encoded
 }
 
@@ -93,8 +94,8 @@ func (s *Store) UnpackError(encoded []byte) error {
 			errs = append(errs, sentinels()[i])
 		}
 	}
-	if p.CutOff != nil {
-		errs = append(errs, p.CutOff)
+	if p.Choice != nil {
+		errs = append(errs, p.Choice)
 	}
 	if p.Verb != "" {
 		errs = append(errs, &Error{s.folder, p.Verb, errors.New(p.Cause)})

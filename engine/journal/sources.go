@@ -1,20 +1,13 @@
 package journal
 
 import (
-	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"sync"
-
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // A resumed loop reads its file again. But runs often move or overwrite a file
-// that they are done with, so the items of one that was read to its end are kept.
+// that they are done with, and people edit one midway, so its items are kept too.
 
 // mostKept bounds the encoded items that are kept for one loop.
 const mostKept = 8 << 20
@@ -22,148 +15,127 @@ const mostKept = 8 << 20
 // A source is what is recorded of a loop's file.
 type source struct {
 	position int
-	revises  bool
-	digest   string
+	digest   string // "" if it is no plain file
 	name     datum
 
+	isKept  bool
 	items   []byte // each encoded, after its length
-	keptAt  int    // the position of the items, or 0
-	outworn bool   // the file changed during the run, after the items were kept
+	outworn bool   // format 1 noted that the run changed the file, but not to what
 }
 
-// Open records the digest of a loop's file.
-func (h *host) Open(at engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
-	path, name := at.String(), stream.Source()
-	sum, err := stream.Digest()
-	h.filesRead.note(h.log, name, sum)
-	var earlier source
+// Open gives a loop its items, from its file or from the record.
+func (h *host) Open(path engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
+	at := h.placeOf(path)
+	name := stream.Source()
+	file, rewritten := h.files.open(name)
+	digest, err := stream.Digest()
+	var earlier *source
 	if h.replay != nil {
-		earlier = h.replay.sources[path]
-	}
-	same := sum != "" && earlier.digest == sum
-	useKept := !same && earlier.keptAt > 0 && (err != nil || earlier.outworn) && h.replay.nameOf(earlier) == name
-	if useKept && err == nil && earlier.keptAt < h.past.revised { // what wrote the file may have run again
-		if !h.replay.forced {
-			return nil, engine.Fail(engine.Permanent, fmt.Errorf(
-				"%s has changed since this loop read it, and an earlier step has run again: resume with --force to read it as it is now", name))
+		if v := h.touch(at); v != nil && v.source != nil && h.replay.text(v.source.name, v.source.position) == name {
+			earlier = v.source
 		}
-		useKept = false
 	}
-	if (same || useKept) && earlier.revises {
-		h.past.join(past{revised: earlier.position})
-	}
-	if useKept {
-		return &keptCursor{reader{data: earlier.items}, h.replay}, nil
+	same := earlier != nil && digest != "" && earlier.digest == digest
+	if !same && earlier != nil && h.prefersCopy(earlier, name, rewritten, err) {
+		return &watchedCursor{&keptCursor{reader{data: earlier.items}, h.replay, earlier.position}, h.files, file}, nil
 	}
 	if !same && err == nil {
-		revises := earlier.position > 0 || h.replay != nil && h.replay.visits[path] != nil // the loop may have failed to open it
-		if revises {
-			h.past.revised = math.MaxInt
-		}
-		h.add(recordSource, record(nil).text(path).truth(revises).text(sum).datum(h.values.datum(new([]byte), starlark.String(name))))
+		h.encoded = h.encoded[:0]
+		h.add(recordSource, h.recordAt(at).text(digest).datum(h.values.datum(&h.encoded, starlark.String(name))))
 	}
-	cursor, failure := h.Host.Open(at, stream) // it says what is wrong, in the loop's words
+	cursor, failure := h.Host.Open(path, stream) // It says what is wrong, in the loop's words.
+	if failure != nil {
+		h.files.close(file)
+		return nil, failure
+	}
+	if !same && digest != "" {
+		cursor = h.keepItems(at, cursor)
+	}
+	return &watchedCursor{cursor, h.files, file}, nil
+}
+
+// prefersCopy reports whether a loop gets its recorded items, though its file is not as it was.
+func (h *host) prefersCopy(earlier *source, name string, rewritten bool, unreadable error) bool {
+	if !earlier.isKept {
+		return false
+	}
+	if unreadable != nil || h.isCancelling() {
+		return true
+	}
+	// A task before the loop that has run again may have written the file anew.
+	writtenAnew := rewritten && h.past.effect.position > earlier.position
+	return (h.replay.useCopy[name] || earlier.outworn) && !writtenAnew
+}
+
+// keepItems reads ahead, and records the items if the file ends within the limit.
+// It returns a cursor that gives them all.
+func (h *host) keepItems(loop place, rest engine.Cursor) engine.Cursor {
+	ahead := &readAhead{rest: rest}
+	var items record
+	for len(items) <= mostKept {
+		item, err := rest.Next()
+		if item == nil || err != nil {
+			ahead.ended = true
+			ahead.err = err
+			break
+		}
+		ahead.items = append(ahead.items, item)
+		h.encoded = h.encoded[:0]
+		items = items.bytes(h.values.encode(&h.encoded, item))
+	}
+	if ahead.ended && ahead.err == nil {
+		h.past.written = h.log.add(recordItems, h.recordAt(loop).count(len(items)), items)
+	}
+	return ahead
+}
+
+// A readAhead gives items that have been read already, and then the rest.
+type readAhead struct {
+	items []starlark.Value
+	ended bool
+	err   error // what ended the reading, if not the file's end
+	rest  engine.Cursor
+}
+
+func (c *readAhead) Next() (starlark.Value, error) {
 	switch {
-	case failure != nil || sum == "":
-		return cursor, failure
-	case same && earlier.keptAt > 0:
-		h.filesRead.add(stream, sum, path)
-		return cursor, nil
+	case len(c.items) > 0:
+		item := c.items[0]
+		c.items[0] = nil
+		c.items = c.items[1:]
+		return item, nil
+	case c.ended:
+		return nil, c.err
 	}
-	return &keepingCursor{Cursor: cursor, host: h, stream: stream, path: path, digest: sum}, nil
+	return c.rest.Next()
 }
 
-// nameOf returns "" for a name that cannot be decoded.
-func (p *replay) nameOf(s source) string {
-	if name, err := p.decode(s.name); err == nil {
-		return value.Text(name)
-	}
-	return ""
-}
+func (c *readAhead) Close() error { return c.rest.Close() }
 
-// A keepingCursor records its items when it is closed, if it has read them all.
-type keepingCursor struct {
-	engine.Cursor
-	host         *host
-	stream       engine.Stream
-	path, digest string
-
-	items           record
-	room            []byte
-	ended, tooLarge bool
-}
-
-func (c *keepingCursor) Next() (starlark.Value, error) {
-	item, err := c.Cursor.Next()
-	if c.ended = item == nil && err == nil; item != nil && !c.tooLarge {
-		c.room = c.room[:0]
-		if c.items = c.items.bytes(c.host.values.encode(&c.room, item)); len(c.items) > mostKept {
-			c.items, c.tooLarge = nil, true
-		}
-	}
-	return item, err
-}
-
-func (c *keepingCursor) Close() error {
-	if c.ended && !c.tooLarge {
-		c.host.add(recordItems, record(nil).text(c.path).bytes(c.items))
-		c.host.filesRead.add(c.stream, c.digest, c.path)
-	}
-	return c.Cursor.Close()
-}
-
-// A keptCursor gives what a keepingCursor recorded.
+// A keptCursor gives the items that keepItems recorded.
 type keptCursor struct {
-	rest   reader
-	replay *replay
+	rest     reader
+	replay   *replay
+	position int
 }
 
 func (c *keptCursor) Next() (starlark.Value, error) {
 	if len(c.rest.data) == 0 {
 		return nil, nil
 	}
-	return value.Decode(c.rest.bytes(), c.replay.reveal)
+	return c.replay.decode(datum{encoded: c.rest.bytes()}, c.position)
 }
 
 func (*keptCursor) Close() error { return nil }
 
-// filesRead holds, by name, the files whose items are kept and that this
-// process has not seen change. It is safe for concurrent use.
-type filesRead struct {
-	mu    sync.Mutex
-	files map[string][]fileRead
+// A watchedCursor tells the watch when its loop is done with the file.
+type watchedCursor struct {
+	engine.Cursor
+	watch *watch
+	file  *watchedFile
 }
 
-type fileRead struct {
-	stream       engine.Stream
-	digest, path string // the loop's
-}
-
-func (f *filesRead) add(stream engine.Stream, digest, path string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.files == nil {
-		f.files = map[string][]fileRead{}
-	}
-	f.files[stream.Source()] = append(f.files[stream.Source()], fileRead{stream, digest, path})
-}
-
-// note takes in a file's digest, or "" if it has gone, and logs the loops that read it otherwise.
-func (f *filesRead) note(log *logWriter, name, digest string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if reads := f.files[name]; len(reads) > 0 && reads[len(reads)-1].digest != digest {
-		for _, read := range reads {
-			log.add(recordOutworn, record(nil).text(read.path))
-		}
-		delete(f.files, name)
-	}
-}
-
-// review looks at each file once more, when no strand is running.
-func (f *filesRead) review(log *logWriter) {
-	for _, name := range slices.Sorted(maps.Keys(f.files)) {
-		digest, _ := f.files[name][0].stream.Digest()
-		f.note(log, name, digest)
-	}
+func (c *watchedCursor) Close() error {
+	c.watch.close(c.file)
+	return c.Cursor.Close()
 }

@@ -5,9 +5,14 @@
 //	res, err := prog.Run(ctx, starflow.WithStore(store))
 //	res, err = prog.Run(ctx, starflow.WithStore(store), starflow.Resume(res.RunID))
 //
-// A run is a log of the calls that the walker made, each under its structural
-// path. A resumed run walks the graph from its start, and gets the recorded
-// outcome of each call that had ended.
+// A run is a log of the calls that the walker made, each under its step and the
+// items of the loops around it, with digests of its code and of what it read. A
+// resumed run walks the graph from its start, and gets the recorded outcome of
+// each call that still holds.
+//
+// To follow the code, start at host.go, which records, and judge.go, which says
+// what still holds. resume.go decides whether a run may go on at all, and
+// ledger.go reads the log, whose records are listed in record.go.
 package journal
 
 import (
@@ -92,7 +97,8 @@ func (s *Store) Close() error {
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	wasOpen := s.db != nil && !s.closed
-	if s.closed = true; !wasOpen {
+	s.closed = true
+	if !wasOpen {
 		return nil
 	}
 	s.writing.Lock()
@@ -122,102 +128,27 @@ func (s *Store) open() error {
 			return err
 		}
 	}
-	synchronous := "NORMAL"
+	sync := syncNormal
 	if s.fullSync {
-		synchronous = "FULL"
+		sync = syncFull
 	}
-	db, err := connect(s.file(), synchronous)
+	db, err := connect(s.file(), sync)
 	if err != nil {
 		return err
 	}
-	if s.writer, err = db.Conn(context.Background()); err != nil {
+	s.writer, err = db.Conn(context.Background())
+	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	if err = upgrade(s.writer); err == nil {
-		s.insertBatch, err = s.writer.PrepareContext(context.Background(), "INSERT INTO log (id, batch) VALUES (?, ?)")
+	err = migrate(s.writer, migrations())
+	if err == nil {
+		s.insertBatch, err = prepareInsertBatch(s.writer)
 	}
 	if err != nil {
 		return errors.Join(err, s.writer.Close(), db.Close())
 	}
 	s.db = db
 	return nil
-}
-
-// A session runs statements on one connection, and keeps the first error.
-type session struct {
-	conn *sql.Conn
-	err  error
-}
-
-// exec returns how many rows the statement changed.
-func (t *session) exec(query string, args ...any) (changed int64) {
-	if t.err != nil {
-		return 0
-	}
-	var result sql.Result
-	if result, t.err = t.conn.ExecContext(context.Background(), query, args...); t.err == nil {
-		changed, t.err = result.RowsAffected()
-	}
-	return changed
-}
-
-// each calls scan for each row of a query, and reports whether there was one.
-func (t *session) each(scan func(*sql.Rows) error, query string, args ...any) (found bool) {
-	if t.err != nil {
-		return false
-	}
-	rows, err := t.conn.QueryContext(context.Background(), query, args...)
-	if t.err = err; err != nil {
-		return false
-	}
-	defer rows.Close()
-	for t.err == nil && rows.Next() {
-		found, t.err = true, scan(rows)
-	}
-	if t.err == nil {
-		t.err = rows.Err()
-	}
-	return found
-}
-
-// into scans a row into targets.
-func into(targets ...any) func(*sql.Rows) error {
-	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
-}
-
-func transact(conn *sql.Conn, begin string, work func(*session)) error {
-	t := &session{conn: conn}
-	if t.exec(begin); t.err != nil {
-		return t.err
-	}
-	work(t)
-	if t.exec("COMMIT"); t.err != nil {
-		_, _ = conn.ExecContext(context.Background(), "ROLLBACK") // SQLite may have done so already
-	}
-	return t.err
-}
-
-// write makes all of work's changes, or none.
-func (s *Store) write(work func(*session)) error {
-	if err := s.open(); err != nil {
-		return s.explain("open", err)
-	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.explain("write to", transact(s.writer, "BEGIN IMMEDIATE", work))
-}
-
-// read gives work a snapshot of the store, and holds up no writer.
-func (s *Store) read(work func(*session)) error {
-	if err := s.open(); err != nil {
-		return s.explain("open", err)
-	}
-	conn, err := s.db.Conn(context.Background())
-	if err != nil {
-		return s.explain("read", err)
-	}
-	defer conn.Close()
-	return s.explain("read", transact(conn, "BEGIN", work))
 }
 
 // An Error says that the store itself cannot be used.

@@ -20,7 +20,7 @@ import (
 
 func (s *Store) mustExec(t testing.TB, query string, args ...any) {
 	t.Helper()
-	check(t, s.write(func(t *session) { t.exec(query, args...) }))
+	check(t, s.write(func(t *transaction) { t.exec(query, args...) }))
 }
 
 // contents returns all the bytes in a store's folder.
@@ -64,6 +64,9 @@ main = workflow([leak, task(complain, on_error = "continue"), approval("Send {{p
 	delete(variables, "TOKEN")
 	b.refuses("the secret TOKEN, and that environment variable is not set", resume)
 	variables["TOKEN"] = second
+	b.wantChoices(b.refusal("the secret TOKEN has changed", resume), "--rerun leak")
+	b.want(starflow.Waiting, `{"header":"Bearer ***","packed":"***","large":"`+strings.Repeat("***", 100)+`"}`, "", resume, starflow.Rerun("leak"))
+	b.approve("") // The first answer was given for the old text.
 	b.want(starflow.Failed, "***", "Bearer "+second, resume)
 	check(t, b.store.Close())
 	stored := contents(t, b.store.folder)
@@ -89,7 +92,7 @@ func TestALargeValueIsStoredOnce(t *testing.T) {
 	b.approve("")
 	b.want(starflow.Completed, "100000", "", resume)
 	var size int
-	check(t, b.store.read(func(t *session) { t.each(into(&size), "SELECT sum(length(batch)) FROM log") }))
+	check(t, b.store.read(func(t *transaction) { t.each(into(&size), "SELECT sum(length(batch)) FROM log") }))
 	if size > 120_000 {
 		t.Errorf("the log has %d bytes", size)
 	}
@@ -188,10 +191,10 @@ func TestMigrationIsAllOrNothing(t *testing.T) {
 	store := openStore(t)
 	steps := append(migrations(), "ALTER TABLE runs ADD COLUMN extra TEXT")
 	wantError(t, migrate(store.writer, append(slices.Clip(steps), "NOT SQL")), "syntax error")
-	check(t, upgrade(store.writer))
+	check(t, migrate(store.writer, migrations()))
 	check(t, migrate(store.writer, steps))
 	check(t, migrate(store.writer, steps))
-	if store.mustExec(t, "UPDATE runs SET extra = ''"); !errors.Is(upgrade(store.writer), ErrNewer) {
+	if store.mustExec(t, "UPDATE runs SET extra = ''"); !errors.Is(migrate(store.writer, migrations()), ErrNewer) {
 		t.Error("the format is still the old one")
 	}
 }
@@ -232,7 +235,7 @@ func TestRetention(t *testing.T) {
 		t.Errorf("a month later, the store has %+v", runs)
 	}
 	var orphans int
-	check(t, b.store.read(func(t *session) {
+	check(t, b.store.read(func(t *transaction) {
 		t.each(into(&orphans), "SELECT count(*) FROM (SELECT id >> 32 AS run FROM log UNION SELECT run FROM setups) WHERE run NOT IN (SELECT number FROM runs)")
 	}))
 	if orphans > 0 {
@@ -291,7 +294,7 @@ func TestRemovingWithLittleRoom(t *testing.T) {
 	runs, err := b.store.List(0)
 	check(t, err)
 	pages := func() (n int) {
-		check(t, b.store.read(func(t *session) { t.each(into(&n), "PRAGMA page_count") }))
+		check(t, b.store.read(func(t *transaction) { t.each(into(&n), "PRAGMA page_count") }))
 		return n
 	}
 	before, full := pages(), true

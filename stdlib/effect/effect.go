@@ -61,6 +61,8 @@ type World struct {
 	TopLevelEffect atomic.Pointer[string]
 	// Tape, unless it is nil, takes all that the top level reads.
 	Tape *Tape
+	// Inputs is nil unless a top level is running whose runs may be recorded.
+	Inputs *Inputs
 
 	console   sync.Mutex
 	resources resources
@@ -183,7 +185,8 @@ func (e *Env) Begin(kind Kind, what string, targets ...string) error {
 	case e.Mode == Testing && kind != Write:
 		return FailTest(fmt.Errorf("%s is %w, and a test has no real effects", what, ErrNotMocked))
 	case e.Attempt != nil:
-		return e.Attempt.BeginEffect(engine.Effect{Command: kind == Command, Targets: targets})
+		change := engine.Effect{Command: kind == Command, MayWrite: kind == Command || kind == Write, Targets: targets}
+		return e.Attempt.BeginEffect(change)
 	}
 	e.TopLevelEffect.CompareAndSwap(nil, new(what))
 	return nil

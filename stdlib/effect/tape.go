@@ -45,7 +45,8 @@ func (t *Tape) Take(builtin string, read func() (starlark.Value, error)) (starla
 		return nil, engine.Fail(engine.Exhausted, fmt.Errorf("the top level calls %s here, which it did not where the run was started", builtin))
 	}
 	reading := t.Readings[0]
-	if t.Readings = t.Readings[1:]; reading.Failure != nil {
+	t.Readings = t.Readings[1:]
+	if reading.Failure != nil {
 		return nil, reading.Failure
 	}
 	return shallowCopy(reading.Value), nil
@@ -56,8 +57,11 @@ func shallowCopy(v starlark.Value) starlark.Value {
 	return value.MapParts(v, same, same)
 }
 
+// A Body is what a builtin does.
+type Body = func(*script.Thread, *script.Args) (starlark.Value, error)
+
 // Taped returns the body of a builtin that reads the world, so that it goes through the world's tape.
-func Taped(builtin string, read func(*script.Thread, *script.Args) (starlark.Value, error)) func(*script.Thread, *script.Args) (starlark.Value, error) {
+func Taped(builtin string, read Body) Body {
 	return func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		tape := Of(t).Tape
 		if tape == nil {
@@ -82,6 +86,9 @@ func Pinned(sources []engine.Source) func(name string, limit int) ([]byte, error
 
 // Open starts to read a stream for a script's for loop, through the world's tape.
 func (w *World) Open(stream engine.Stream) (engine.Cursor, error) {
+	if w.Inputs != nil {
+		w.Inputs.noteFile(w.Files, stream.Source())
+	}
 	if w.Tape == nil {
 		return stream.Open(context.Background())
 	}

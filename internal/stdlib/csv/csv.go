@@ -72,6 +72,7 @@ func read(t *script.Thread, args *script.Args) (rows starlark.Value, err error) 
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
+	effect.Of(t).WillRead(stream.Path)
 	t.Blocking(func() {
 		cursor, failed := stream.Open(t.Context())
 		if err = failed; err == nil {

@@ -22,7 +22,7 @@ func write(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		text = []byte("\uFEFF")
 	}
 	text = appendTable(text, t, args)
-	return textfile.Change(t, args, "csv.write", func(files *effect.Files) error { return files.Write(path, text) })
+	return textfile.Change(t, args, "csv.write", path, func(files *effect.Files) error { return files.Write(path, text) })
 }
 
 func encode(t *script.Thread, args *script.Args) (starlark.Value, error) {

@@ -34,9 +34,9 @@ func Module() *script.Module {
 		script.Func("fs.append",
 			"Adds to the end of a file, creating it and its folders. What concurrent calls add is never mixed.",
 			writer("fs.append", (*effect.Files).Append), file, data),
-		script.Func("fs.exists", "Reports whether a path exists.", effect.Taped("fs.exists", exists), either),
+		script.Func("fs.exists", "Reports whether a path exists.", effect.Listed("fs.exists", "path", exists), either),
 		script.Func("fs.glob", "Returns the sorted paths that match a pattern, with `/` between their parts.",
-			effect.Taped("fs.glob", glob),
+			effect.Listed("fs.glob", "pattern", glob),
 			script.Required("pattern",
 				"Takes `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of folders. "+
 					"Wildcards pass over names that start with a dot.")),
@@ -57,6 +57,7 @@ func read(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
+	effect.Of(t).WillRead(path)
 	limit := t.Instance().Limits().ValueSize
 	var data []byte
 	t.Blocking(func() { data, err = effect.Of(t).Files.ReadUntil(t.Context(), path, limit) })
@@ -96,7 +97,7 @@ func writer(
 		if err := value.CheckSize(len(data), t.Instance().Limits().ValueSize); err != nil {
 			return nil, effect.FileError("write", path, err)
 		}
-		return textfile.Change(t, args, what, func(files *effect.Files) error {
+		return textfile.Change(t, args, what, path, func(files *effect.Files) error {
 			return write(files, path, []byte(data))
 		})
 	}
@@ -118,13 +119,13 @@ func isMissing(err error) bool {
 
 func mkdir(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	path := args.String("path")
-	return textfile.Change(t, args, "fs.mkdir", func(files *effect.Files) error { return files.Mkdir(path) })
+	return textfile.Change(t, args, "fs.mkdir", path, func(files *effect.Files) error { return files.Mkdir(path) })
 }
 
 func remove(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	path := args.String("path")
 	recursive := args.Bool("recursive")
-	return textfile.Change(t, args, "fs.remove", func(files *effect.Files) error {
+	return textfile.Change(t, args, "fs.remove", path, func(files *effect.Files) error {
 		return files.Remove(path, recursive)
 	})
 }

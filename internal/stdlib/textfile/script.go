@@ -34,8 +34,8 @@ func Encoding(args *script.Args) encoding.Encoding {
 	return enc
 }
 
-// Change runs change, a script's change to the files, if it may happen.
-func Change(t *script.Thread, args *script.Args, what string, change func(*effect.Files) error) (_ starlark.Value, err error) {
+// Change runs change, a script's change to the file or folder at path, if it may happen.
+func Change(t *script.Thread, args *script.Args, what, path string, change func(*effect.Files) error) (_ starlark.Value, err error) {
 	env := effect.Of(t)
 	if err = args.Err(); err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func Change(t *script.Thread, args *script.Args, what string, change func(*effec
 	return effect.Taped(what, func(t *script.Thread, _ *script.Args) (starlark.Value, error) {
 		t.Blocking(func() {
 			if !env.Files.IsDraft() {
-				err = env.Begin(effect.Write, what)
+				err = env.Begin(effect.Write, what, path)
 			}
 			if err == nil {
 				err = change(env.Files)
@@ -60,6 +60,9 @@ func Change(t *script.Thread, args *script.Args, what string, change func(*effec
 // Iterable returns s as a value that a for loop can read too. A fault in the
 // file fails the loop, and is shown at the call that t is running.
 func (s *Stream) Iterable(t *script.Thread) starlark.Value {
+	if attempt := effect.Of(t).Attempt; attempt != nil {
+		attempt.ReadFile()
+	}
 	return &iterable{s, t.CallerPos(), effect.Of(t).World}
 }
 

@@ -2,8 +2,6 @@ package textfile
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
 
@@ -60,22 +58,8 @@ func (s *Stream) openFile() (io.Closer, io.Reader, error) {
 	return file, contents, nil
 }
 
-// Digest returns the file's SHA-256. A pipe has none: reading would use it up.
-func (s *Stream) Digest() (string, error) {
-	if info, err := s.Files.Stat(s.Path); err != nil || !info.Mode().IsRegular() {
-		return "", err
-	}
-	file, contents, err := s.openFile()
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	digest := sha256.New()
-	if _, err := io.Copy(digest, contents); err != nil {
-		return "", effect.FileError("read", s.Path, err)
-	}
-	return hex.EncodeToString(digest.Sum(nil)), nil
-}
+// Digest implements [engine.Stream].
+func (s *Stream) Digest() (string, error) { return s.Files.Digest(s.Path) }
 
 type cursor struct {
 	io.Closer

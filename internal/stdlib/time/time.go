@@ -21,7 +21,7 @@ func Module() *script.Module {
 	module := script.NewModule("time",
 		"Times and durations. The constants `nanosecond`, `microsecond`, `millisecond`, `second`, "+
 			"`minute` and `hour` are durations.",
-		script.Func("time.now", "Returns the current time.", effect.Taped("time.now", now)),
+		script.Func("time.now", "Returns the current time.", effect.Listed("time.now", "", now)),
 		script.Func("time.sleep", "Waits, while other branches go on. Cancellation ends the wait.", sleep,
 			script.Required("duration", "Seconds, a duration, or text such as `\"1m30s\"`.")),
 		script.Func("time.time", "Returns the time with the given parts. A date that does not exist is an error.",

@@ -1,0 +1,198 @@
+package journal
+
+import (
+	"time"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A call is one [engine.Call] and its outcome. Its record holds the fields in
+// this order, and the reads after their number.
+type call struct {
+	key     callKey
+	flags   callFlags
+	failure engine.FailureKind
+	began   int64 // a time
+	took    int64 // in microseconds
+	usage   engine.Usage
+	code    uint64 // the digest of what ran
+	reads   []read
+	result  datum // the output, or with callFailed a tuple; see [failureValue]
+	writes  datum // a dict of variables
+	answer  datum // with callAnswered; see [answerValue]
+}
+
+// A callKey identifies a call among those of one visit.
+type callKey struct {
+	role    engine.Role
+	index   int
+	attempt int
+}
+
+// A read is a name that a call looked up, and the digest of what it got.
+type read struct {
+	name   string
+	digest uint64
+}
+
+type callFlags int
+
+// These values are the stored format.
+const (
+	callFailed   callFlags = 1 << iota
+	callBegun              // It is about to have an effect. A later record says how it ended.
+	callEffect             // It began to change something outside the run.
+	callLast               // With its success, its task has completed.
+	callStops              // It ends the run early.
+	callObserves           // It read a file or ran a command.
+	callStream             // It gave a stream, which cannot be replayed.
+	callByHand             // A person did the task.
+	callAnswered           // It is an approval that has its answer.
+	callTimedOut           // Its task's timeout cut it off.
+	callFormat1            // Format 1 recorded it, without its code.
+)
+
+func (c *call) has(flag callFlags) bool { return c.flags&flag != 0 }
+
+func (c *call) set(flag callFlags, on bool) {
+	if on {
+		c.flags |= flag
+	}
+}
+
+func (c *call) ended() int64 { return c.began + c.took }
+
+// failedAs reports whether the call ended with that kind of failure.
+func (c *call) failedAs(kind engine.FailureKind) bool { return c.has(callFailed) && c.failure == kind }
+
+// isCutOff reports whether the call began an effect, and was not let run to its end.
+func (c *call) isCutOff() bool {
+	return c.has(callEffect) && (c.has(callTimedOut) || c.failedAs(engine.Interrupted))
+}
+
+// isPartOfAttempt reports whether calls in this role make up a task's attempts.
+func isPartOfAttempt(role engine.Role) bool {
+	return role == engine.RoleBody || role == engine.RoleGuardrail || role == engine.RoleOutputFile
+}
+
+func (r record) call(c *call) record {
+	r = r.count(int(c.key.role)).count(c.key.index).count(c.key.attempt)
+	r = r.count(int(c.flags)).count(int(c.failure)).time(c.began).time(c.took)
+	r = r.count(c.usage.PromptTokens).count(c.usage.CompletionTokens).count(c.usage.TotalTokens)
+	r = r.digest(c.code).count(len(c.reads))
+	for _, read := range c.reads {
+		r = r.text(read.name).digest(read.digest)
+	}
+	return r.datum(c.result).datum(c.writes).datum(c.answer)
+}
+
+// callHead reads what a call's record holds before its reads.
+func (r *reader) callHead(c *call) {
+	c.key = callKey{role: engine.Role(r.count()), index: r.count(), attempt: r.count()}
+	c.flags = callFlags(r.count())
+	c.failure = engine.FailureKind(r.count())
+	c.began = r.time()
+	c.took = r.time()
+	c.usage = engine.Usage{PromptTokens: r.count(), CompletionTokens: r.count(), TotalTokens: r.count()}
+	c.code = r.digest()
+}
+
+// callTail reads the rest of a call's record. It reuses the room of c's reads.
+func (r *reader) callTail(c *call) {
+	c.reads = c.reads[:0]
+	for left := r.count(); left > 0 && !r.short; left-- {
+		c.reads = append(c.reads, read{name: r.text(), digest: r.digest()})
+	}
+	c.result = r.datum()
+	c.writes = r.datum()
+	c.answer = r.datum()
+}
+
+// failureValue is a tuple of the message, the hint, the nanoseconds before a
+// retry, and then a tuple of function, file, line and column for the failure's
+// place and for each caller.
+func failureValue(f *engine.Failure) starlark.Value {
+	fields := starlark.Tuple{starlark.String(f.Message), starlark.String(f.Hint), starlark.MakeInt64(int64(f.RetryAfter))}
+	for _, frame := range append([]diag.Frame{{Pos: f.Pos}}, f.Callers...) {
+		fields = append(fields, starlark.Tuple{
+			starlark.String(frame.Function),
+			starlark.String(frame.Pos.File),
+			starlark.MakeInt(frame.Pos.Line),
+			starlark.MakeInt(frame.Pos.Col),
+		})
+	}
+	return fields
+}
+
+// asFailure reads what [failureValue] made of the failure of c.
+func asFailure(c *call, v starlark.Value) (*engine.Failure, error) {
+	const beforeFrames = 3
+	failure := &engine.Failure{Kind: c.failure}
+	fields, _ := v.(starlark.Tuple)
+	var wait int64
+	if len(fields) <= beforeFrames || !unpack(fields[:beforeFrames], &failure.Message, &failure.Hint, &wait) {
+		return nil, errMalformed()
+	}
+	frames := make([]diag.Frame, len(fields)-beforeFrames)
+	for i := range frames {
+		frame := &frames[i]
+		if !unpack(fields[beforeFrames+i], &frame.Function, &frame.Pos.File, &frame.Pos.Line, &frame.Pos.Col) {
+			return nil, errMalformed()
+		}
+	}
+	failure.RetryAfter = time.Duration(wait)
+	failure.Pos = frames[0].Pos
+	failure.Callers = frames[1:]
+	if c.has(callTimedOut) {
+		failure.Cause = engine.ErrTimedOut
+	}
+	return failure, nil
+}
+
+// answerValue is a tuple of the question, whether it was approved, who, when and the comment.
+func answerValue(a *engine.Answer) starlark.Value {
+	return starlark.Tuple{
+		starlark.String(a.Question),
+		starlark.Bool(a.Approved),
+		starlark.String(a.By),
+		starlark.MakeInt64(a.At.UnixMicro()),
+		starlark.String(a.Comment),
+	}
+}
+
+// asAnswer reads what [answerValue] made.
+func asAnswer(v starlark.Value) (*engine.Answer, error) {
+	var answer engine.Answer
+	var at int64
+	if !unpack(v, &answer.Question, &answer.Approved, &answer.By, &at, &answer.Comment) {
+		return nil, errMalformed()
+	}
+	answer.At = timeOf(at)
+	return &answer, nil
+}
+
+// unpack reports whether v is a tuple with one member for each target, and fills them in.
+func unpack(v starlark.Value, targets ...any) bool {
+	fields, _ := v.(starlark.Tuple)
+	return starlark.UnpackPositionalArgs("", fields, nil, len(targets), targets...) == nil
+}
+
+// asEntries reads what [value.Dict] made. It gives nil for nil.
+func asEntries(v starlark.Value) ([]value.Entry, error) {
+	if v == nil {
+		return nil, nil
+	}
+	dict, ok := v.(*starlark.Dict)
+	if !ok {
+		return nil, errMalformed()
+	}
+	var entries []value.Entry
+	for key, element := range dict.Entries() {
+		entries = append(entries, value.Entry{Key: value.Text(key), Value: element})
+	}
+	return entries, nil
+}

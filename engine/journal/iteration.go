@@ -1,0 +1,124 @@
+package journal
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// An iteration is an iteration of a loop, or a round of a repeat, that this
+// process has reached. It does not change once its steps run.
+type iteration struct {
+	parent *iteration
+	loop   *node
+	index  int
+	item   itemKey
+
+	value       starlark.Value // the item; nil for a round
+	valueDigest uint64         // of the item, unless the loop has keys
+	keyed       bool
+
+	number   int                // by which records name it
+	recorded *recordedIteration // nil if no earlier process reached it
+}
+
+// A place is a step within an iteration, as this process has reached it.
+type place struct {
+	node      *node
+	iteration *iteration // nil outside all loops
+}
+
+func (p place) address() address {
+	if p.iteration == nil {
+		return address{step: p.node.ID}
+	}
+	return address{step: p.node.ID, iteration: p.iteration.number}
+}
+
+// key returns the place as the ledger knows it, unless its iteration is new.
+func (p place) key() (key visitKey, recorded bool) {
+	if p.iteration == nil {
+		return visitKey{step: p.node.ID}, true
+	}
+	return visitKey{p.node.ID, p.iteration.recorded}, p.iteration.recorded != nil
+}
+
+// parent returns the place of the step that holds this one. Its node is nil above the workflow.
+func (p place) parent() place {
+	if p.node.parent != nil && p.node.parent == p.node.loop {
+		return place{p.node.parent, p.iteration.parent}
+	}
+	return place{p.node.parent, p.iteration}
+}
+
+func (p place) path() string {
+	indexes := make([]int, p.node.depth())
+	for it := p.iteration; it != nil; it = it.parent {
+		indexes[it.loop.depth()] = it.index
+	}
+	return string(appendPath(nil, p.node, indexes))
+}
+
+// placeOf returns the place of a path at which the strand stands, or which encloses that.
+func (h *host) placeOf(at engine.Path) place {
+	n := h.graph.nodes[at.Step.ID]
+	return place{n, h.iterationOf(n.loop, at.Indexes)}
+}
+
+// iterationOf returns the strand's iteration of a loop or a repeat, which may be nil.
+// Forks tell a strand of each iteration, but it learns of a round only from a path.
+func (h *host) iterationOf(loop *node, at engine.Indexes) *iteration {
+	if loop == nil {
+		return nil
+	}
+	isRepeat := loop.step.Kind == engine.KindRepeat
+	var parent *iteration
+	if isRepeat {
+		parent = h.iterationOf(loop.loop, *at.Outer)
+	}
+	for it := h.iteration; it != nil; it = it.parent {
+		if it.loop == loop && (!isRepeat || it.parent == parent && it.index == at.Index) {
+			return it
+		}
+	}
+	h.enter(&iteration{parent: parent, loop: loop, index: at.Index, item: itemKey{digest: roundDigest, before: at.Index}})
+	return h.iteration
+}
+
+// enter makes an iteration the strand's. It records it, unless the log has it at that index already.
+func (h *host) enter(it *iteration) {
+	h.iteration = it
+	loop := place{it.loop, it.parent}
+	if key, recorded := loop.key(); recorded && h.replay != nil {
+		it.recorded = h.replay.iterations[iterationKey{key.iteration, it.item}]
+	}
+	if it.recorded != nil {
+		it.number = it.recorded.number
+		was := it.recorded.slotIn(it.loop)
+		if was.loop == it.loop.ID && was.index == it.index && h.replay.holdsSeat(it.recorded, was) {
+			return
+		}
+	}
+	h.record = h.record[:0].address(loop.address()).count(it.index).digest(it.item.digest).count(it.item.before)
+	h.add(recordIteration, h.record)
+	if it.recorded == nil {
+		it.number = h.past.written
+	}
+}
+
+// idempotencyKey returns the key of the task at a place. It follows the task's
+// names and its items, and changes each time that the task has been undone.
+func idempotencyKey(runID string, at place, undoCount int) string {
+	if key := format1Key(runID, at); key != "" && undoCount == 0 {
+		return key
+	}
+	identity := record(nil).text(runID).count(at.node.ID).digest(at.node.Names).count(undoCount)
+	for it := at.iteration; it != nil; it = it.parent {
+		identity = identity.digest(it.item.digest).count(it.item.before)
+	}
+	sum := sha256.Sum256(identity)
+	return hex.EncodeToString(sum[:16])
+}

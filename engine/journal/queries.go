@@ -1,0 +1,302 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/starflow-lang/starflow/engine"
+)
+
+// This file holds every query of the store. Its tables are in schema.go. The runs
+// that it returns do not yet tell Running from Interrupted; see [Store.settle].
+
+func queryRuns(t *transaction, clauses string, args ...any) []Run {
+	const columns = `SELECT number, id, workflow, script, by_script, status, sessions, started, updated,
+		reason, failures, prompt_tokens, completion_tokens, total_tokens FROM runs `
+	var runs []Run
+	var run Run
+	var started, updated int64
+	scan := into(&run.number, &run.ID, &run.Workflow, &run.Script, &run.ByScript, (*string)(&run.Status),
+		&run.sessions, &started, &updated, &run.Reason, &run.Failures,
+		&run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens)
+	t.each(func(rows *sql.Rows) error {
+		err := scan(rows)
+		run.Started = timeOf(started)
+		run.Ended = timeOf(updated)
+		if run.Status == Running {
+			run.Ended = time.Time{}
+		}
+		runs = append(runs, run)
+		return err
+	}, columns+clauses, args...)
+	return runs
+}
+
+// queryRun returns the run with an id, or the newest for [Last], or nil.
+func queryRun(t *transaction, id string) *Run {
+	var runs []Run
+	if id == Last {
+		runs = queryRuns(t, "ORDER BY number DESC LIMIT 1")
+	} else {
+		runs = queryRuns(t, "WHERE id = ?", id)
+	}
+	if len(runs) == 0 {
+		return nil
+	}
+	return &runs[0]
+}
+
+func (s *Store) selectRun(id string) (run *Run, err error) {
+	err = s.read(func(t *transaction) { run = queryRun(t, id) })
+	return run, err
+}
+
+func (s *Store) selectRuns(clauses string, args ...any) (runs []Run, err error) {
+	err = s.read(func(t *transaction) { runs = queryRuns(t, clauses, args...) })
+	return runs, err
+}
+
+func (s *Store) selectNewest(limit int) ([]Run, error) {
+	if limit <= 0 {
+		limit = -1
+	}
+	return s.selectRuns("ORDER BY number DESC LIMIT ?", limit)
+}
+
+func (s *Store) selectUnfinished(script string, limit int) ([]Run, error) {
+	return s.selectRuns(`WHERE script = ? AND status <> 'completed' AND NOT by_script
+		AND (status <> 'failed' OR reason <> '') ORDER BY number DESC LIMIT ?`, script, limit)
+}
+
+// selectExpired returns the runs that pass a bound, whatever their status, newest first.
+func (s *Store) selectExpired(r Retention) ([]Run, error) {
+	return s.selectRuns(`WHERE ?1 > 0 AND updated < ?2
+		OR ?3 > 0 AND number <= (SELECT number FROM runs ORDER BY number DESC LIMIT 1 OFFSET ?3)
+		OR ?4 > 0 AND status = 'completed' AND number <=
+			(SELECT number FROM runs WHERE status = 'completed' ORDER BY number DESC LIMIT 1 OFFSET ?4)
+		ORDER BY number DESC`, int64(r.Age), time.Now().Add(-r.Age).UnixMicro(), r.Runs, r.Completed)
+}
+
+// insertRun adds a run that is beginning, and gives it its number. It returns when the run before it began.
+func (s *Store) insertRun(run *Run, setup *storedSetup) (previous time.Time, err error) {
+	var previousStart int64
+	began := run.Started.UnixMicro()
+	err = s.write(func(t *transaction) {
+		t.each(into(&previousStart), "SELECT started FROM runs ORDER BY number DESC LIMIT 1")
+		t.each(into(&run.number), `INSERT INTO runs (id, workflow, script, by_script, status, started, updated)
+			VALUES (?, ?, ?, ?, 'running', ?, ?) RETURNING number`,
+			run.ID, run.Workflow, run.Script, run.ByScript, began, began)
+		t.exec(`INSERT INTO setups (run, format, flow, variables, notes, given_secrets,
+			graph, removed, sources, texts, constants, inputs, secrets) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			run.number, setup.format, setup.flow, setup.variables, setup.notes, setup.givenSecrets,
+			setup.graph, setup.removed, setup.sources, setup.texts, setup.constants, setup.inputs, setup.secrets)
+	})
+	return timeOf(previousStart), err
+}
+
+// reopenRun marks a run as running again.
+func (s *Store) reopenRun(run *Run) error {
+	var changed int64
+	err := s.write(func(t *transaction) {
+		changed = t.exec("UPDATE runs SET status = 'running', sessions = sessions + 1, updated = ?, reason = '' WHERE number = ?",
+			now(), run.number)
+	})
+	if err == nil && changed == 0 {
+		return s.notFound(run.ID) // It has just been removed.
+	}
+	return err
+}
+
+// touchRun notes that a run is still at work.
+func (s *Store) touchRun(number int64) error {
+	return s.write(func(t *transaction) { t.exec("UPDATE runs SET updated = ? WHERE number = ?", now(), number) })
+}
+
+// endRun stores how a run has ended.
+func (s *Store) endRun(run *Run) error {
+	return s.write(func(t *transaction) {
+		t.exec(`UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?,
+			prompt_tokens = ?, completion_tokens = ?, total_tokens = ? WHERE number = ?`,
+			string(run.Status), run.Ended.UnixMicro(), run.Reason, run.Failures,
+			run.Usage.PromptTokens, run.Usage.CompletionTokens, run.Usage.TotalTokens, run.number)
+	})
+}
+
+// abandonRun stores how a run ended whose process could not.
+func (s *Store) abandonRun(id string, status Status, reason string, failures int) error {
+	return s.write(func(t *transaction) {
+		t.exec("UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ? WHERE id = ?",
+			string(status), now(), reason, failures, id)
+	})
+}
+
+// markCancelled also lets the answers lapse that no resume has taken into the log.
+func (s *Store) markCancelled(run *Run, reason string) error {
+	return s.write(func(t *transaction) {
+		t.exec("UPDATE runs SET status = 'cancelled', updated = ?, reason = ? WHERE number = ?", now(), reason, run.number)
+		t.exec("DELETE FROM answers WHERE run = ?", run.number)
+	})
+}
+
+func querySetup(t *transaction, run int64) *storedSetup {
+	var s storedSetup
+	scan := into(&s.format, &s.flow, &s.variables, &s.notes, &s.givenSecrets,
+		&s.graph, &s.removed, &s.sources, &s.texts, &s.constants, &s.inputs, &s.secrets)
+	found := t.each(scan, `SELECT format, flow, variables, notes, given_secrets,
+		graph, removed, sources, texts, constants, inputs, secrets FROM setups WHERE run = ?`, run)
+	if !found && t.err == nil {
+		t.err = fmt.Errorf("%w: the run's setup is missing", ErrDamaged)
+	}
+	return &s
+}
+
+func (s *Store) selectSetup(run int64) (setup *storedSetup, err error) {
+	err = s.read(func(t *transaction) { setup = querySetup(t, run) })
+	return setup, err
+}
+
+func (s *Store) updateSetup(run int64, setup *storedSetup) error {
+	return s.write(func(t *transaction) {
+		t.exec(`UPDATE setups SET graph = ?, removed = ?, sources = ?, texts = ?, constants = ?, inputs = ?, secrets = ?
+			WHERE run = ?`,
+			setup.graph, setup.removed, setup.sources, setup.texts, setup.constants, setup.inputs, setup.secrets, run)
+	})
+}
+
+// A loadedRun is all that the store has of a run, as of one moment.
+type loadedRun struct {
+	run    Run
+	setup  *storedSetup
+	ledger *ledger
+}
+
+// load reads a run. With onlyAsking, its ledger has only the approvals among the tasks.
+func (s *Store) load(id string, onlyAsking bool) (*loadedRun, error) {
+	var loaded *loadedRun
+	err := s.read(func(t *transaction) {
+		run := queryRun(t, id)
+		if run == nil {
+			return
+		}
+		loaded = &loadedRun{run: *run, setup: querySetup(t, run.number)}
+		if t.err != nil {
+			return
+		}
+		var g *graph
+		g, t.err = loadGraph(loaded.setup)
+		loaded.ledger = newLedger(g, onlyAsking)
+		queryLog(t, run.number, loaded.ledger.addBatch)
+		loaded.ledger.answers = queryAnswers(t, run.number)
+	})
+	if err == nil && loaded == nil {
+		err = s.notFound(id)
+	}
+	return loaded, err
+}
+
+// batchID returns the key of a row of the log.
+func batchID(run, batch int64) int64 { return run<<32 + batch }
+
+func queryLog(t *transaction, run int64, add func(number int64, batch []byte) error) {
+	t.each(func(rows *sql.Rows) error {
+		var id int64
+		var batch []byte
+		if err := rows.Scan(&id, &batch); err != nil {
+			return err
+		}
+		return add(id-batchID(run, 0), batch)
+	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, 0), batchID(run+1, 0))
+}
+
+// prepareInsertBatch readies the one statement that runs for every commit.
+func prepareInsertBatch(conn *sql.Conn) (*sql.Stmt, error) {
+	return conn.PrepareContext(context.Background(), "INSERT INTO log (id, batch) VALUES (?, ?)")
+}
+
+func (s *Store) saveBatch(id int64, batch []byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.reserveFor(len(batch))
+	if s.beforeCommit != nil {
+		if err := s.beforeCommit(); err != nil {
+			return s.explain("write to", err)
+		}
+	}
+	_, err := s.insertBatch.ExecContext(context.Background(), id, batch)
+	return s.explain("write to", err)
+}
+
+// queryAnswers returns a run's answers by the position of the call that asks.
+func queryAnswers(t *transaction, run int64) map[int]engine.Answer {
+	answers := map[int]engine.Answer{}
+	t.each(func(rows *sql.Rows) error {
+		var position int
+		var at int64
+		var answer engine.Answer
+		err := rows.Scan(&position, &answer.Approved, &answer.By, &at, &answer.Comment)
+		answer.At = timeOf(at)
+		answers[position] = answer
+		return err
+	}, "SELECT position, approved, who, at, comment FROM answers WHERE run = ?", run)
+	return answers
+}
+
+// insertAnswer adds nothing if the question has an answer already, or the run is gone or cancelled.
+func (s *Store) insertAnswer(run int64, position int, answer *engine.Answer) (added bool, err error) {
+	err = s.write(func(t *transaction) {
+		added = t.exec(`INSERT OR IGNORE INTO answers (run, position, approved, who, at, comment)
+			SELECT number, ?, ?, ?, ?, ? FROM runs WHERE number = ? AND status <> 'cancelled'`,
+			position, answer.Approved, answer.By, answer.At.UnixMicro(), answer.Comment, run) > 0
+	})
+	return added, err
+}
+
+// deleteRuns removes runs, and returns them. It spares one that has been resumed
+// since it was read. With keepLogs, their logs are left to [Store.shrink].
+func (s *Store) deleteRuns(runs []Run, keepLogs bool) (gone []Run, err error) {
+	err = s.write(func(t *transaction) {
+		t.each(ignoreRow, "PRAGMA secure_delete = FAST") // Without it, data stays in the pages that a run shared.
+		for _, run := range runs {
+			if t.exec("DELETE FROM runs WHERE number = ? AND sessions = ?", run.number, run.sessions) == 0 {
+				continue
+			}
+			gone = append(gone, run)
+			t.exec("DELETE FROM setups WHERE run = ?", run.number)
+			t.exec("DELETE FROM answers WHERE run = ?", run.number)
+			if !keepLogs {
+				t.exec("DELETE FROM log WHERE id >= ? AND id < ?", batchID(run.number, 0), batchID(run.number+1, 0))
+			}
+		}
+		if !keepLogs {
+			t.each(ignoreRow, "PRAGMA incremental_vacuum")
+		}
+	})
+	return gone, err
+}
+
+// shrink deletes the log of a run that has gone, a little at a time, and
+// gives back the room of each piece before the next.
+func (s *Store) shrink(run int64) error {
+	for more := true; more; {
+		s.writing.Lock()
+		checkpoint := transaction{conn: s.writer}
+		checkpoint.each(ignoreRow, "PRAGMA wal_checkpoint(TRUNCATE)") // It may lack room until a later piece.
+		s.writing.Unlock()
+		err := s.write(func(t *transaction) {
+			var freePages int
+			t.each(into(&freePages), "PRAGMA freelist_count")
+			if freePages > 0 {
+				t.each(ignoreRow, "PRAGMA incremental_vacuum(32)")
+				return
+			}
+			more = t.exec("DELETE FROM log WHERE id IN (SELECT id FROM log WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 16)",
+				batchID(run, 0), batchID(run+1, 0)) > 0
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
