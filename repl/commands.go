@@ -167,7 +167,7 @@ func (r *repl) step(ctx context.Context, argument string) (string, error) {
 }
 
 // choose asks what to do with a paused task. If nothing is chosen, the run must be cancelled.
-func (r *repl) choose(ctx context.Context, task starflow.PausedTask) (action starflow.StepAction, chosen bool) {
+func (r *repl) choose(ctx context.Context, task starflow.PausedTask) (_ starflow.StepAction, chosen bool) {
 	fmt.Fprintln(r.Out, task.Summary)
 	for {
 		answer, err := r.input.line(ctx, "Run/skip/continue/quit? ")
