@@ -27,8 +27,8 @@ type source struct {
 func (h *host) Open(path engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
 	at := h.placeOf(path)
 	name := stream.Source()
-	file, rewritten := h.files.open(name)
 	digest, err := stream.Digest()
+	file, rewritten := h.files.open(name, digest)
 	var earlier *source
 	if h.replay != nil {
 		if v := h.touch(at); v != nil && v.source != nil && h.replay.text(v.source.name, v.source.position) == name {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -42,22 +43,50 @@ type watch struct {
 type watchedFile struct {
 	name    string
 	stamp   string // as it was last seen
-	opened  string // its stamp when a loop last opened it
 	isInput bool   // the top level read it
 	readers int    // the loops that are reading it
 	writers int    // the calls under way that have named it
 	changed bool   // by the run
 	edited  bool   // by someone else, so that no later change counts as the run's
+
+	// These are as a loop last opened it.
+	openedStamp, openedDigest string
+
+	// digest is that of the contents, until the stamp can be trusted.
+	digest    string
+	trustedAt time.Time
+}
+
+// distrustStamp has the file's contents compared for a while. A file system's clock
+// is coarse, so two writes in quick succession can leave the same stamp.
+func (f *watchedFile) distrustStamp(digest string) {
+	const longestTick = 20 * time.Millisecond
+	f.digest = digest
+	f.trustedAt = time.Now().Add(longestTick)
+}
+
+// hasChanged reports whether the file has changed since the last call.
+func (f *watchedFile) hasChanged(files engine.FileLook) bool {
+	isTrusted := time.Now().After(f.trustedAt)
+	stamp := files.Stamp(f.name)
+	changed := stamp != f.stamp || f.digest != "" && f.digest != digestOrNothing(files, f.name)
+	f.stamp = stamp
+	if changed || isTrusted {
+		f.digest = ""
+	}
+	return changed
 }
 
 // add must be called with mu held.
-func (w *watch) add(name string) *watchedFile {
+func (w *watch) add(name, digest string) *watchedFile {
 	if w.byName == nil {
 		w.byName = map[string]*watchedFile{}
 		w.byWord = map[string][]*watchedFile{}
 	}
 	file := &watchedFile{name: name, stamp: w.files.Stamp(name)}
-	file.opened = file.stamp
+	file.openedStamp = file.stamp
+	file.openedDigest = digest
+	file.distrustStamp(digest)
 	w.all = append(w.all, file)
 	w.byName[name] = file
 	slashed := filepath.ToSlash(name)
@@ -77,9 +106,9 @@ func (w *watch) addInputs(inputs []engine.FileDigest, hadEffects bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, input := range inputs {
-		file := w.add(input.Name)
+		file := w.add(input.Name, input.Digest)
 		file.isInput = true
-		if hadEffects && digestOrNothing(w.files, input.Name) != input.Digest {
+		if hadEffects && file.hasChanged(w.files) {
 			w.recordChange(file, "")
 		}
 	}
@@ -89,27 +118,29 @@ func (w *watch) addInputs(inputs []engine.FileDigest, hadEffects bool) {
 func (w *watch) addLoopFiles(files map[string]string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for name := range files {
+	for name, digest := range files {
 		if w.byName[name] == nil {
-			w.add(name)
+			w.add(name, digest)
 		}
 	}
 }
 
 // open notes that a loop starts to read a file. It reports whether the file has
 // been written since a loop of this process last did, or since the process began.
-func (w *watch) open(name string) (file *watchedFile, rewritten bool) {
+func (w *watch) open(name, digest string) (file *watchedFile, rewritten bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	file = w.byName[name]
 	if file == nil {
-		file = w.add(name)
+		file = w.add(name, digest)
 	} else {
 		w.look(file)
 	}
 	file.readers++
-	rewritten = file.stamp != file.opened
-	file.opened = file.stamp
+	rewritten = file.stamp != file.openedStamp || digest != file.openedDigest
+	file.openedStamp = file.stamp
+	file.openedDigest = digest
+	file.distrustStamp(digest)
 	return file, rewritten
 }
 
@@ -123,11 +154,9 @@ func (w *watch) close(file *watchedFile) {
 
 // look must be called with mu held. It finds out whether a file has changed, and by whom.
 func (w *watch) look(file *watchedFile) {
-	stamp := w.files.Stamp(file.name)
-	if stamp == file.stamp {
+	if !file.hasChanged(w.files) {
 		return
 	}
-	file.stamp = stamp
 	isDoneWith := file.readers == 0 && !file.isInput
 	if !file.edited && (file.writers > 0 || isDoneWith && w.anyEffect.Load()) {
 		w.recordChange(file, "")
