@@ -28,6 +28,7 @@ func (f *Files) Draft() *Files {
 // IsDraft reports whether f came from [Files.Draft], so that changing it is no effect.
 func (f *Files) IsDraft() bool { return f != nil && f.draft != nil }
 
+// A draft holds, in memory, the changes made on top of real files.
 type draft struct {
 	real *Files
 
@@ -36,13 +37,19 @@ type draft struct {
 	within  map[string]map[string]bool // by folder, the paths in it at or under which something changed
 }
 
+// set records the new state of path, which is nil if it was removed.
 func (d *draft) set(path string, entry *drafted) {
 	d.changed[path] = entry
-	for ; path != filepath.Dir(path) && !d.within[filepath.Dir(path)][path]; path = filepath.Dir(path) {
-		if d.within[filepath.Dir(path)] == nil {
-			d.within[filepath.Dir(path)] = map[string]bool{}
+	for {
+		parent := filepath.Dir(path)
+		if parent == path || d.within[parent][path] {
+			return
 		}
-		d.within[filepath.Dir(path)][path] = true
+		if d.within[parent] == nil {
+			d.within[parent] = map[string]bool{}
+		}
+		d.within[parent][path] = true
+		path = parent
 	}
 }
 
@@ -55,7 +62,7 @@ func (d *draft) forget(folder string) {
 	delete(d.within, folder)
 }
 
-// drafted is a file or a folder of a draft, and its [fs.FileInfo]. A drafted
+// A drafted is a file or a folder of a draft, and is its own [fs.FileInfo]. A drafted
 // folder hides whatever is really under its path.
 type drafted struct {
 	name   string
@@ -193,9 +200,11 @@ func (d *draft) remove(path string, recursive bool) error {
 		return err
 	}
 	if info.IsDir() {
-		if entries, err := d.list(path); err != nil {
+		entries, err := d.list(path)
+		if err != nil {
 			return err
-		} else if len(entries) > 0 && !recursive {
+		}
+		if len(entries) > 0 && !recursive {
 			return syscall.ENOTEMPTY
 		}
 		d.forget(path)
@@ -228,6 +237,7 @@ func (f *draftFile) ReadDir(n int) (entries []fs.DirEntry, err error) {
 	if n <= 0 || n > len(f.entries) {
 		n = len(f.entries)
 	}
-	entries, f.entries = f.entries[:n], f.entries[n:]
+	entries = f.entries[:n]
+	f.entries = f.entries[n:]
 	return entries, nil
 }

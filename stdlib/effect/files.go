@@ -49,7 +49,8 @@ func FSFiles(fsys fs.FS) *Files {
 	return &Files{fsys: fsys}
 }
 
-// Extent returns what f was made from: a folder, a file system, or with neither every path.
+// Extent returns what f was made from: a folder, or a file system. With neither, f grants
+// every path.
 func (f *Files) Extent() (root string, fsys fs.FS, writable bool) { return f.root, f.fsys, f.writable }
 
 // Open opens a file for reading.
@@ -83,19 +84,21 @@ func (f *Files) ReadUntil(ctx context.Context, name string, limit int) ([]byte, 
 	}
 	defer file.Close()
 	if pollable, ok := file.(*os.File); ok {
-		defer context.AfterFunc(ctx, func() { _ = pollable.SetReadDeadline(time.Now()) })()
+		stop := context.AfterFunc(ctx, func() { _ = pollable.SetReadDeadline(time.Now()) })
+		defer stop()
 	}
 	var data bytes.Buffer
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		data.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
 	}
-	if _, err := data.ReadFrom(io.LimitReader(file, max(int64(limit), int64(limit)+1))); err != nil {
+	most := max(int64(limit), int64(limit)+1) // one more, unless that overflows
+	if _, err := data.ReadFrom(io.LimitReader(file, most)); err != nil {
 		return nil, FileError("read", name, err)
 	}
 	return data.Bytes(), nil
 }
 
-// look runs a read-only operation in the form that suits f.
+// look runs a read-only operation: inFS if f grants a file system, and otherwise inFolder.
 func look[T any](
 	f *Files, name string, inFS func(fs.FS, string) (T, error), inFolder func(folder, string) (T, error),
 ) (result T, err error) {
@@ -141,8 +144,8 @@ func (f *Files) at(name string, use func(dir folder, name string) error) error {
 	return use(root, name)
 }
 
-// FileError returns nil for nil, and otherwise the failure to do verb, such as
-// "read", to a file. Only a cause that may pass by itself is retried.
+// FileError returns the failure to do verb, such as "read", to a file, or nil if err is
+// nil. Only a cause that may pass by itself is retried.
 func FileError(verb, name string, err error) error {
 	if err == nil {
 		return nil

@@ -48,8 +48,9 @@ func (f *Files) Write(name string, data []byte) error {
 	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, data) })
 }
 
-// WriteWithin is Write for the file rest inside base, which rest cannot leave,
-// not even through a symbolic link. An empty base is where relative paths start.
+// WriteWithin is Write for the file at the path rest inside the folder base. That path
+// cannot leave base, even through a symbolic link. An empty base is where relative paths
+// start.
 func (f *Files) WriteWithin(base, rest string, data []byte) error {
 	name := rest
 	if base != "" {
@@ -94,7 +95,7 @@ func (f *Files) Append(name string, data []byte) error {
 		}
 		f.appending.Lock() // the system may take a large write in parts
 		defer f.appending.Unlock()
-		return finish(file, data)
+		return writeAndClose(file, data)
 	})
 }
 
@@ -131,6 +132,7 @@ func (f *Files) Remove(name string, recursive bool) error {
 	})
 }
 
+// checkRemovable refuses a path such as ".", ".." or "/".
 func checkRemovable(name string) error {
 	clean := filepath.Clean(name)
 	if last := filepath.Base(clean); last == "." || last == ".." || filepath.Dir(clean) == clean {
@@ -139,6 +141,7 @@ func checkRemovable(name string) error {
 	return nil
 }
 
+// replace writes data to a temporary file beside name, and renames it over name.
 func replace(dir folder, name string, data []byte) error {
 	old, err := dir.Stat(name)
 	perm := fs.FileMode(0o666)
@@ -153,7 +156,7 @@ func replace(dir folder, name string, data []byte) error {
 		if err != nil {
 			return err
 		}
-		return finish(file, data)
+		return writeAndClose(file, data)
 	}
 	name, err = followLinks(dir, name)
 	if err != nil {
@@ -171,7 +174,7 @@ func replace(dir folder, name string, data []byte) error {
 	if old != nil {
 		_ = file.Chmod(perm) // undoes the umask, where the file system has permissions
 	}
-	if err = finish(file, data); err == nil {
+	if err = writeAndClose(file, data); err == nil {
 		err = dir.Rename(temporary, name)
 	}
 	if err != nil {
@@ -210,7 +213,7 @@ func create(dir folder, name string, flag int, perm fs.FileMode) (*os.File, erro
 	return file, err
 }
 
-func finish(file *os.File, data []byte) error {
+func writeAndClose(file *os.File, data []byte) error {
 	_, err := file.Write(data)
 	return cmp.Or(err, file.Close())
 }

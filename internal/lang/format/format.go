@@ -25,7 +25,8 @@ func Source(name string, src []byte) ([]byte, error) {
 		return nil, err
 	}
 	src = bytes.TrimPrefix(src, []byte("\uFEFF"))
-	src = bytes.ReplaceAll(bytes.ReplaceAll(src, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	src = bytes.ReplaceAll(src, []byte("\r\n"), []byte("\n"))
+	src = bytes.ReplaceAll(src, []byte("\r"), []byte("\n"))
 	before, err := script.Dialect().Parse(name, src, syntax.RetainComments)
 	if err != nil {
 		return nil, err

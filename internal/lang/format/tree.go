@@ -15,6 +15,8 @@ import (
 // sameTree reports whether two nodes differ only in layout.
 func sameTree(a, b syntax.Node) bool { return sameValue(reflect.ValueOf(a), reflect.ValueOf(b)) }
 
+// sameValue compares two parts of syntax trees. It ignores positions, parentheses and how
+// literals are spelt.
 func sameValue(a, b reflect.Value) bool {
 	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
 		return !a.IsValid() && !b.IsValid()
@@ -32,15 +34,19 @@ func sameValue(a, b reflect.Value) bool {
 	case reflect.Pointer:
 		return sameValue(a.Elem(), b.Elem())
 	case reflect.Slice:
-		same := a.Len() == b.Len()
-		for i := 0; same && i < a.Len(); i++ {
-			same = sameValue(a.Index(i), b.Index(i))
+		if a.Len() != b.Len() {
+			return false
 		}
-		return same
+		for i := range a.Len() {
+			if !sameValue(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+		return true
 	case reflect.Struct:
 		for i := range a.NumField() {
-			if field := a.Type().Field(i); field.IsExported() && field.Name != "Raw" &&
-				!sameValue(a.Field(i), b.Field(i)) {
+			field := a.Type().Field(i)
+			if field.IsExported() && field.Name != "Raw" && !sameValue(a.Field(i), b.Field(i)) {
 				return false
 			}
 		}
@@ -74,34 +80,35 @@ func comments(file *syntax.File) (texts []string) {
 	return texts
 }
 
-// disguise rewrites what Bazel's formatter lacks or mishandles: a while as a for,
-// a bytes literal or single-quoted text beyond plain ASCII as a name, and
-// indenting tabs as spaces. The replacer undoes all but the last.
+// disguise hides from Bazel's formatter what it lacks or mishandles:
+//
+//   - A while becomes a for.
+//   - A bytes literal becomes a name, and so does single-quoted text that is not plain ASCII.
+//   - Tabs in indentation become spaces.
+//
+// The replacer that it returns undoes the first two.
 func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
-	type edit struct {
-		at       syntax.Position
-		from, to string
-	}
 	text := string(src)
 	marker := "_hidden"
 	for strings.Contains(text, marker) {
 		marker += "X"
 	}
 	var edits []edit
-	inLiteral := map[int32]bool{} // the lines that begin inside one
-	undo := []string{"for " + marker + " in", "while"}
+	inLiteral := map[int32]bool{} // the lines that begin inside a literal
+	hiddenWhile := "for " + marker + " in"
+	undo := []string{hiddenWhile, "while"}
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.LoadStmt:
 			return false // no name can stand for its literals
 		case *syntax.WhileStmt:
-			edits = append(edits, edit{n.While, "while", undo[0]})
+			edits = append(edits, edit{n.While, "while", hiddenWhile})
 		case *syntax.Literal:
 			for line := range int32(strings.Count(n.Raw, "\n")) {
 				inLiteral[n.TokenPos.Line+line+1] = true
 			}
-			if n.Token == syntax.BYTES ||
-				strings.HasSuffix(n.Raw, "'") && strings.ContainsFunc(n.Raw, isEscapedOrExotic) {
+			singleQuoted := strings.HasSuffix(n.Raw, "'")
+			if n.Token == syntax.BYTES || singleQuoted && strings.ContainsFunc(n.Raw, isEscapedOrExotic) {
 				name := fmt.Sprintf("%s%d_", marker, len(undo))
 				edits = append(edits, edit{n.TokenPos, n.Raw, name})
 				undo = append(undo, name, doubleQuoted(n.Raw))
@@ -110,42 +117,53 @@ func disguise(file *syntax.File, src []byte) ([]byte, *strings.Replacer) {
 		return true
 	})
 	for i, line := range strings.Split(text, "\n") {
+		start := syntax.Position{Line: int32(i + 1), Col: 1}
 		indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-		if at := (syntax.Position{Line: int32(i + 1), Col: 1}); strings.Contains(indent, "\t") && !inLiteral[at.Line] {
-			edits = append(edits, edit{at, indent, strings.ReplaceAll(indent, "\t", "        ")})
+		if strings.Contains(indent, "\t") && !inLiteral[start.Line] {
+			edits = append(edits, edit{start, indent, strings.ReplaceAll(indent, "\t", "        ")})
 		}
 	}
+	return applyEdits(text, edits), strings.NewReplacer(undo...)
+}
+
+// An edit replaces the text from, which starts at a position, with the text to.
+type edit struct {
+	at       syntax.Position
+	from, to string
+}
+
+// applyEdits returns text with edits made, which must not overlap.
+func applyEdits(text string, edits []edit) []byte {
 	slices.SortFunc(edits, func(a, b edit) int {
 		return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Col, b.at.Col))
 	})
-
 	var out []byte
 	copied := 0
 	offset := 0
-	line := int32(1)
-	col := int32(1)
+	pos := syntax.Position{Line: 1, Col: 1} // of offset
 	for _, e := range edits {
-		for line < e.at.Line || col < e.at.Col {
+		for pos.Line < e.at.Line || pos.Col < e.at.Col {
 			r, size := utf8.DecodeRuneInString(text[offset:])
 			offset += size
-			col++
+			pos.Col++
 			if r == '\n' {
-				line++
-				col = 1
+				pos.Line++
+				pos.Col = 1
 			}
 		}
-		out = append(append(out, text[copied:offset]...), e.to...)
+		out = append(out, text[copied:offset]...)
+		out = append(out, e.to...)
 		copied = offset + len(e.from)
 	}
-	return append(out, text[copied:]...), strings.NewReplacer(undo...)
+	return append(out, text[copied:]...)
 }
 
 func isEscapedOrExotic(r rune) bool { return r == '\\' || r > '~' || r < ' ' && r != '\n' }
 
 // doubleQuoted changes a literal's quotes, if no quote stands inside it.
 func doubleQuoted(raw string) string {
-	if inside := strings.Trim(strings.TrimLeft(raw, "rb"), "'"); strings.ContainsAny(inside, `'"`) ||
-		strings.HasSuffix(inside, `\`) {
+	inside := strings.Trim(strings.TrimLeft(raw, "rb"), "'")
+	if strings.ContainsAny(inside, `'"`) || strings.HasSuffix(inside, `\`) {
 		return raw
 	}
 	return strings.ReplaceAll(raw, "'", `"`)

@@ -44,20 +44,20 @@ func isControl(r rune) bool {
 	return unicode.IsControl(r) || (r >= 0x202a && r <= 0x202e) || (r >= 0x2066 && r <= 0x2069)
 }
 
-// Cut returns the first most characters of text, and "…" if there are more.
-func Cut(text string, most int) string {
+// Cut returns text cut after limit characters, with "…" in place of the rest.
+func Cut(text string, limit int) string {
 	for at := range text {
-		most--
-		if most < 0 {
+		limit--
+		if limit < 0 {
 			return text[:at] + "…"
 		}
 	}
 	return text
 }
 
-// Line returns text as one printable line, cut after most characters.
-func Line(text string, most int) string {
-	lines := strings.Split(Cut(text, most), "\n")
+// Line returns text as one printable line, cut after limit characters.
+func Line(text string, limit int) string {
+	lines := strings.Split(Cut(text, limit), "\n")
 	for i := 1; i < len(lines); i++ {
 		lines[i] = strings.TrimLeft(lines[i], " \t")
 	}
@@ -101,6 +101,7 @@ func Paragraph(b *strings.Builder, first, rest, text string, width int) {
 	Fill(b, first, rest, " ", strings.Fields(text), width)
 }
 
+// A filler writes pieces of text, and starts a new line when one is full.
 type filler struct {
 	out            *strings.Builder
 	rest           string
@@ -118,6 +119,6 @@ func (f *filler) add(gap, text string) {
 		f.room = f.restRoom
 	}
 	f.out.WriteString(gap + text)
-	f.room = f.room - len(gap) - Width(text)
+	f.room -= len(gap) + Width(text)
 	f.begun = true
 }

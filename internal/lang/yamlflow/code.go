@@ -133,22 +133,22 @@ func dataWith(n *node, part func(*node) *code) *code {
 
 // text is data with scalars as they were written: 1.10 and true are text.
 func text(n *node) *code {
-	if n.Kind == yamlvalue.Scalar && n.Scalar != starlark.None {
+	if n.Kind == yamlvalue.Scalar && !isNull(n) {
 		return quoted(n, n.Text)
 	}
 	return dataWith(n, text)
 }
 
-// faithful is data, except that a number which would not print as it was
-// written, such as the version 3.10, is text.
-func faithful(n *node) *code {
+// dataAsWritten is data, except that a number becomes text if it would not print as it was
+// written, such as the version 3.10.
+func dataAsWritten(n *node) *code {
 	switch n.Scalar.(type) {
 	case starlark.Int, starlark.Float:
 		if value.Text(n.Scalar) != n.Text {
 			return text(n)
 		}
 	}
-	return dataWith(n, faithful)
+	return dataWith(n, dataAsWritten)
 }
 
 const (
@@ -156,6 +156,7 @@ const (
 	maxIndent = 40 // keeps the text of deep data linear in its size
 )
 
+// A printer lays out code as Starlark, and notes where each piece of it starts.
 type printer struct {
 	text      strings.Builder
 	line, col int // from 0
@@ -202,6 +203,7 @@ func (p *printer) file(heading []string, statements []*code) {
 	}
 }
 
+// expression prints a use of c, which is its name if it has one.
 func (p *printer) expression(c *code, depth int) {
 	if c.name != "" {
 		c = atom(c.at, c.name)
@@ -209,6 +211,7 @@ func (p *printer) expression(c *code, depth int) {
 	p.definition(c, depth)
 }
 
+// definition prints c itself: on one line if it fits, and otherwise one item to a line.
 func (p *printer) definition(c *code, depth int) {
 	p.mark(c)
 	brackets := [...]string{callCode: "()", listCode: "[]", dictCode: "{}"}[c.kind]
@@ -218,14 +221,16 @@ func (p *printer) definition(c *code, depth int) {
 		return
 	}
 	// A lone list or dict shares the brackets' lines with its call.
-	hugs := c.kind == callCode && len(c.items) == 1 && c.items[0].label() == "" && c.items[0].value.kind > callCode
+	hugs := c.kind == callCode && len(c.items) == 1 && c.items[0].isBareCollection()
 	p.write(brackets[:1])
 	for i, it := range c.items {
 		switch {
 		case hugs:
 			p.item(it, depth)
 		case fits:
-			p.write(strings.Repeat(", ", min(i, 1)))
+			if i > 0 {
+				p.write(", ")
+			}
 			p.item(it, depth)
 		default:
 			p.newLine(depth + 1)
@@ -260,6 +265,7 @@ func (p *printer) item(it item, depth int) {
 	p.expression(it.value, depth)
 }
 
+// label returns the "keyword = " that is printed before the item, if any.
 func (it item) label() string {
 	if it.keyword == "" || it.positional {
 		return ""
@@ -267,7 +273,8 @@ func (it item) label() string {
 	return it.keyword + " = "
 }
 
-// room returns how much of width is left after c on one line, or less than 0.
+// room returns how much of width is left after c is printed on one line. It is negative if
+// c does not fit.
 func (c *code) room(width int) int {
 	width -= len(c.text)
 	if width < 0 || strings.Contains(c.text, "\n") {
@@ -291,4 +298,9 @@ func (c *code) room(width int) int {
 		}
 	}
 	return width
+}
+
+// isBareCollection reports whether the item is a list or a dict with no keyword.
+func (it item) isBareCollection() bool {
+	return it.label() == "" && (it.value.kind == listCode || it.value.kind == dictCode)
 }

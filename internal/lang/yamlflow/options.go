@@ -30,6 +30,12 @@ func (f *fields) peek(keys ...string) (pair, bool) {
 	return pair{}, false
 }
 
+// has reports whether there is a field with one of the keys.
+func (f *fields) has(keys ...string) bool {
+	_, ok := f.peek(keys...)
+	return ok
+}
+
 // take is peek, and removes the field.
 func (f *fields) take(keys ...string) (pair, bool) {
 	found, ok := f.peek(keys...)
@@ -58,6 +64,7 @@ func (f *fields) rename(from, to string) {
 	}
 }
 
+// keyAt returns a key that is not in the file, placed at the node that it stands for.
 func keyAt(at *node, key string) *node { return &node{Line: at.Line, Col: at.Col, Text: key} }
 
 // keywords returns the parameters of a builtin that YAML can give, with their defaults.
@@ -98,8 +105,8 @@ func (t *translator) options(builtin string, f *fields) (arguments []item) {
 
 // option translates the value of a parameter.
 func (t *translator) option(key string, byDefault starlark.Value, n *node) *code {
-	if n.Scalar == starlark.None && key != "steps" && key != "step" && key != "until" && key != "condition" &&
-		key != "should_run" {
+	needsValue := slices.Contains([]string{"steps", "step", "until", "condition", "should_run"}, key)
+	if isNull(n) && !needsValue {
 		return data(n)
 	}
 	switch key {
@@ -117,7 +124,7 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		}
 		return t.guardrail(n)
 	case "variables", "over":
-		return faithful(n)
+		return dataAsWritten(n)
 	case "agent":
 		return t.agent(n)
 	case "context":
@@ -132,6 +139,7 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		return textOrSecret(n)
 	case "name", "description", "run", "cwd", "action", "expected_output", "instructions", "role", "goal", "backstory",
 		"model", "llm", "manager_llm", "output_file", "from_csv", "from_file", "message":
+		// In "Fix issue #12" or "color: #{{x}}", the # was meant as text.
 		if len(n.Remark) > 1 && strings.ContainsRune("{0123456789", rune(n.Remark[1])) {
 			return t.errorf(n, "YAML takes %q for a comment; put the text in quotes, or a space after the #", n.Remark)
 		}
@@ -144,7 +152,7 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		if n.Kind == yamlvalue.Scalar {
 			return text(n)
 		}
-		return faithful(n)
+		return dataAsWritten(n)
 	}
 	if _, isBool := byDefault.(starlark.Bool); isBool {
 		if on, ok := asBool(n); ok {
@@ -195,7 +203,8 @@ func changesNothing(builtin string, p pair) bool {
 	return false
 }
 
-// instead says what to write for a key of PraisonAI's that has no meaning here.
+// instead returns the end of the error for a key of PraisonAI's that has no meaning here:
+// what to write in its place. It returns "" for any other key.
 func instead(key string) string {
 	switch key {
 	case "topic":

@@ -15,7 +15,8 @@ import (
 	"github.com/starflow-lang/starflow/lang/diag"
 )
 
-// A mark says that the Starlark from line and col on comes from code's place in the YAML.
+// A mark ties the Starlark that starts at a line and column to the code, and so to the
+// place in the YAML, that it comes from.
 type mark struct {
 	line, col int32
 	code      *code
@@ -53,6 +54,7 @@ func (t *Translation) Parse(options *syntax.FileOptions) (*syntax.File, error) {
 	return file, nil
 }
 
+// move turns a position in the Starlark into one in the YAML.
 func (t *Translation) move(pos *syntax.Position) {
 	i, exact := slices.BinarySearchFunc(t.marks, pos, func(m mark, pos *syntax.Position) int {
 		return int(cmp.Or(m.line-pos.Line, m.col-pos.Col))
@@ -69,8 +71,11 @@ func (t *Translation) move(pos *syntax.Position) {
 // its message names, and fills in the YAML line.
 func (t *Translation) Annotate(fault *diag.Error) {
 	for _, m := range t.marks {
-		if at := m.code.at; m.code.kind == callCode && at.Line == fault.Pos.Line && at.Col == fault.Pos.Col &&
-			t.narrow(fault, m.code) {
+		isThere := m.code.at.Line == fault.Pos.Line && m.code.at.Col == fault.Pos.Col
+		if !isThere || m.code.kind != callCode {
+			continue
+		}
+		if t.narrow(fault, m.code) {
 			break
 		}
 	}
@@ -79,28 +84,38 @@ func (t *Translation) Annotate(fault *diag.Error) {
 	}
 }
 
-// culprit finds in a message the parameter and the placeholder that it blames.
-var culprit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`for parameter (\w+)|\{\{\s*([\pL\pN_-]+)|unknown (?:name|variable) ` +
-		`"([^"]+)"|variable (\S+) is used before`)
+// blamedName finds the parameter or the variable that a message is about. The
+// first group is a parameter, and each of the others is a variable.
+var blamedName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(strings.Join([]string{
+		`for parameter (\w+)`,
+		`\{\{\s*([\pL\pN_-]+)`,
+		`unknown (?:name|variable) "([^"]+)"`,
+		`variable (\S+) is used before`,
+	}, "|"))
 })
 
+// narrow moves fault to the argument of call that its message names, and reports whether it did.
 func (t *Translation) narrow(fault *diag.Error, call *code) (narrowed bool) {
 	arguments := call.items
-	for _, match := range culprit().FindAllStringSubmatch(fault.Message, 2) {
+	for _, match := range blamedName().FindAllStringSubmatch(fault.Message, 2) {
+		parameter := match[1]
+		variable := match[2] + match[3] + match[4]
 		for i, argument := range arguments {
 			if argument.source == nil {
 				continue
 			}
-			if match[1] != "" && argument.keyword == match[1] {
+			if parameter != "" && argument.keyword == parameter {
 				fault.Pos.Line = argument.source.Line
 				fault.Pos.Col = argument.source.Col
-				arguments = arguments[i : i+1]
+				arguments = arguments[i : i+1] // a variable that the message names next is in this one
 				narrowed = true
 				break
 			}
-			if name := match[2] + match[3] + match[4]; name != "" && argument.value.kind != callCode &&
-				t.findPlaceholder(fault, argument.source, name) {
+			if variable == "" || argument.value.kind == callCode {
+				continue
+			}
+			if t.findPlaceholder(fault, argument.source, variable) {
 				return true
 			}
 		}
@@ -130,8 +145,9 @@ func (t *Translation) findPlaceholder(fault *diag.Error, n *node, name string) b
 	return true
 }
 
+// placeholderAt returns the offset in text of the first placeholder of that name, or -1.
 func placeholderAt(text, name string) int {
-	for _, match := range culprit().FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range blamedName().FindAllStringSubmatchIndex(text, -1) {
 		if strings.HasPrefix(text[match[0]:], "{{") && text[match[4]:match[5]] == name {
 			return match[0]
 		}

@@ -15,7 +15,8 @@ import (
 // steps translates a list of steps, or one step that stands for such a list.
 func (t *translator) steps(n *node) *code { return list(n, t.step(n)) }
 
-// step translates a step into a sequence, which is mostly of one.
+// step translates a step. The result is a sequence, because a list or an include stands
+// for several steps.
 func (t *translator) step(n *node) (sequence []*code) {
 	switch n.Kind {
 	case yamlvalue.List:
@@ -26,8 +27,8 @@ func (t *translator) step(n *node) (sequence []*code) {
 	case yamlvalue.Map:
 		return t.mapStep(n, newFields(n))
 	}
-	if n.Scalar == starlark.None || strings.TrimSpace(n.Text) == "" ||
-		t.agents[n.Text] == nil && strings.ContainsAny(n.Text, " :") {
+	isProse := t.agents[n.Text] == nil && strings.ContainsAny(n.Text, " :")
+	if isNull(n) || strings.TrimSpace(n.Text) == "" || isProse {
 		return []*code{t.errorf(n, `want a step here: an agent's id, or a map such as "run: make" or "agent: writer"`)}
 	}
 	return []*code{t.task(n, &fields{pairs: []pair{{Key: keyAt(n, "agent"), Value: n}}})}
@@ -42,6 +43,7 @@ func (t *translator) element(n *node) []*code {
 	return sequence
 }
 
+// mapStep translates a step that is a map, by the key that tells its kind.
 func (t *translator) mapStep(n *node, f *fields) []*code {
 	// Beside loop, parallel is an option of the loop.
 	if head, ok := f.take("loop", "repeat", "if", "when", "route"); ok {
@@ -87,97 +89,114 @@ func (t *translator) task(n *node, f *fields) *code {
 
 func isBody(p pair) bool {
 	return slices.Contains([]string{"run", "agent", "action", "description"}, p.Key.Text) &&
-		p.Value.Scalar != starlark.None
+		!isNull(p.Value)
 }
 
 // pattern translates a step whose head is a pattern's key. The pattern's
 // options may stand inside that key or beside it, and so may its steps.
 func (t *translator) pattern(head pair, beside *fields) *code {
-	builtin := head.Key.Text
-	main := "steps"
-	body := "steps"
-	switch builtin {
-	case "loop":
-		main = "over"
-	case "repeat":
-		main = "until"
-	case "route":
-		main = "routes"
-	case "if", "when":
-		builtin = "when"
-		main = "condition"
-		body = "then_steps"
-	}
-	if _, inline := beside.peek(main, "max_iterations", "from_csv", "from_file"); head.Value.Scalar == starlark.None &&
-		!inline {
+	form := formOf(head.Key.Text)
+	if !beside.has(form.subject, "max_iterations", "from_csv", "from_file") && isNull(head.Value) {
 		return t.errorf(head.Key, "%s is empty; indent what belongs to it further", head.Key.Text)
 	}
 	own := newFields(head.Value)
-	if head.Value.Kind != yamlvalue.Map && head.Value.Scalar != starlark.None || builtin == "route" {
-		own.pairs = []pair{{Key: keyAt(head.Key, main), Value: head.Value}}
+	isShorthand := head.Value.Kind != yamlvalue.Map && !isNull(head.Value) // as in "loop: items"
+	if isShorthand || form.builtin == "route" {
+		own.pairs = []pair{{Key: keyAt(head.Key, form.subject), Value: head.Value}}
 	}
-	if builtin == "repeat" && head.Value.Scalar != nil && head.Value.Scalar.Type() == "int" {
+	if _, isCount := head.Value.Scalar.(starlark.Int); isCount && form.builtin == "repeat" {
 		own.rename("until", "max_iterations")
 	}
-	other, nested := beside.peek("loop", "repeat", "if", "when", "route")
-	if !nested {
-		other, nested = beside.peek("parallel")
-		nested = nested && builtin != "loop"
-	}
-	if nested {
+	if other, ok := secondPattern(form, beside); ok {
 		return t.errorf(other.Key,
 			"a step has one pattern, and this has %s and %s; put one under the steps of the other",
 			head.Key.Text, other.Key.Text)
 	}
-	if _, inline := beside.peek("agent", "action", "run", "include"); inline && builtin != "route" &&
-		builtin != "parallel" {
-		// The step is the pattern's body, and keeps the options that a task has.
-		_, includes := beside.peek("include")
-		ofTask := beside.split(func(key string) bool {
-			ofPattern := t.keywords(builtin).Has(key) || key == "then" || key == "else"
-			return !ofPattern ||
-				!includes && t.keywords("task").Has(key) && (key != "output_variable" || builtin != "loop")
-		})
-		at := ofTask[0].Key
-		own.pairs = append(own.pairs, pair{
-			Key:   keyAt(at, body),
-			Value: &node{Kind: yamlvalue.Map, Line: at.Line, Col: at.Col, Pairs: ofTask},
-		})
+	if beside.has("agent", "action", "run", "include") && form.builtin != "route" && form.builtin != "parallel" {
+		own.pairs = append(own.pairs, t.takeInlineBody(form, beside))
 	}
 	own.pairs = append(own.pairs, beside.pairs...)
 	own.known = beside.known
 	own.rename("step", "steps")
-	if builtin == "when" {
-		own.rename("steps", body)
-		own.rename("then", body)
+	if form.builtin == "when" {
+		own.rename("steps", form.body)
+		own.rename("then", form.body)
 		own.rename("else", "else_steps")
-		if _, ok := own.peek(body); !ok && len(own.pairs) == 1 {
+		if !own.has(form.body) && len(own.pairs) == 1 {
 			return t.errorf(head.Key, "%s has no steps: list them under then", head.Key.Text)
 		}
 	}
-	return call(head.Key, builtin, t.arrange(builtin, main, body, own)...)
+	return call(head.Key, form.builtin, t.arrange(form, own)...)
+}
+
+// A patternForm says which call a pattern's key stands for.
+type patternForm struct {
+	builtin string
+	subject string // the parameter that takes the key's own value
+	body    string // the parameter that takes the steps
+}
+
+func formOf(key string) patternForm {
+	switch key {
+	case "loop":
+		return patternForm{"loop", "over", "steps"}
+	case "repeat":
+		return patternForm{"repeat", "until", "steps"}
+	case "route":
+		return patternForm{"route", "routes", "steps"}
+	case "if", "when":
+		return patternForm{"when", "condition", "then_steps"}
+	}
+	return patternForm{"parallel", "steps", "steps"}
+}
+
+// secondPattern finds the key of another pattern beside one of the given form.
+func secondPattern(form patternForm, beside *fields) (pair, bool) {
+	if other, ok := beside.peek("loop", "repeat", "if", "when", "route"); ok {
+		return other, true
+	}
+	other, ok := beside.peek("parallel")
+	return other, ok && form.builtin != "loop" // there it is an option
+}
+
+// takeInlineBody removes the keys beside a pattern that make up a step of their
+// own, and returns them as the pattern's body. An option that both a task and the
+// pattern have goes to the task, except for a loop's output_variable.
+func (t *translator) takeInlineBody(form patternForm, beside *fields) pair {
+	isTask := !beside.has("include")
+	pairs := beside.split(func(key string) bool {
+		ofPattern := t.keywords(form.builtin).Has(key) || key == "then" || key == "else"
+		if !ofPattern {
+			return true
+		}
+		if key == "output_variable" && form.builtin == "loop" {
+			return false
+		}
+		return isTask && t.keywords("task").Has(key)
+	})
+	at := pairs[0].Key
+	step := &node{Kind: yamlvalue.Map, Line: at.Line, Col: at.Col, Pairs: pairs}
+	return pair{Key: keyAt(at, form.body), Value: step}
 }
 
 // arrange translates a pattern's fields, and orders them as people write them.
-func (t *translator) arrange(builtin, main, body string, f *fields) []item {
-	branches, isParallel := f.peek("steps")
-	isParallel = isParallel && builtin == "parallel"
-	if isParallel {
+func (t *translator) arrange(form patternForm, f *fields) []item {
+	branches, hasSteps := f.peek("steps")
+	if hasSteps && form.builtin == "parallel" {
 		f.take("steps")
-	}
-	arguments := t.options(builtin, f)
-	if isParallel {
+		arguments := t.options(form.builtin, f)
 		if again, twice := f.peek("steps"); twice {
 			t.errorf(again.Key, "steps is given twice: also at line %d", branches.Key.Line)
 		}
 		return append([]item{{value: each(branches.Value, t.branch)}}, arguments...)
 	}
-	leading := []string{main, body}
-	if _, twoWays := f.peek("else_steps"); twoWays {
-		leading = leading[:1]
-	}
-	if builtin == "loop" || builtin == "repeat" {
+	arguments := t.options(form.builtin, f)
+	if form.builtin == "loop" || form.builtin == "repeat" {
 		return arguments
+	}
+	leading := []string{form.subject, form.body}
+	if f.has("else_steps") { // then_steps keeps its keyword, to match
+		leading = leading[:1]
 	}
 	// A leading argument needs no keyword as long as none before it is missing.
 	for position, keyword := range leading {
@@ -187,7 +206,8 @@ func (t *translator) arrange(builtin, main, body string, f *fields) []item {
 		}
 		argument := arguments[at]
 		argument.positional = true
-		arguments = slices.Insert(slices.Delete(arguments, at, at+1), position, argument)
+		arguments = slices.Delete(arguments, at, at+1)
+		arguments = slices.Insert(arguments, position, argument)
 	}
 	return arguments
 }
@@ -210,7 +230,8 @@ func (t *translator) routes(n *node) *code {
 	return routes
 }
 
-// condition refuses words without a placeholder, which are text and no variables.
+// condition translates a condition. It refuses words with no placeholder, since they are
+// text and not variables.
 func (t *translator) condition(n *node) *code {
 	_, isSwitch := asBool(n)
 	if t.want(n, yamlvalue.Scalar, "a condition") && !isSwitch && !strings.Contains(n.Text, "{{") &&
@@ -222,9 +243,10 @@ func (t *translator) condition(n *node) *code {
 	return text(n)
 }
 
-// until reads plain words as a route's key, and anything else as a condition.
+// until translates the until of a repeat. Plain words are looked for in the output, as a
+// route's key is, and anything else is a condition.
 func (t *translator) until(n *node) *code {
-	if n.Kind != yamlvalue.Scalar || n.Scalar == starlark.None || strings.ContainsAny(n.Text, "{}<>=") ||
+	if n.Kind != yamlvalue.Scalar || isNull(n) || strings.ContainsAny(n.Text, "{}<>=") ||
 		strings.TrimSpace(n.Text) == "" {
 		return t.condition(n)
 	}
@@ -258,31 +280,30 @@ func (t *translator) include(head pair, beside *fields) (sequence []*code) {
 	}
 	if input, ok := beside.take("input"); ok && t.want(input.Value, yamlvalue.Scalar, "a template") {
 		render := atom(input.Value, "lambda ctx: ctx.render("+syntax.Quote(input.Value.Text, false)+")")
-		sequence = append(sequence, call(input.Key, "task", item{value: render}, item{
-			keyword: "name",
-			value:   quoted(input.Key, "include_input"),
-		}))
+		taskName := item{keyword: "name", value: quoted(input.Key, "include_input")}
+		sequence = append(sequence, call(input.Key, "task", item{value: render}, taskName))
 	}
 	name, named := beside.take("name")
-	t.options("include", beside)
+	t.options("include", beside) // reports each key that is left
 	if !t.want(file, yamlvalue.Scalar, "the path of a workflow file") {
 		return nil
 	}
-	source := t.withExtension(file.Text)
-	if t.included[source] == "" {
-		t.included[source] = t.global(strings.TrimSuffix(path.Base(source), path.Ext(source)))
-		t.loads = append(t.loads, call(file, "load", item{value: quoted(file, source)}, item{
-			keyword: t.included[source],
-			value:   quoted(file, "main"),
-		}))
-	}
-	step := atom(file, t.included[source])
+	step := t.load(file)
 	if named {
-		step = call(head.Key, "workflow", item{value: list(file, []*code{step})}, item{
-			keyword: "name",
-			value:   text(name.Value),
-			source:  name.Value,
-		})
+		steps := item{value: list(file, []*code{step})}
+		step = call(head.Key, "workflow", steps, item{keyword: "name", value: text(name.Value), source: name.Value})
 	}
 	return append(sequence, step)
+}
+
+// load returns the global that holds the main workflow of a file, which is loaded once.
+func (t *translator) load(file *node) *code {
+	source := t.withExtension(file.Text)
+	if t.included[source] == "" {
+		global := t.global(strings.TrimSuffix(path.Base(source), path.Ext(source)))
+		t.included[source] = global
+		binding := item{keyword: global, value: quoted(file, "main")}
+		t.loads = append(t.loads, call(file, "load", item{value: quoted(file, source)}, binding))
+	}
+	return atom(file, t.included[source])
 }

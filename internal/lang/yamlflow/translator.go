@@ -17,6 +17,7 @@ import (
 // maxFaults is how many faults one file reports.
 const maxFaults = 50
 
+// A translator turns the nodes of one YAML file into code.
 type translator struct {
 	name        string
 	predeclared starlark.StringDict
@@ -27,24 +28,26 @@ type translator struct {
 	heading    []string // the comment that opens the file
 	statements []*code
 	loads      []*code
-	shared     []*code // what may need a name, each after those that it uses
-	globals    map[string]int
+	shared     []*code        // the code that may need a global, each after what it uses
+	globals    map[string]int // how often each name has been asked for
 	agents     map[string]*code
-	agentIDs   []string           // those that the file defines
+	agentIDs   []string           // of the agents that the file defines
 	tasks      map[string][]*code // by name
 	limits     map[*node]*code
-	included   map[string]string // file → global
+	included   map[string]string // the global of each included file
 }
 
 func newTranslator(name string, predeclared starlark.StringDict, exists func(string) bool) *translator {
 	return &translator{
-		name: name, predeclared: predeclared, exists: exists, parameters: map[string]starlark.StringDict{},
-		globals: map[string]int{
-			"main": 1,
-			"ctx":  1,
-		},
-		agents: map[string]*code{}, tasks: map[string][]*code{}, limits: map[*node]*code{},
-		included: map[string]string{},
+		name:        name,
+		predeclared: predeclared,
+		exists:      exists,
+		parameters:  map[string]starlark.StringDict{},
+		globals:     map[string]int{"main": 1, "ctx": 1},
+		agents:      map[string]*code{},
+		tasks:       map[string][]*code{},
+		limits:      map[*node]*code{},
+		included:    map[string]string{},
 	}
 }
 
@@ -61,20 +64,22 @@ func (t *translator) errorf(at *node, format string, args ...any) *code {
 
 // want reports whether n is of the kind, and records a fault if it is not.
 func (t *translator) want(n *node, kind yamlvalue.Kind, what string) bool {
-	if n.Kind == kind && n.Scalar != starlark.None {
+	switch {
+	case isNull(n):
+		t.errorf(n, "got nothing, want %s", what)
+	case n.Kind == kind:
 		return true
+	case n.Kind == yamlvalue.List:
+		t.errorf(n, "got a list, want %s", what)
+	case n.Kind == yamlvalue.Map:
+		t.errorf(n, "got a map, want %s", what)
+	default:
+		t.errorf(n, "got %.40q, want %s", n.Text, what)
 	}
-	got := [...]string{
-		yamlvalue.Scalar: fmt.Sprintf("%.40q", n.Text),
-		yamlvalue.List:   "a list",
-		yamlvalue.Map:    "a map",
-	}[n.Kind]
-	if n.Scalar == starlark.None {
-		got = "nothing"
-	}
-	t.errorf(n, "got %s, want %s", got, what)
 	return false
 }
+
+func isNull(n *node) bool { return n.Scalar == starlark.None }
 
 // global returns an unused Starlark name that resembles id.
 func (t *translator) global(id string) string {
@@ -106,39 +111,48 @@ func isIdentifier(name string) bool {
 	return ok && ident.Name == name
 }
 
+// file translates the whole document into statements.
 func (t *translator) file(root *node) {
 	if !t.want(root, yamlvalue.Map, "a workflow: a map with steps") {
 		return
 	}
 	t.heading = commentOn(root)
 	top := newFields(root)
-	if inner, ok := top.take("workflow"); ok && inner.Value.Scalar != starlark.None &&
-		t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
-		top.pairs = append(top.pairs, inner.Value.Pairs...)
-	}
-	for agents, ok := top.take("agents"); ok; agents, ok = top.take("agents") {
-		if agents.Value.Scalar != starlark.None && t.want(agents.Value, yamlvalue.Map, "a map from ids to agents") {
-			for _, p := range agents.Value.Pairs {
-				t.defineAgent(p)
-			}
+	if inner, ok := top.take("workflow"); ok && !isNull(inner.Value) {
+		if t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
+			top.pairs = append(top.pairs, inner.Value.Pairs...)
 		}
 	}
-	if _, ok := top.peek("steps"); !ok && !slices.ContainsFunc(top.pairs, func(p pair) bool {
-		return diag.DidYouMean(p.Key.Text, []string{"steps"}) != ""
-	}) {
+	for top.has("agents") { // at the top, and again under workflow
+		agents, _ := top.take("agents")
+		t.defineAgents(agents.Value)
+	}
+	misspellsSteps := func(p pair) bool { return diag.Closest(p.Key.Text, []string{"steps"}) != "" }
+	if !top.has("steps") && !slices.ContainsFunc(top.pairs, misspellsSteps) {
 		t.errorf(root, "the workflow has no steps")
 	}
 	top.rename("default_llm", "model")
-	if process, ok := top.peek("process"); ok && process.Value.Text == "workflow" { // PraisonAI's word for "run the steps"
+	// "process: workflow" is PraisonAI's way to say that the steps are to be run.
+	if process, ok := top.peek("process"); ok && process.Value.Text == "workflow" {
 		top.take("process")
 	}
 	main := call(root, "workflow", t.options("workflow", top)...)
 	main.name = "main"
-	t.statements = slices.Concat(t.loads, slices.DeleteFunc(t.shared, func(c *code) bool {
-		return c.name == "" && c.text == "task"
-	}), []*code{main})
+	// A task that nothing refers to needs no global, and is written where it runs.
+	globals := slices.DeleteFunc(t.shared, func(c *code) bool { return c.name == "" && c.text == "task" })
+	t.statements = slices.Concat(t.loads, globals, []*code{main})
 }
 
+func (t *translator) defineAgents(n *node) {
+	if isNull(n) || !t.want(n, yamlvalue.Map, "a map from ids to agents") {
+		return
+	}
+	for _, p := range n.Pairs {
+		t.defineAgent(p)
+	}
+}
+
+// defineAgent translates one entry under agents.
 func (t *translator) defineAgent(p pair) {
 	id := p.Key.Text
 	settings := newFields(p.Value)
@@ -146,21 +160,23 @@ func (t *translator) defineAgent(p pair) {
 		t.errorf(p.Key, "the agent %q is defined twice", id)
 	}
 	arguments := []item{{keyword: "name", positional: true, value: quoted(p.Key, id), source: p.Key}}
-	if name, ok := settings.take("name"); ok && name.Value.Scalar != starlark.None {
+	if name, ok := settings.take("name"); ok && !isNull(name.Value) {
 		arguments[0].value = text(name.Value)
 		arguments[0].source = name.Value
 	}
-	if p.Value.Scalar != starlark.None {
+	if !isNull(p.Value) {
 		t.want(p.Value, yamlvalue.Map, "a map of the agent's settings, such as instructions")
 	}
 	agent := call(p.Key, "agent", append(arguments, t.options("agent", settings)...)...)
 	agent.name = t.global(id)
 	agent.comment = commentOn(p.Key)
-	t.agents[id], t.agentIDs, t.shared = agent, append(t.agentIDs, id), append(t.shared, agent)
+	t.agents[id] = agent
+	t.agentIDs = append(t.agentIDs, id)
+	t.shared = append(t.shared, agent)
 }
 
-// agent returns the agent that n names. One that the file does not define is
-// made with default instructions, and warned of.
+// agent returns the agent that n names. If the file does not define it, it is made with
+// default instructions, and the script logs a warning.
 func (t *translator) agent(n *node) *code {
 	if !t.want(n, yamlvalue.Scalar, "the id of an agent") {
 		return atom(n, "None")
@@ -168,13 +184,11 @@ func (t *translator) agent(n *node) *code {
 	if t.agents[n.Text] == nil {
 		warning := fmt.Sprintf("%s:%d: the agent %q is not defined%s; it gets default instructions",
 			t.name, n.Line, n.Text, t.suggest(n.Text, t.agentIDs))
-		agent := call(n, "agent", item{value: text(n)}, item{
-			keyword: "instructions",
-			value:   quoted(n, "You are a helpful assistant."),
-		})
+		instructions := item{keyword: "instructions", value: quoted(n, "You are a helpful assistant.")}
+		agent := call(n, "agent", item{value: text(n)}, instructions)
 		agent.name = t.global(n.Text)
-		t.agents[n.Text], t.shared = agent, append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}),
-			agent)
+		t.agents[n.Text] = agent
+		t.shared = append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}), agent)
 	}
 	return t.agents[n.Text]
 }
@@ -214,7 +228,8 @@ func (t *translator) rateLimit(n *node) *code {
 			limit.items = t.options("rate_limit", newFields(n))
 		}
 		limit.name = t.global("limit")
-		t.limits[n], t.shared = limit, append(t.shared, limit)
+		t.limits[n] = limit
+		t.shared = append(t.shared, limit)
 	}
 	return t.limits[n]
 }

@@ -33,8 +33,9 @@ type Translation struct {
 	marks []mark
 }
 
-// Translate translates the YAML file name for a script that sees predeclared.
-// exists reports whether a load in it would find a path. Its error is a [diag.List].
+// Translate translates the YAML file of the given name, for a script that sees
+// predeclared. The function exists reports whether a load in that file would find a path.
+// The error is a [diag.List].
 func Translate(
 	name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool,
 ) (*Translation, error) {

@@ -14,29 +14,22 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// What aliases repeat is weighed as its text plus nodeWeight for each value.
+// A few aliases can stand for a vast value, so the weight of what they repeat is
+// bounded. A value weighs the length of its text plus nodeWeight.
 const (
 	nodeWeight  = 64
 	maxRepeated = 64 << 20
 )
 
+// A reader turns the YAML library's nodes into Nodes.
 type reader struct {
-	anchored map[*yaml.Node]*Node // nil while the node is being read
-	repeated int
+	anchored map[*yaml.Node]*Node // the nodes with an anchor that have been read to their end
+	repeated int                  // the weight of all that aliases have repeated
 }
 
 func (r *reader) read(source *yaml.Node, depth int) (n *Node, err error) {
 	if source.Kind == yaml.AliasNode {
-		n = r.anchored[source.Alias]
-		if n == nil {
-			return nil, errorAt(source, "the alias *%s lies inside what it names", source.Value)
-		}
-		r.repeated += n.weight
-		if r.repeated > maxRepeated {
-			return nil, errorAt(source, "aliases may repeat %d values or %d MiB in all",
-				maxRepeated/nodeWeight, maxRepeated>>20)
-		}
-		return n, checkDepth(source, depth+n.height)
+		return r.readAlias(source, depth)
 	}
 	n = &Node{
 		Line:    source.Line,
@@ -57,6 +50,19 @@ func (r *reader) read(source *yaml.Node, depth int) (n *Node, err error) {
 		r.anchored[source] = n
 	}
 	return n, err
+}
+
+func (r *reader) readAlias(alias *yaml.Node, depth int) (*Node, error) {
+	n := r.anchored[alias.Alias]
+	if n == nil {
+		return nil, errorAt(alias, "the alias *%s lies inside what it names", alias.Value)
+	}
+	r.repeated += n.weight
+	if r.repeated > maxRepeated {
+		return nil, errorAt(alias, "aliases may repeat %d values or %d MiB in all",
+			maxRepeated/nodeWeight, maxRepeated>>20)
+	}
+	return n, checkDepth(alias, depth+n.height)
 }
 
 func checkDepth(at *yaml.Node, depth int) error {
@@ -80,7 +86,9 @@ func (r *reader) readContainer(n *Node, source *yaml.Node, depth int) error {
 		if err != nil {
 			return err
 		}
-		parts[i], n.weight, n.height = part, n.weight+part.weight, max(n.height, part.height+1)
+		parts[i] = part
+		n.weight += part.weight
+		n.height = max(n.height, part.height+1)
 	}
 	if source.Kind == yaml.SequenceNode {
 		n.Kind = List
@@ -94,23 +102,12 @@ func (r *reader) readContainer(n *Node, source *yaml.Node, depth int) error {
 // pairUp makes the pairs of a map from its keys and values in turn. A map's own
 // keys win over merged ones, and earlier merged maps over later ones.
 func (n *Node) pairUp(sources []*yaml.Node, parts []*Node) error {
-	isMerge := func(i int) bool { return sources[i].Value == "<<" && sources[i].Style == 0 }
-	taken := make(map[any]*Node, len(parts)/2)
-	for i := 0; i < len(parts); i += 2 {
-		switch key := parts[i]; {
-		case key.Kind == Map:
-			return errorAt(sources[i], "a key cannot be a map; %s", quoteBraces)
-		case key.Kind == List:
-			return errorAt(sources[i], "a key cannot be a list")
-		case isMerge(i):
-		case taken[identity(key)] != nil:
-			return errorAt(sources[i], "duplicate key %q, first given at line %d", key.Text, taken[identity(key)].Line)
-		default:
-			taken[identity(key)] = key
-		}
+	taken, err := ownKeys(sources, parts)
+	if err != nil {
+		return err
 	}
 	for i := 0; i < len(parts); i += 2 {
-		if !isMerge(i) {
+		if !isMergeKey(sources[i]) {
 			n.Pairs = append(n.Pairs, Pair{parts[i], parts[i+1]})
 			continue
 		}
@@ -122,19 +119,47 @@ func (n *Node) pairUp(sources []*yaml.Node, parts []*Node) error {
 			if other.Kind != Map {
 				return errorAt(sources[i+1], "<< takes a map or a list of maps")
 			}
-			for _, pair := range other.Pairs {
-				if taken[identity(pair.Key)] == nil {
-					taken[identity(pair.Key)] = pair.Key
-					n.Pairs = append(n.Pairs, pair)
-				}
-			}
+			n.merge(other, taken)
 		}
 	}
 	return nil
 }
 
-// identity is the same for keys that a dict takes as one, such as 1 and 1.0.
-func identity(key *Node) any {
+func isMergeKey(key *yaml.Node) bool { return key.Value == "<<" && key.Style == 0 }
+
+// ownKeys checks the keys that a map gives itself, and returns them by [keyIdentity].
+func ownKeys(sources []*yaml.Node, parts []*Node) (map[any]*Node, error) {
+	keys := make(map[any]*Node, len(parts)/2)
+	for i := 0; i < len(parts); i += 2 {
+		key := parts[i]
+		switch {
+		case key.Kind == Map:
+			return nil, errorAt(sources[i], "a key cannot be a map; %s", quoteBraces)
+		case key.Kind == List:
+			return nil, errorAt(sources[i], "a key cannot be a list")
+		case isMergeKey(sources[i]):
+			continue
+		}
+		if first := keys[keyIdentity(key)]; first != nil {
+			return nil, errorAt(sources[i], "duplicate key %q, first given at line %d", key.Text, first.Line)
+		}
+		keys[keyIdentity(key)] = key
+	}
+	return keys, nil
+}
+
+// merge adds the pairs of other whose keys are not taken yet.
+func (n *Node) merge(other *Node, taken map[any]*Node) {
+	for _, pair := range other.Pairs {
+		if taken[keyIdentity(pair.Key)] == nil {
+			taken[keyIdentity(pair.Key)] = pair.Key
+			n.Pairs = append(n.Pairs, pair)
+		}
+	}
+}
+
+// keyIdentity is the same for keys that a dict takes as one, such as 1 and 1.0.
+func keyIdentity(key *Node) any {
 	switch key.Scalar.(type) {
 	case starlark.Int, starlark.Float:
 		if n, err := starlark.NumberToInt(key.Scalar); err == nil {
@@ -147,6 +172,7 @@ func identity(key *Node) any {
 	return key.Scalar
 }
 
+// scalar reads a scalar, by its tag if it has one.
 func scalar(source *yaml.Node) (starlark.Value, error) {
 	text := source.Value
 	if source.Tag == "!" { // YAML would drop it, and so reverse a command

@@ -46,7 +46,8 @@ type Node struct {
 	Items     []*Node
 	Pairs     []Pair // whose keys are distinct scalars
 
-	weight, height int
+	weight int // see nodeWeight
+	height int // how many levels of lists and maps it has
 }
 
 // Pair is one entry of a map.
@@ -87,9 +88,11 @@ func Read(text string) (*Node, error) {
 	root := &Node{Line: 1, Col: 1, Scalar: starlark.None}
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return root, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, syntaxError(err, text)
 		}
 		if len(document.Content) == 0 {
@@ -100,7 +103,7 @@ func Read(text string) (*Node, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case next.Scalar == starlark.None:
+		case next.Scalar == starlark.None: // an empty document does not count
 		case root.Scalar != starlark.None:
 			return nil, errorAt(&document, "a second document starts here; only one is allowed")
 		default:
@@ -116,6 +119,7 @@ func errorAt(n *yaml.Node, format string, args ...any) error {
 
 const quoteBraces = `text that starts with {{ must be in quotes`
 
+// syntaxError places an error of the YAML library in text, and adds its likely cause.
 func syntaxError(err error, text string) error {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -148,12 +152,13 @@ func syntaxError(err error, text string) error {
 	return &Error{max(at.Line, 1), max(at.Column, 1), message}
 }
 
-// hardSpaceLine returns the number of a line, that given or the one before, with
-// a no-break space after a colon or before its first word. It returns 0 for neither.
+// hardSpaceLine looks for a no-break space after a colon or before a line's first word. It
+// looks in the line before the given one, and in that line itself. It returns the number
+// of the line that has one, or 0.
 func hardSpaceLine(text string, number int) int {
 	for _, number := range []int{number - 1, number} {
-		if line := lineOf(text, number); strings.Contains(line, ":\u00a0") ||
-			strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
+		line := lineOf(text, number)
+		if strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
 			return number
 		}
 	}

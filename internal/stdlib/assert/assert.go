@@ -37,7 +37,7 @@ func Module() *script.Module {
 	)
 }
 
-// failed returns the error of a check. Details alternate labels and texts.
+// failed returns the error of a check. The details are pairs of a label and a text.
 func failed(headline string, details ...string) error {
 	width := 0
 	for i := 0; i < len(details); i += 2 {
@@ -76,8 +76,8 @@ func ne(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if same, err := equal(got, other); !same || err != nil {
 		return starlark.None, err
 	}
-	return nil, failed(headline("assert.ne", args, "the values are equal"), "got", show(t, got), "other",
-		show(t, other))
+	return nil, failed(headline("assert.ne", args, "the values are equal"),
+		"got", show(t, got), "other", show(t, other))
 }
 
 func isTrue(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -130,12 +130,14 @@ func fails(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return starlark.String(message), nil
 }
 
+// needsArguments reports whether def has a parameter with no default.
 func needsArguments(def *starlark.Function) bool {
 	named := def.NumParams()
-	for _, gathers := range []bool{def.HasVarargs(), def.HasKwargs()} {
-		if gathers {
-			named--
-		}
+	if def.HasVarargs() {
+		named--
+	}
+	if def.HasKwargs() {
+		named--
 	}
 	for i := range named {
 		if def.ParamDefault(i) == nil {

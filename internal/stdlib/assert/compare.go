@@ -12,11 +12,11 @@ import (
 
 // equal is ==, for data of any depth that a step may give.
 func equal(a, b starlark.Value) (bool, error) {
-	const deepest = 1001
-	return starlark.EqualDepth(a, b, deepest)
+	return starlark.EqualDepth(a, b, value.MaxDepth+1)
 }
 
-// show returns v as a script would spell it: masked, and only then cut short.
+// show returns v as a script would spell it. It masks the text before it cuts it short,
+// since a part of a secret would not be found.
 func show(t *script.Thread, v starlark.Value) string {
 	const longest = 1000
 	if err := value.CheckExtent(v, t.Instance().Limits().ValueSize); err != nil {
@@ -34,7 +34,7 @@ func show(t *script.Thread, v starlark.Value) string {
 // is plain to see.
 func firstDifference(t *script.Thread, got, want starlark.Value) string {
 	place := ""
-	const deepest = 20 // and a value that holds itself has no end
+	const deepest = 20 // a value that holds itself would go on for ever
 	for range deepest {
 		step, a, b := differingPart(got, want)
 		if step == "" {
@@ -113,6 +113,7 @@ func entry(dict *starlark.Dict, key starlark.Value) starlark.Value {
 	return nil
 }
 
+// textDifference shows two texts from the first character at which they differ.
 func textDifference(got, want []rune) string {
 	const reach = 20
 	at := 0

@@ -45,6 +45,7 @@ func Module() *script.Module {
 	)
 }
 
+// delimiter returns the delimiter that a call names, or its default.
 func delimiter(args *script.Args) string {
 	d := args.String("delimiter")
 	if args.Has("delimiter") && (utf8.RuneCountInString(d) != 1 || strings.ContainsAny(d, "\"\r\n")) {
@@ -73,14 +74,17 @@ func read(t *script.Thread, args *script.Args) (rows starlark.Value, err error) 
 		return nil, err
 	}
 	effect.Of(t).WillRead(stream.Path)
-	t.Blocking(func() {
-		cursor, failed := stream.Open(t.Context())
-		if err = failed; err == nil {
-			defer cursor.Close()
-			rows, err = collect(t, cursor.Next)
-		}
-	})
+	t.Blocking(func() { rows, err = readStream(t, stream) })
 	return rows, err
+}
+
+func readStream(t *script.Thread, stream *textfile.Stream) (starlark.Value, error) {
+	cursor, err := stream.Open(t.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer cursor.Close()
+	return collect(t, cursor.Next)
 }
 
 // textName stands for the file's name in the errors of csv.decode.
@@ -114,8 +118,9 @@ func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 func collect(t *script.Thread, next textfile.Items) (starlark.Value, error) {
 	var rows []starlark.Value
 	size := 0
-	same := func(v starlark.Value) starlark.Value {
-		size += len(v.(starlark.String)) + 16
+	measure := func(v starlark.Value) starlark.Value {
+		const elementSize = 16
+		size += len(v.(starlark.String)) + elementSize
 		return v
 	}
 	for t.Context().Err() == nil {
@@ -123,7 +128,7 @@ func collect(t *script.Thread, next textfile.Items) (starlark.Value, error) {
 		if row == nil {
 			return starlark.NewList(rows), err
 		}
-		rows = append(rows, value.MapParts(row, same, same))
+		rows = append(rows, value.MapParts(row, measure, measure))
 		if err := value.CheckSize(size, t.Instance().Limits().ValueSize); err != nil {
 			return nil, fmt.Errorf("%w; csv.rows reads a file of any size", err)
 		}

@@ -12,8 +12,8 @@ import (
 // delimiters are those that are recognised without being named.
 const delimiters = ",;\t|"
 
-// sample returns the records in the lines that s has read ahead, up to the
-// first fault, as they are with the given delimiter.
+// sample returns the records in the lines that s has read ahead, as the given delimiter
+// cuts them. It stops at the first fault, and leaves s as it was.
 func (s splitter) sample(delimiter string) (records []record) {
 	s.delimiter = delimiter
 	s.more = nil
@@ -34,6 +34,7 @@ type fit struct {
 	uneven    bool // whether any record has another number
 }
 
+// compare is positive if f is the better fit, and negative if g is.
 func (f fit) compare(g fit) int {
 	if f.uneven && !g.uneven {
 		return -1
@@ -44,29 +45,15 @@ func (f fit) compare(g fit) int {
 	return cmp.Or(cmp.Compare(f.agreeing, g.agreeing), cmp.Compare(f.width, g.width))
 }
 
-// findDelimiter returns the delimiter that cuts the most records into the same
-// number of cells. One that cuts neither the first record nor most of them is
-// only text.
+// findDelimiter returns the delimiter that cuts the most records into the same number of cells.
 func (s *splitter) findDelimiter() (string, error) {
 	best := fit{delimiter: ",", uneven: true}
-	rival := fit{}
+	var rival fit
 	for delimiter := range strings.SplitSeq(delimiters, "") {
-		records := s.sample(delimiter)
-		f := fit{delimiter: delimiter}
-		counts := map[int]int{}
-		for _, r := range records {
-			if width := len(r.cells); width > 1 {
-				counts[width]++
-				if g := (fit{delimiter: delimiter, width: width, agreeing: counts[width]}); g.compare(f) > 0 {
-					f = g
-				}
-			}
-		}
-		if f.width == 0 ||
-			len(records[0].cells) == 1 && (delimiter != "," && f.agreeing < 2 || f.agreeing*2 <= len(records)) {
+		f, ok := fitOf(delimiter, s.sample(delimiter))
+		if !ok {
 			continue
 		}
-		f.uneven = f.agreeing < len(records)
 		if order := f.compare(best); order > 0 {
 			best = f
 		} else if order == 0 {
@@ -78,6 +65,31 @@ func (s *splitter) findDelimiter() (string, error) {
 			best.delimiter, rival.delimiter, withOption(s.name, "delimiter", rival.delimiter))
 	}
 	return best.delimiter, nil
+}
+
+// fitOf judges the records that a delimiter has cut. It reports false if the
+// delimiter is only text, because it cuts neither the first record nor most of them.
+func fitOf(delimiter string, records []record) (fit, bool) {
+	f := fit{delimiter: delimiter}
+	counts := map[int]int{} // of records, by their width
+	for _, r := range records {
+		width := len(r.cells)
+		if width < 2 {
+			continue
+		}
+		counts[width]++
+		candidate := fit{delimiter: delimiter, width: width, agreeing: counts[width]}
+		if candidate.compare(f) > 0 {
+			f = candidate
+		}
+	}
+	if f.width == 0 {
+		return f, false
+	}
+	f.uneven = f.agreeing < len(records)
+	cutsFirst := len(records[0].cells) > 1
+	cutsMost := f.agreeing*2 > len(records)
+	return f, cutsFirst || cutsMost
 }
 
 // findHeader returns the index of the header among the first records of a
@@ -95,8 +107,8 @@ func findHeader(name string, records []record) (int, error) {
 		return 0, nil // one column, after the unnamed index that pandas and R write
 	}
 	setApart := len(first.cells) == len(header.cells) && header.line > records[at-1].line+1
-	if namesColumns(header, rows) &&
-		(setApart || strings.HasPrefix(first.cells[0], "# ") || headsNumbers(header, rows)) {
+	isComment := strings.HasPrefix(first.cells[0], "# ")
+	if namesColumns(header, rows) && (setApart || isComment || headsNumbers(header, rows)) {
 		return at, nil
 	}
 	return 0, textfile.Errorf(name, header.line,
@@ -107,19 +119,24 @@ func findHeader(name string, records []record) (int, error) {
 
 // namesColumns reports whether header could be the header of rows.
 func namesColumns(header record, rows []record) bool {
-	return len(rows) > 0 &&
-		!slices.ContainsFunc(header.cells, func(cell string) bool {
-			return startsWithDigit(cell) || strings.ContainsAny(cell, delimiters)
-		}) &&
-		!slices.ContainsFunc(rows, func(r record) bool { return len(r.cells) != len(header.cells) })
+	for _, cell := range header.cells {
+		if startsWithDigit(cell) || strings.ContainsAny(cell, delimiters) {
+			return false
+		}
+	}
+	for _, r := range rows {
+		if len(r.cells) != len(header.cells) {
+			return false
+		}
+	}
+	return len(rows) > 0
 }
 
 // headsNumbers reports whether some column has digits in every row, but none in header.
 func headsNumbers(header record, rows []record) bool {
 	for i, name := range header.cells {
-		if !isBlank(name) && !hasDigit(name) && !slices.ContainsFunc(rows, func(r record) bool {
-			return !hasDigit(r.cells[i])
-		}) {
+		lacksDigit := func(r record) bool { return !hasDigit(r.cells[i]) }
+		if !isBlank(name) && !hasDigit(name) && !slices.ContainsFunc(rows, lacksDigit) {
 			return true
 		}
 	}
@@ -134,7 +151,6 @@ func startsWithDigit(cell string) bool {
 
 // isSpaced reports whether a header was typed with a space after each delimiter.
 func isSpaced(header record) bool {
-	return len(header.cells) > 1 && !slices.ContainsFunc(header.cells[1:], func(cell string) bool {
-		return !strings.HasPrefix(cell, " ")
-	})
+	lacksSpace := func(cell string) bool { return !strings.HasPrefix(cell, " ") }
+	return len(header.cells) > 1 && !slices.ContainsFunc(header.cells[1:], lacksSpace)
 }

@@ -54,7 +54,8 @@ func (s *splitter) nextLine() (string, error) {
 	return s.more()
 }
 
-// next returns the next record that is not blank, or io.EOF. It reuses room.
+// next returns the next record that is not blank, or io.EOF. It reuses the memory of room
+// for the cells.
 func (s *splitter) next(room []string) (record, error) {
 	for {
 		r, err := s.split(room[:0])
@@ -70,6 +71,7 @@ func (s *splitter) next(room []string) (record, error) {
 	}
 }
 
+// split reads one record, and appends its cells to cells.
 func (s *splitter) split(cells []string) (record, error) {
 	rest, err := s.nextLine()
 	if err != nil {
@@ -79,7 +81,8 @@ func (s *splitter) split(cells []string) (record, error) {
 	room := textfile.MaxLine - len(rest)
 	for more := true; more; {
 		var cell string
-		if inside, quoted := strings.CutPrefix(strings.TrimLeft(rest, " "), `"`); quoted {
+		inside, quoted := strings.CutPrefix(strings.TrimLeft(rest, " "), `"`)
+		if quoted {
 			opened := s.line
 			cell, rest, err = s.unquote(inside, &room)
 			if err != nil {
@@ -88,12 +91,13 @@ func (s *splitter) split(cells []string) (record, error) {
 			var stray string
 			stray, rest, more = strings.Cut(rest, s.delimiter)
 			if !isBlank(stray) {
-				return record{}, textfile.Errorf(s.name, opened,
-					`the quote that opens cell %d is closed on line %d by a quote with text after it: `+
-						`close the cell, and write a quote inside it as ""`, len(cells)+1, s.line)
+				return record{}, s.textAfterQuote(opened, len(cells)+1)
 			}
-		} else if cell, rest, more = strings.Cut(rest, s.delimiter); s.trim {
-			cell = strings.Trim(cell, " ")
+		} else {
+			cell, rest, more = strings.Cut(rest, s.delimiter)
+			if s.trim {
+				cell = strings.Trim(cell, " ")
+			}
 		}
 		cells = append(cells, cell)
 		if len(cells) > maxColumns {
@@ -104,10 +108,19 @@ func (s *splitter) split(cells []string) (record, error) {
 	return record{start, cells}, nil
 }
 
+// textAfterQuote returns the error for a quoted cell that goes on after its closing quote.
+func (s *splitter) textAfterQuote(opened, column int) error {
+	return textfile.Errorf(s.name, opened,
+		`the quote that opens cell %d is closed on line %d by a quote with text after it: `+
+			`close the cell, and write a quote inside it as ""`,
+		column, s.line)
+}
+
 const maxColumns = 100_000
 
-// unquote reads a quoted cell, given the text after its opening quote, and
-// returns the text after the closing one. Further lines are taken from room.
+// unquote reads a quoted cell, given the text after its opening quote, and returns the
+// text after the closing one. The size of each further line that it reads is taken off
+// room.
 func (s *splitter) unquote(text string, room *int) (cell, rest string, err error) {
 	opened := s.line
 	var whole strings.Builder

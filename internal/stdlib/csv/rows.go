@@ -27,10 +27,8 @@ type options struct {
 }
 
 func (o options) stream(files *effect.Files, path string) *textfile.Stream {
-	return &textfile.Stream{Files: files, Path: path, Kind: "csv.rows",
-		Parse: func(r io.Reader) (textfile.Items, error) {
-			return o.parse(r, path)
-		}}
+	parse := func(r io.Reader) (textfile.Items, error) { return o.parse(r, path) }
+	return &textfile.Stream{Files: files, Path: path, Kind: "csv.rows", Parse: parse}
 }
 
 // The layout of a file is judged from this much of its start.
@@ -45,32 +43,34 @@ var errNoHeader = errors.New("is empty, so it has no header: " +
 
 // parse reads up to the header, and returns the rows after it.
 func (o options) parse(r io.Reader, name string) (textfile.Items, error) {
-	s := &splitter{name: name, delimiter: o.delimiter, more: textfile.NewLines(r, o.encoding, name, "csv.rows").Next}
-	if err := s.readAhead(o.skip); err != nil {
-		return nil, err
-	}
-	if s.delimiter == "" {
-		var err error
+	lines := textfile.NewLines(r, o.encoding, name, "csv.rows")
+	s := &splitter{name: name, delimiter: o.delimiter, more: lines.Next}
+	err := s.readAhead(o.skip)
+	if err == nil && s.delimiter == "" {
 		s.delimiter, err = s.findDelimiter()
-		if err != nil {
-			return nil, err
-		}
-	}
-	sample := s.sample(s.delimiter)
-	at, err := findHeader(name, sample)
-	var header record
-	for i := 0; i <= at && err == nil; i++ {
-		header, err = s.next(nil)
-	}
-	if errors.Is(err, io.EOF) {
-		return nil, engine.Fail(engine.Permanent, fmt.Errorf("%s %w", name, errNoHeader))
 	}
 	if err != nil {
 		return nil, err
 	}
+	sample := s.sample(s.delimiter)
+	at, err := findHeader(name, sample)
+	if err != nil {
+		return nil, err
+	}
+	var header record
+	for range at + 1 {
+		header, err = s.next(nil)
+		if errors.Is(err, io.EOF) {
+			return nil, engine.Fail(engine.Permanent, fmt.Errorf("%s %w", name, errNoHeader))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	s.trim = isSpaced(header)
 	t := &table{splitter: s, headerLine: header.line}
-	return t.nextRow, t.nameColumns(header, sample[min(at+1, len(sample)):])
+	firstRows := sample[min(at+1, len(sample)):]
+	return t.nextRow, t.nameColumns(header, firstRows)
 }
 
 // readAhead passes over skip lines, blank lines and Excel's "sep=;" line, and
@@ -100,6 +100,7 @@ func (s *splitter) readAhead(skip int) error {
 	return nil
 }
 
+// separatorHint reads a line such as "sep=;", with which Excel names the delimiter.
 func separatorHint(line string) (delimiter string, ok bool) {
 	key, rest, _ := strings.Cut(strings.Trim(line, `" `), "=")
 	_, size := utf8.DecodeRuneInString(rest)
@@ -113,9 +114,9 @@ func separatorHint(line string) (delimiter string, ok bool) {
 type table struct {
 	*splitter
 	headerLine int
-	keys       []starlark.Value // by column, up to the last that has a name; nil if it has none
-	room       []string
-	begun      bool // whether a row has been returned
+	keys       []starlark.Value // by column, up to the last named one; nil for a column with no name
+	room       []string         // the memory for a row's cells, which is reused
+	begun      bool             // whether a row has been returned
 }
 
 // nameColumns takes the keys from header. A column with no name must be empty,
@@ -139,6 +140,7 @@ func (t *table) nameColumns(header record, sample []record) error {
 	return nil
 }
 
+// nextRow returns the next row as a frozen dict, or nil after the last.
 func (t *table) nextRow() (starlark.Value, error) {
 	r, err := t.next(t.room)
 	if errors.Is(err, io.EOF) {
@@ -171,6 +173,7 @@ func (t *table) nextRow() (starlark.Value, error) {
 	return row, nil
 }
 
+// misfit returns the error for a row that has too few or too many cells.
 func (t *table) misfit(r record, advice string) error {
 	cells := "cells"
 	if len(r.cells) == 1 {

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,7 @@ func appendTable(text []byte, t *script.Thread, args *script.Args) []byte {
 	return w.text
 }
 
+// A writer builds the text of one table.
 type writer struct {
 	text      []byte
 	delimiter string
@@ -55,6 +57,7 @@ type writer struct {
 	chosen    bool // whether the script named the columns
 }
 
+// table appends the header and the rows.
 func (w *writer) table(t *script.Thread, rows starlark.Iterable) error {
 	keys, keyed, err := keysOf(rows)
 	switch {
@@ -122,7 +125,7 @@ func checkColumns(columns, keys []starlark.Value) error {
 	for _, key := range keys {
 		unused[value.Text(key)] = true
 	}
-	var missing, candidates []string
+	var missing []string
 	for _, column := range columns {
 		if name := value.Text(column); unused[name] {
 			delete(unused, name)
@@ -130,9 +133,7 @@ func checkColumns(columns, keys []starlark.Value) error {
 			missing = append(missing, name)
 		}
 	}
-	for name := range unused {
-		candidates = append(candidates, name)
-	}
+	candidates := slices.Collect(maps.Keys(unused))
 	for _, name := range missing {
 		if hint := diag.DidYouMean(name, candidates); hint != "" {
 			return fmt.Errorf("no row has the column %q%s", name, hint)
@@ -159,6 +160,7 @@ func cellsOf(row starlark.Value) ([]starlark.Value, bool) {
 	return nil, false
 }
 
+// cells returns a row's cells in the order of the columns.
 func (w *writer) cells(row starlark.Value) []starlark.Value {
 	mapping, keyed := mappingOf(row)
 	if !keyed {
@@ -175,8 +177,9 @@ func (w *writer) cells(row starlark.Value) []starlark.Value {
 	return cells
 }
 
-// line appends one row. It quotes a cell that holds any usual delimiter, which
-// encoding/csv cannot do, so that a reader that picks another does not cut it.
+// line appends one row. It quotes a cell that holds any of the usual delimiters, so that a
+// reader which guesses another one does not cut the cell. That is why encoding/csv is not
+// used.
 func (w *writer) line(cells []starlark.Value) error {
 	for i, cell := range cells {
 		if err := value.CheckExtent(cell, w.limit); err != nil {
@@ -194,7 +197,8 @@ func (w *writer) line(cells []starlark.Value) error {
 		if i == len(cells)-1 {
 			end = "\n"
 		}
-		w.text = append(append(w.text, text...), end...)
+		w.text = append(w.text, text...)
+		w.text = append(w.text, end...)
 		if err := value.CheckSize(len(w.text), w.limit); err != nil {
 			return err
 		}

@@ -41,8 +41,9 @@ func Secret() *script.Builtin {
 		script.Required("name", "The variable, which must be set."))
 }
 
-// HideSecrets masks each variable that file names in a call of secret. Its text
-// may well arrive before that call does: in an input, or from a command.
+// HideSecrets masks each variable that file names in a call of secret, before the file
+// runs. The secret's text may arrive before that call is made, in an input or from a
+// command.
 func HideSecrets(file *syntax.File, world *effect.World) {
 	if world.LookupEnv == nil {
 		return
@@ -74,7 +75,7 @@ func HideSecrets(file *syntax.File, world *effect.World) {
 	})
 }
 
-// nameOf returns "" for anything but an identifier.
+// nameOf returns the name of an identifier, and "" for any other expression.
 func nameOf(e syntax.Expr) string {
 	if id, ok := e.(*syntax.Ident); ok {
 		return id.Name

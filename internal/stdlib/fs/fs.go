@@ -88,6 +88,7 @@ func lines(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return lineStream(effect.Of(t).Files, args.String("path"), textfile.Encoding(args)).Iterable(t), nil
 }
 
+// writer returns the body of the builtin what, which changes a file by calling write.
 func writer(
 	what string, write func(*effect.Files, string, []byte) error,
 ) func(*script.Thread, *script.Args) (starlark.Value, error) {
@@ -104,9 +105,11 @@ func writer(
 }
 
 func exists(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
-	if path := args.String("path"); args.Err() == nil {
-		t.Blocking(func() { _, err = effect.Of(t).Files.Stat(path) })
+	path := args.String("path")
+	if err := args.Err(); err != nil {
+		return nil, err
 	}
+	t.Blocking(func() { _, err = effect.Of(t).Files.Stat(path) })
 	if isMissing(err) {
 		return starlark.False, nil
 	}

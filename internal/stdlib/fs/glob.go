@@ -17,7 +17,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-func glob(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
+func glob(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	pattern := filepath.ToSlash(args.String("pattern"))
 	if pattern == "" || !doublestar.ValidatePattern(pattern) {
 		args.Reject("pattern", fmt.Errorf("%q is not a valid pattern", pattern))
@@ -25,8 +25,23 @@ func glob(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	options := []doublestar.GlobOption{doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(),
-		doublestar.WithNoHidden()}
+	var paths []string
+	var err error
+	t.Blocking(func() {
+		paths, err = matchPaths(t.Context(), effect.Of(t).Files, pattern, t.Instance().Limits().ValueSize)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var matches []starlark.Value
+	for _, name := range paths {
+		matches = append(matches, starlark.String(name))
+	}
+	return starlark.NewList(matches), nil
+}
+
+// matchPaths returns the sorted paths that match pattern. They may take limit bytes in all.
+func matchPaths(ctx context.Context, files *effect.Files, pattern string, limit int) ([]string, error) {
 	trimmed, foldersOnly := strings.CutSuffix(pattern, "/")
 	base, rest := doublestar.SplitPattern(trimmed)
 	if foldersOnly {
@@ -34,24 +49,15 @@ func glob(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
 	}
 	var paths []string
 	size := 0
-	limit := t.Instance().Limits().ValueSize
-	t.Blocking(func() {
-		err = doublestar.GlobWalk(subtree{t.Context(), effect.Of(t).Files, base}, rest,
-			func(name string, _ fs.DirEntry) error {
-				paths = append(paths, path.Join(base, name))
-				size = size + len(base) + len(name)
-				return value.CheckSize(size, limit)
-			}, options...)
-	})
-	if err != nil {
-		return nil, err
+	add := func(name string, _ fs.DirEntry) error {
+		paths = append(paths, path.Join(base, name))
+		size += len(base) + len(name)
+		return value.CheckSize(size, limit)
 	}
+	err := doublestar.GlobWalk(subtree{ctx, files, base}, rest, add,
+		doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow(), doublestar.WithNoHidden())
 	slices.Sort(paths)
-	var matches []starlark.Value
-	for _, name := range slices.Compact(paths) {
-		matches = append(matches, starlark.String(name))
-	}
-	return starlark.NewList(matches), nil
+	return slices.Compact(paths), err
 }
 
 // subtree is the granted files under base, for as long as ctx lasts.
@@ -69,7 +75,8 @@ func (s subtree) Open(name string) (fs.File, error) {
 	return file, plainIfMissing(err)
 }
 
-// ReadDir takes what is no folder as empty, without opening it: that could wait on a pipe.
+// ReadDir takes anything but a folder as empty. It does not open it, because that could
+// wait on a pipe.
 func (s subtree) ReadDir(name string) ([]fs.DirEntry, error) {
 	if info, err := s.Stat(name); err != nil || !info.IsDir() {
 		return nil, err
@@ -82,6 +89,8 @@ func (s subtree) Stat(name string) (fs.FileInfo, error) {
 	return info, plainIfMissing(err)
 }
 
+// plainIfMissing turns the error for a missing file into fs.ErrNotExist, which a glob
+// passes over.
 func plainIfMissing(err error) error {
 	if isMissing(err) {
 		return fs.ErrNotExist

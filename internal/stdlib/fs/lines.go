@@ -18,22 +18,26 @@ func Lines(files *effect.Files, path string) engine.Stream { return lineStream(f
 
 func lineStream(files *effect.Files, path string, enc encoding.Encoding) *textfile.Stream {
 	const kind = "fs.lines"
-	return &textfile.Stream{Files: files, Path: path, Kind: kind, Parse: func(r io.Reader) (textfile.Items, error) {
+	parse := func(r io.Reader) (textfile.Items, error) {
 		lines := textfile.NewLines(r, enc, path, kind)
-		return func() (starlark.Value, error) {
-			for {
-				line, err := lines.Next()
-				if errors.Is(err, io.EOF) {
-					return nil, nil
-				}
-				if err != nil {
-					return nil, err
-				}
-				line = strings.TrimSpace(line)
-				if line != "" {
-					return starlark.String(line), nil
-				}
-			}
-		}, nil
-	}}
+		return func() (starlark.Value, error) { return nextFilled(lines) }, nil
+	}
+	return &textfile.Stream{Files: files, Path: path, Kind: kind, Parse: parse}
+}
+
+// nextFilled returns the next line that is not blank, trimmed, or nil after the last.
+func nextFilled(lines *textfile.Lines) (starlark.Value, error) {
+	for {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		line = strings.TrimSpace(line)
+		if line != "" {
+			return starlark.String(line), nil
+		}
+	}
 }

@@ -40,16 +40,22 @@ func digest(name, doc string, algorithm func() hash.Hash) *script.Builtin {
 	}, dataParam())
 }
 
-func sign(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
-	var key string
-	if secret, ok := args.Value("key").(value.Secret); !ok {
-		key = args.Bytes("key")
-	} else if key, err = effect.Of(t).Reveal(secret); err != nil {
+func sign(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	key, err := signingKey(t, args)
+	if err != nil {
 		return nil, err
 	}
 	return hexSum(hmac.New(sha256.New, []byte(key)), args), nil
 }
 
+func signingKey(t *script.Thread, args *script.Args) (string, error) {
+	if secret, ok := args.Value("key").(value.Secret); ok {
+		return effect.Of(t).Reveal(secret)
+	}
+	return args.Bytes("key"), nil
+}
+
+// hexSum returns the digest of the call's data argument.
 func hexSum(h hash.Hash, args *script.Args) starlark.Value {
 	_, _ = io.WriteString(h, args.Bytes("data")) // a hash never fails to write
 	return starlark.String(hex.EncodeToString(h.Sum(nil)))

@@ -2,7 +2,6 @@
 package http
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -48,6 +47,7 @@ func Module() *script.Module {
 	)
 }
 
+// send makes the request that a call of the builtin name describes.
 func send(t *script.Thread, args *script.Args, name, method string) (starlark.Value, error) {
 	env := effect.Of(t)
 	if env.HTTP == nil {
@@ -70,7 +70,8 @@ func send(t *script.Thread, args *script.Args, name, method string) (starlark.Va
 	return &response{reply, method + " " + outbound.Describe(request.URL)}, nil
 }
 
-// A builder makes a request of a call's arguments, and records faults in them.
+// A builder turns a call's arguments into a request. It records what is wrong with them in
+// args.
 type builder struct {
 	env      *effect.Env
 	args     *script.Args
@@ -90,33 +91,45 @@ func (b *builder) request(method string) outbound.Request {
 	r := outbound.Request{Method: method, URL: address, Header: http.Header{}, Timeout: b.args.Duration("timeout")}
 	b.eachField("headers", r.Header.Add)
 
-	b.revealed = false
-	contentType := ""
+	b.revealed = false // only a secret in the body matters below
+	body, contentType := b.body()
+	r.Body = body
+	r.SecretBody = b.revealed
+	if contentType != "" && r.Header.Get("Content-Type") == "" {
+		r.Header.Set("Content-Type", contentType)
+	}
+	return r
+}
+
+// body returns what the body or json argument sends, and its content type if it implies one.
+func (b *builder) body() (data []byte, contentType string) {
+	if b.args.Has("json") {
+		return b.jsonBody(), "application/json"
+	}
 	switch body := b.args.Value("body").(type) {
 	case starlark.NoneType:
+		return nil, ""
 	case starlark.Bytes:
-		r.Body = []byte(body)
+		return []byte(body), ""
 	case starlark.IterableMapping:
-		r.Body = []byte(b.form("body"))
-		contentType = "application/x-www-form-urlencoded"
+		return []byte(b.form("body")), "application/x-www-form-urlencoded"
 	default:
-		r.Body = []byte(b.text("body", body))
+		return []byte(b.text("body", body)), ""
 	}
-	if b.args.Has("json") {
-		if b.args.Has("body") {
-			b.args.Errorf("got both body and json, want one")
-		}
-		if err = value.CheckExtent(b.args.Value("json"), b.limit); err == nil {
-			r.Body, err = value.AppendJSON(nil, b.reveal("json", b.args.Value("json")))
-		}
+}
+
+func (b *builder) jsonBody() []byte {
+	if b.args.Has("body") {
+		b.args.Errorf("got both body and json, want one")
+	}
+	v := b.args.Value("json")
+	if err := value.CheckExtent(v, b.limit); err != nil {
 		b.args.Reject("json", err)
-		contentType = "application/json"
+		return nil
 	}
-	if contentType != "" {
-		r.Header.Set("Content-Type", cmp.Or(r.Header.Get("Content-Type"), contentType))
-	}
-	r.SecretBody = b.revealed
-	return r
+	data, err := value.AppendJSON(nil, b.reveal("json", v))
+	b.args.Reject("json", err)
+	return data
 }
 
 // reveal returns v, which is not cyclic, with its secrets turned into strings.
@@ -130,9 +143,9 @@ func (b *builder) reveal(param string, v starlark.Value) starlark.Value {
 		b.revealed = true
 		return starlark.String(v.Before + text + v.After)
 	}
-	return value.MapParts(v, func(key starlark.Value) starlark.Value {
-		return key
-	}, func(part starlark.Value) starlark.Value { return b.reveal(param, part) })
+	keepKey := func(key starlark.Value) starlark.Value { return key }
+	revealPart := func(part starlark.Value) starlark.Value { return b.reveal(param, part) }
+	return value.MapParts(v, keepKey, revealPart)
 }
 
 // text returns one value of the named parameter as it is sent.

@@ -49,6 +49,7 @@ func reindent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return layOut(t, args, []byte(args.String("text")), args.String("prefix"))
 }
 
+// compact returns the argument x as compact JSON, or records an error in args.
 func compact(t *script.Thread, args *script.Args) (text []byte) {
 	limit := t.Instance().Limits().ValueSize
 	err := value.CheckExtent(args.Value("x"), limit)
@@ -59,6 +60,7 @@ func compact(t *script.Thread, args *script.Args) (text []byte) {
 	return text
 }
 
+// layOut indents JSON text as the call's indent argument asks.
 func layOut(t *script.Thread, args *script.Args, text []byte, prefix string) (starlark.Value, error) {
 	const widest = 100
 	indent, isText := starlark.AsString(args.Value("indent"))
@@ -105,10 +107,11 @@ func laidOutSize(text []byte, prefix, indent int) int {
 
 func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	v, err := value.ParseJSON(args.Bytes("x"))
+	if err != nil && args.Has("default") {
+		return args.Value("default"), nil
+	}
 	if err == nil {
 		err = value.CheckExtent(v, t.Instance().Limits().ValueSize)
-	} else if args.Has("default") {
-		return args.Value("default"), nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("json.decode: %w", err)

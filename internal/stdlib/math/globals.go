@@ -35,10 +35,7 @@ func sum(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		if f, ok := next.(starlark.Float); ok && !math.IsInf(float64(f), 0) {
 			a, _ := starlark.AsFloat(total)
 			b, _ := starlark.AsFloat(item)
-			if math.Abs(a) < math.Abs(b) {
-				a, b = b, a
-			}
-			lost += a - float64(f) + b // Neumaier's compensation
+			lost += roundingError(a, b, float64(f))
 		}
 		total = next
 		index++
@@ -50,6 +47,14 @@ func sum(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		return f + starlark.Float(lost), nil
 	}
 	return total, nil
+}
+
+// roundingError returns what was lost when a + b was rounded to sum, as in Neumaier's summation.
+func roundingError(a, b, sum float64) float64 {
+	if math.Abs(a) < math.Abs(b) {
+		return b - sum + a
+	}
+	return a - sum + b
 }
 
 // Round returns the function round.
@@ -83,16 +88,21 @@ func round(_ *script.Thread, args *script.Args) (starlark.Value, error) {
 	return nil, nil
 }
 
-// roundExactly overwrites x with its rounding to so many decimals, halves to even.
+// roundExactly rounds x to so many decimals, with halves going to the even neighbour.
+// It overwrites x.
 func roundExactly(x *big.Rat, digits int) *big.Rat {
-	scale := new(big.Rat).SetInt(new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(digits, -digits))), nil))
+	exponent := big.NewInt(int64(max(digits, -digits)))
+	scale := new(big.Rat).SetInt(new(big.Int).Exp(big.NewInt(10), exponent, nil))
 	if digits < 0 {
 		scale.Inv(scale)
 	}
 	x.Mul(x, scale)
-	floor, rest := new(big.Int).DivMod(x.Num(), x.Denom(), new(big.Int))
-	if order := rest.Lsh(rest, 1).Cmp(x.Denom()); order > 0 || order == 0 && floor.Bit(0) == 1 {
-		floor.Add(floor, big.NewInt(1))
+	whole, remainder := new(big.Int).DivMod(x.Num(), x.Denom(), new(big.Int))
+	versusHalf := remainder.Lsh(remainder, 1).Cmp(x.Denom())
+	isOdd := whole.Bit(0) == 1
+	if versusHalf > 0 || versusHalf == 0 && isOdd {
+		whole.Add(whole, big.NewInt(1))
 	}
-	return x.Quo(x.SetInt(floor), scale)
+	x.SetInt(whole)
+	return x.Quo(x, scale)
 }

@@ -48,8 +48,8 @@ func Module() *script.Module {
 	).With("e", starlark.Float(math.E)).With("pi", starlark.Float(math.Pi)).With("inf", starlark.Float(math.Inf(1)))
 }
 
-// function describes a function of Starlark's own math module. Where that
-// would answer NaN, which then passes every comparison unnoticed, this one fails.
+// function wraps a function of Starlark's own math module. It fails where that one would
+// return NaN, which would then pass through every comparison unnoticed.
 func function(name, doc string, params ...script.Param) *script.Builtin {
 	builtin := starmath.Module.Members[name].(*starlark.Builtin)
 	return script.Func("math."+name, doc, func(t *script.Thread, args *script.Args) (starlark.Value, error) {

@@ -22,7 +22,7 @@ type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// An endpoint is a host, in lower case, and a port; no port stands for all.
+// An endpoint is a host, in lower case, and a port. An empty port stands for every port.
 type endpoint struct{ host, port string }
 
 func newEndpoint(host, port string) endpoint {
@@ -33,14 +33,13 @@ func newEndpoint(host, port string) endpoint {
 }
 
 func endpointOf(u *url.URL) endpoint {
-	port := u.Port()
-	if port == "" {
-		port = "443"
-		if u.Scheme == "http" {
-			port = "80"
-		}
+	switch {
+	case u.Port() != "":
+		return newEndpoint(u.Hostname(), u.Port())
+	case u.Scheme == "http":
+		return newEndpoint(u.Hostname(), "80")
 	}
-	return newEndpoint(u.Hostname(), port)
+	return newEndpoint(u.Hostname(), "443")
 }
 
 func (e endpoint) String() string { return net.JoinHostPort(e.host, e.port) }
@@ -51,19 +50,30 @@ type Host struct{ endpoint }
 // ParseHost reads HOST[:PORT]. An IPv6 address needs brackets only before a port.
 func ParseHost(text string) (Host, error) {
 	host, port, err := net.SplitHostPort(text)
-	if err != nil {
+	hasPort := err == nil
+	if !hasPort {
 		host = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")
-		port = ""
 	}
-	number, badPort := strconv.ParseUint(port, 10, 16)
-	_, notAddr := netip.ParseAddr(host)
-	if host == "" || err == nil && (badPort != nil || number == 0) ||
-		notAddr != nil && strings.ContainsAny(host, ":/*@, ") {
+	if !isHost(host) || hasPort && !isPort(port) {
 		return Host{}, fmt.Errorf("cannot allow the host %q: want HOST or HOST:PORT, such as localhost:8080", text)
 	}
 	return Host{newEndpoint(host, port)}, nil
 }
 
+// isHost reports whether text is an IP address, or could be a host's name.
+func isHost(text string) bool {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return true
+	}
+	return text != "" && !strings.ContainsAny(text, ":/*@, ")
+}
+
+func isPort(text string) bool {
+	number, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && number > 0
+}
+
+// allows reports whether the operator has exempted an endpoint from the guard.
 func (c *Client) allows(to endpoint) bool {
 	return slices.Contains(c.allowed, Host{to}) || slices.Contains(c.allowed, Host{endpoint{host: to.host}})
 }
@@ -102,13 +112,14 @@ func (c *Client) screen(ctx context.Context, to endpoint) ([]netip.Addr, error) 
 		}
 	}
 	for _, addr := range addrs {
-		switch class := classify(addr); {
-		case class == "":
-		case addr == literal:
-			return nil, refuse(to, fmt.Sprintf("%s is %s address", addr, class))
-		default:
-			return nil, refuse(to, fmt.Sprintf("%s resolves to %s, %s address", to.host, addr.Unmap(), class))
+		class := classify(addr)
+		if class == "" {
+			continue
 		}
+		if addr == literal {
+			return nil, refuse(to, fmt.Sprintf("%s is %s address", addr, class))
+		}
+		return nil, refuse(to, fmt.Sprintf("%s resolves to %s, %s address", to.host, addr.Unmap(), class))
 	}
 	return addrs, nil
 }

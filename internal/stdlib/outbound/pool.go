@@ -40,9 +40,9 @@ type Client struct {
 
 	// Screened and exempt requests never share a connection: one that was opened
 	// to a trusted address must not carry a request that would be refused.
-	screened, exempt *http.Transport // nil if base's transport is foreign
+	screened, exempt *http.Transport // nil if base's transport cannot be copied
 
-	life  context.Context
+	life  context.Context // ends when the client is closed
 	close context.CancelFunc
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -109,6 +109,7 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
+// dial opens a connection that Close will close.
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

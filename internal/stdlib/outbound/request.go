@@ -108,7 +108,7 @@ func (c *Client) Do(ctx context.Context, r Request) (*Response, error) {
 	switch {
 	case ctx.Err() != nil:
 		err = ctx.Err()
-	case classified:
+	case classified: // it says already whether to retry
 	case limited.Err() != nil:
 		err = engine.Fail(engine.Transient, fmt.Errorf("timed out after %v", r.Timeout))
 	case untrusted || errors.Is(err, http.ErrSchemeMismatch):
@@ -119,6 +119,7 @@ func (c *Client) Do(ctx context.Context, r Request) (*Response, error) {
 	return nil, fmt.Errorf("%s %s: %w", r.Method, r.describe(r.URL), err)
 }
 
+// describe returns u as an error may show it.
 func (r *Request) describe(u *url.URL) string {
 	if r.SecretPath {
 		return u.Scheme + "://" + u.Host
@@ -126,6 +127,7 @@ func (r *Request) describe(u *url.URL) string {
 	return Describe(u)
 }
 
+// exchange sends r, and reads the whole reply.
 func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
 	req, err := r.build(ctx)
 	if err != nil {
@@ -186,6 +188,8 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 	return transport.RoundTrip(req)
 }
 
+// checkRedirect refuses an unsafe redirect, and takes credentials off one to another
+// origin.
 func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 	stop := func(why string) error {
 		return engine.Fail(engine.Permanent,
@@ -200,7 +204,7 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 		return stop("it is neither http nor https")
 	case r.first.KeepMethod && next.Method != r.first.Method:
 		return stop("it would drop the request's body")
-	case SameOrigin(next.URL, r.first.URL) || isUpgrade(r.first.URL, next.URL):
+	case SameOrigin(next.URL, r.first.URL) || isUpgrade(r.first.URL, next.URL): // everything may go along
 	case r.first.SecretBody && next.Body != nil:
 		return stop("the request's body holds a secret")
 	default:
@@ -222,6 +226,7 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 // isUpgrade reports whether to is the usual https address of from's host.
 func isUpgrade(from, to *url.URL) bool {
 	plain := endpointOf(from)
-	return from.Scheme == "http" && plain.port == "80" && to.Scheme == "https" &&
-		endpointOf(to) == endpoint{plain.host, "443"}
+	secure := endpointOf(to)
+	usualPorts := plain.port == "80" && secure.port == "443"
+	return from.Scheme == "http" && to.Scheme == "https" && usualPorts && plain.host == secure.host
 }

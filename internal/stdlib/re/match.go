@@ -39,6 +39,7 @@ func (m *match) Get(key starlark.Value) (starlark.Value, bool, error) {
 	return m.group(index, starlark.None), err == nil, err
 }
 
+// group returns a group's text, or unmatched if the group took no part.
 func (m *match) group(index int, unmatched starlark.Value) starlark.Value {
 	if m.offsets[2*index] < 0 {
 		return unmatched
@@ -67,6 +68,7 @@ func (s search) groupIndex(key starlark.Value) (int, error) {
 	return index, nil
 }
 
+// methods holds the methods of a match, by name.
 var methods = sync.OnceValue(func() map[string]*script.Builtin {
 	table := map[string]*script.Builtin{}
 	define := func(name, doc string, run func(*match, *script.Args) starlark.Value, param script.Param) {

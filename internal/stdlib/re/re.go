@@ -45,10 +45,10 @@ func Module() *script.Module {
 }
 
 const (
-	maxPattern   = 1 << 20
-	mostCached   = 256
-	largestKept  = 16 << 10
-	bytesPerItem = 16
+	maxPattern   = 1 << 20  // bytes in one pattern
+	mostCached   = 256      // patterns in the cache
+	largestKept  = 16 << 10 // bytes in a pattern that is cached
+	bytesPerItem = 16       // what one group of one match counts towards the size limit
 )
 
 // A cache keeps compiled patterns, so that a loop compiles each once.
@@ -65,7 +65,8 @@ type search struct {
 	text    string
 }
 
-// using returns a builtin's body: run, given the call's pattern set in frame.
+// using returns the body of a builtin, which compiles the call's pattern and then calls
+// run. The frame is a format whose %s stands for the pattern, and may anchor it.
 func (c *cache) using(
 	frame string, run func(*script.Thread, *script.Args, search) (starlark.Value, error),
 ) func(*script.Thread, *script.Args) (starlark.Value, error) {
@@ -107,6 +108,7 @@ func (c *cache) compile(key cacheKey) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
+// explain names the feature that RE2 lacks, if that is the cause of err.
 func explain(err error) error {
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		for _, start := range []string{"(?=", "(?!", "(?<=", "(?<!", `\1`, `\2`} {
@@ -118,7 +120,7 @@ func explain(err error) error {
 	return err
 }
 
-// all returns the offsets of the first most matches, or of all if most is 0.
+// all returns the offsets of the matches: no more than most of them, unless most is 0.
 func (s search) all(t *script.Thread, most int) ([][]int, error) {
 	limit := t.Instance().Limits().ValueSize
 	each := bytesPerItem * (s.pattern.NumSubexp() + 1)
@@ -162,7 +164,8 @@ func split(t *script.Thread, args *script.Args, s search) (starlark.Value, error
 	end := 0
 	for _, offsets := range found {
 		m := match{s, offsets}
-		parts = append(append(parts, starlark.String(s.text[end:offsets[0]])), m.groups(starlark.None)...)
+		parts = append(parts, starlark.String(s.text[end:offsets[0]]))
+		parts = append(parts, m.groups(starlark.None)...)
 		end = offsets[1]
 	}
 	return starlark.NewList(append(parts, starlark.String(s.text[end:]))), nil

@@ -62,6 +62,10 @@ type piece struct {
 
 const noGroup = -1
 
+// escapes gives the text for each character that may follow a backslash in a replacement.
+var escapes = map[byte]string{'\\': `\`, 'n': "\n", 't': "\t", 'r': "\r"}
+
+// parseReplacement cuts a replacement into pieces at its backslashes.
 func (s search) parseReplacement(rest string) (pieces []piece, err error) {
 	for {
 		text, after, escaped := strings.Cut(rest, `\`)
@@ -79,8 +83,8 @@ func (s search) parseReplacement(rest string) (pieces []piece, err error) {
 			var name string
 			name, rest, _ = strings.Cut(after[len("g<"):], ">")
 			p.group, err = s.namedGroup(name)
-		case after != "" && strings.Contains(`\ntr`, after[:1]):
-			p.text += string("\\\n\t\r"[strings.Index(`\ntr`, after[:1])])
+		case after != "" && escapes[after[0]] != "":
+			p.text += escapes[after[0]]
 			rest = after[1:]
 		default:
 			err = fmt.Errorf(`\%.1s is not an escape: write \\ for a backslash`, after)
@@ -92,6 +96,7 @@ func (s search) parseReplacement(rest string) (pieces []piece, err error) {
 	}
 }
 
+// namedGroup finds the group that a replacement refers to, by its number or its name.
 func (s search) namedGroup(name string) (int, error) {
 	if number, err := strconv.Atoi(name); err == nil {
 		return s.groupIndex(starlark.MakeInt(number))

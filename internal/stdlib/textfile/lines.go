@@ -35,8 +35,9 @@ func Errorf(name string, line int, format string, args ...any) error {
 	return engine.Fail(engine.Permanent, fmt.Errorf("%s, line %d: %w", name, line, fmt.Errorf(format, args...)))
 }
 
-// CheckText returns the failure for a decoded line that is not text. reader is
-// the builtin that takes an encoding for such a file.
+// CheckText returns the failure for a decoded line that is not text, or nil. The name and
+// number place the line. The advice names reader, the builtin that takes an encoding for
+// such a file.
 func CheckText(line, name string, number int, reader string) error {
 	switch {
 	case strings.IndexByte(line, 0) >= 0:
@@ -82,26 +83,28 @@ func (l *Lines) Next() (string, error) {
 	return line, CheckText(line, l.name, l.number, l.reader)
 }
 
-// lineSplitter returns a split function that looks at each byte once, in
-// however many reads a line arrives.
+// lineSplitter returns a split function that looks at each byte only once, even
+// if a line arrives in many reads.
 func lineSplitter() bufio.SplitFunc {
-	seen := 0
+	searched := 0 // how much of the data is known to hold no line break
 	return func(data []byte, atEOF bool) (int, []byte, error) {
-		end := seen
+		end := searched
 		for end < len(data) && data[end] != '\n' && data[end] != '\r' {
 			end++
 		}
 		next := end + 1
-		switch {
-		case !atEOF && (end == len(data) || data[end] == '\r' && next == len(data)):
-			seen = end
+		mayGoOn := end == len(data) || data[end] == '\r' && next == len(data) // an LF may follow a CR
+		if mayGoOn && !atEOF {
+			searched = end
 			return 0, nil, nil
-		case len(data) == 0:
+		}
+		if len(data) == 0 {
 			return 0, nil, nil
-		case next < len(data) && data[end] == '\r' && data[next] == '\n':
+		}
+		if next < len(data) && data[end] == '\r' && data[next] == '\n' {
 			next++
 		}
-		seen = 0
+		searched = 0
 		return min(next, len(data)), data[:end], nil
 	}
 }

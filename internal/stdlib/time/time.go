@@ -59,9 +59,11 @@ func now(t *script.Thread, _ *script.Args) (starlark.Value, error) {
 }
 
 func sleep(t *script.Thread, args *script.Args) (_ starlark.Value, err error) {
-	if d := args.Duration("duration"); args.Err() == nil {
-		t.Blocking(func() { err = effect.Of(t).Clock.Sleep(t.Context(), d) })
+	d := args.Duration("duration")
+	if err := args.Err(); err != nil {
+		return nil, err
 	}
+	t.Blocking(func() { err = effect.Of(t).Clock.Sleep(t.Context(), d) })
 	return starlark.None, err
 }
 
@@ -74,9 +76,10 @@ func fromParts(_ *script.Thread, args *script.Args) (starlark.Value, error) {
 	second := args.Int("second", 0)
 	nanosecond := args.Int("nanosecond", 0)
 	// time.Date carries a part that is out of range into the next.
-	if u := time.Date(year, month, day, hour, minute, second, nanosecond,
-		time.UTC); u.Month() != month || u.Day() != day || u.Hour() != hour || u.Minute() != minute ||
-		u.Second() != second || u.Nanosecond() != nanosecond {
+	u := time.Date(year, month, day, hour, minute, second, nanosecond, time.UTC)
+	sameDate := u.Month() == month && u.Day() == day
+	sameTime := u.Hour() == hour && u.Minute() == minute && u.Second() == second && u.Nanosecond() == nanosecond
+	if !sameDate || !sameTime {
 		args.Errorf("there is no time %04d-%02d-%02d %02d:%02d:%02d.%09d",
 			year, month, day, hour, minute, second, nanosecond)
 	}

@@ -58,6 +58,8 @@ func encode(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return starlark.String(out.text.String()), nil
 }
 
+// A boundedBuffer refuses to grow past limit. It keeps that error, since the YAML library
+// does not pass it on whole.
 type boundedBuffer struct {
 	text  bytes.Buffer
 	limit int
@@ -72,6 +74,7 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
+// nodeOf converts v to the tree that the YAML library writes.
 func nodeOf(v starlark.Value, depth int) (*yaml.Node, error) {
 	if depth > value.MaxDepth {
 		return nil, fmt.Errorf("the value nests deeper than %d levels", value.MaxDepth)
@@ -133,16 +136,18 @@ func floatText(f starlark.Float) string {
 	switch {
 	case math.IsNaN(float64(f)):
 		return ".nan"
-	case math.IsInf(float64(f), 0):
-		return strings.TrimPrefix(text[:1], "+") + ".inf"
+	case math.IsInf(float64(f), 1):
+		return ".inf"
+	case math.IsInf(float64(f), -1):
+		return "-.inf"
 	case !strings.Contains(text, "."):
 		return strings.Replace(text, "e", ".0e", 1) // YAML 1.1 needs the point
 	}
 	return text
 }
 
-// needsQuotes finds text that YAML 1.1 reads as a bool, a number or a date,
-// and text whose leading blanks a block would lose.
+// needsQuotes reports whether YAML 1.1 would read text as a bool, a number or a date, or a
+// block would lose its leading blanks.
 func needsQuotes(text string) bool {
 	switch strings.ToLower(text) {
 	case "y", "n", "yes", "no", "on", "off", "<<", "=":
