@@ -66,9 +66,9 @@ type Instance struct {
 
 	lock    sync.Mutex
 	frozen  bool
-	modules map[string]starlark.StringDict
-	loading []string
-	kept    []starlark.Value
+	modules map[string]starlark.StringDict // the globals of each loaded file
+	loading []string                       // the files whose top level is running, outermost first
+	kept    []starlark.Value               // what Freeze will freeze
 
 	sourcesLock sync.Mutex
 	sources     []Source
@@ -96,5 +96,6 @@ func (in *Instance) Frozen() bool { return in.frozen }
 // Freeze makes every global read-only. No thread may be running.
 func (in *Instance) Freeze() {
 	value.Freeze(in.kept...)
-	in.frozen, in.kept = true, nil
+	in.frozen = true
+	in.kept = nil
 }

@@ -56,7 +56,8 @@ func (in *Instance) WalkSources(visit func(syntax.Node) bool) {
 // CheckSourceSize returns a [diag.List] for a file that is too large, or nil.
 func CheckSourceSize(name string, size, limit int) error {
 	if size > limit {
-		return diag.List{diag.Errorf(diag.Pos{File: name, Line: 1}, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
+		pos := diag.Pos{File: name, Line: 1}
+		return diag.List{diag.Errorf(pos, "source size %w: a file may hold %d bytes", value.ErrLimit, limit)}
 	}
 	return nil
 }
@@ -68,11 +69,12 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 		return nil, err
 	}
 	source := Source{Name: name, Text: text}
-	source.lines = sync.OnceValue(func() []string { return strings.Split(string(withoutMark(text)), "\n") })
+	source.lines = sync.OnceValue(func() []string { return strings.Split(string(withoutBOM(text)), "\n") })
 	source.calls = sync.OnceValue(func() map[diag.Pos]*syntax.CallExpr { return callsOf(source) })
 	if yamlflow.IsYAML(name) {
 		var err error
-		if source.yaml, err = in.config.Translate(name, text); err != nil {
+		source.yaml, err = in.config.Translate(name, text)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -99,9 +101,10 @@ func (c *Config) Translate(name string, text []byte) (*yamlflow.Translation, err
 	})
 }
 
-// loadedPath returns the file that name means in a load of the file from.
+// loadedPath returns the file that name refers to, in a load statement of the file from.
 func loadedPath(from, name string) string {
-	if name = strings.ReplaceAll(name, `\`, "/"); path.IsAbs(name) {
+	name = strings.ReplaceAll(name, `\`, "/")
+	if path.IsAbs(name) {
 		return name
 	}
 	return path.Join(path.Dir(from), name)
@@ -112,30 +115,36 @@ func (s Source) Parse() (*syntax.File, error) {
 	if s.yaml != nil {
 		return s.yaml.Parse(Dialect())
 	}
-	if err := checkUTF8(s.Name, withoutMark(s.Text), 1); err != nil {
+	if err := checkUTF8(s.Name, withoutBOM(s.Text), 1); err != nil {
 		return nil, err
 	}
-	return Dialect().Parse(s.Name, withoutMark(s.Text), 0)
+	return Dialect().Parse(s.Name, withoutBOM(s.Text), 0)
 }
 
-// checkUTF8 refuses what Starlark would silently read as U+FFFD. text starts at the given line.
+// checkUTF8 refuses bytes that Starlark would silently read as U+FFFD. The text
+// starts at the given line.
 func checkUTF8(name string, text []byte, line int) error {
 	if utf8.Valid(text) {
 		return nil
 	}
-	for pos := (diag.Pos{File: name, Line: line, Col: 1}); ; pos.Col++ {
+	pos := diag.Pos{File: name, Line: line, Col: 1}
+	for {
 		r, size := utf8.DecodeRune(text)
 		if r == utf8.RuneError && size == 1 {
 			return diag.Errorf(pos, "the byte 0x%02X is not UTF-8: save the script as UTF-8", text[0])
 		}
-		if text = text[size:]; r == '\n' {
-			pos.Line, pos.Col = pos.Line+1, 0
+		text = text[size:]
+		pos.Col++
+		if r == '\n' {
+			pos.Line++
+			pos.Col = 1
 		}
 	}
 }
 
-func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
+func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
 
+// checkSyntaxDepth refuses a statement that nests deeper than maxSyntaxDepth.
 func checkSyntaxDepth(file *syntax.File) (err error) {
 	for _, statement := range file.Stmts {
 		depth := 0
@@ -147,7 +156,8 @@ func checkSyntaxDepth(file *syntax.File) (err error) {
 				depth++
 				return true
 			case err == nil:
-				err = diag.Errorf(firstPos(file, statement), "expression nesting %w: a statement may nest %d deep", value.ErrLimit, maxSyntaxDepth)
+				err = diag.Errorf(firstPos(file, statement), "expression nesting %w: a statement may nest %d deep",
+					value.ErrLimit, maxSyntaxDepth)
 			}
 			return false
 		})
@@ -208,11 +218,13 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 	return globals, nil
 }
 
-func (t *Thread) initialise(program *starlark.Program, predeclared starlark.StringDict) (_ starlark.StringDict, err error) {
+// initialise runs a compiled top level, and returns its globals.
+func (t *Thread) initialise(program *starlark.Program, names starlark.StringDict) (_ starlark.StringDict, err error) {
 	defer CatchRaised(&err)
-	return program.Init(&t.Starlark, predeclared)
+	return program.Init(&t.Starlark, names)
 }
 
+// load runs a loaded file, the first time that it is asked for, and returns its globals.
 func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict, error) {
 	in := t.instance
 	text, bundled := in.config.Bundled[name]
@@ -228,8 +240,10 @@ func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict
 	source := []byte(text)
 	if !bundled {
 		var err error
-		if source, err = in.config.ReadFile(name, in.Limits().SourceSize); err != nil {
-			return nil, fmt.Errorf("%w%s", err, diag.DidYouMean(path.Base(name), slices.Collect(maps.Keys(in.config.Bundled))))
+		source, err = in.config.ReadFile(name, in.Limits().SourceSize)
+		if err != nil {
+			bundledNames := slices.Collect(maps.Keys(in.config.Bundled))
+			return nil, fmt.Errorf("%w%s", err, diag.DidYouMean(path.Base(name), bundledNames))
 		}
 	}
 	globals, err := t.Exec(name, source)

@@ -121,11 +121,7 @@ func (n *Namespace) run(t *Thread, file *syntax.File, known func(name string) bo
 	if err != nil {
 		return nil, in.explain(err)
 	}
-	var own starlark.StringDict
-	func() {
-		defer CatchRaised(&err)
-		own, err = program.Init(&t.Starlark, predeclared)
-	}()
+	own, err := t.initialise(program, predeclared)
 	if err != nil {
 		return nil, t.Explain(err)
 	}

@@ -17,14 +17,16 @@ import (
 
 // EncodingParam returns the parameter that [Encoding] reads.
 func EncodingParam() script.Param {
-	return script.Optional("encoding", starlark.String("utf-8"), "Such as `\"windows-1252\"`, `\"utf-16le\"` or `\"shift_jis\"`. A byte-order mark overrules it.")
+	return script.Optional("encoding", starlark.String("utf-8"),
+		"Such as `\"windows-1252\"`, `\"utf-16le\"` or `\"shift_jis\"`. A byte-order mark overrules it.")
 }
 
-// Encoding returns the encoding that a call names, or nil for UTF-8, whose
-// faults are to be reported and not replaced.
+// Encoding returns the encoding that a call names. For UTF-8 it returns nil, because a
+// decoder would replace invalid bytes where they must be reported.
 func Encoding(args *script.Args) encoding.Encoding {
 	name := args.String("encoding")
-	enc, err := htmlindex.Get(strings.NewReplacer("latin-", "latin", "-sig", "").Replace(strings.ToLower(name)))
+	fromPython := strings.NewReplacer("latin-", "latin", "-sig", "") // as in latin-1 and utf-8-sig
+	enc, err := htmlindex.Get(fromPython.Replace(strings.ToLower(name)))
 	if err != nil {
 		args.Reject("encoding", fmt.Errorf(`unknown encoding %q: want a name such as "utf-8" or "windows-1252"`, name))
 	}
@@ -35,7 +37,9 @@ func Encoding(args *script.Args) encoding.Encoding {
 }
 
 // Change runs change, a script's change to the file or folder at path, if it may happen.
-func Change(t *script.Thread, args *script.Args, what, path string, change func(*effect.Files) error) (_ starlark.Value, err error) {
+func Change(
+	t *script.Thread, args *script.Args, what, path string, change func(*effect.Files) error,
+) (_ starlark.Value, err error) {
 	env := effect.Of(t)
 	if err = args.Err(); err != nil {
 		return nil, err
@@ -66,6 +70,7 @@ func (s *Stream) Iterable(t *script.Thread) starlark.Value {
 	return &iterable{s, t.CallerPos(), effect.Of(t).World}
 }
 
+// An iterable is a stream that a for loop can read.
 type iterable struct {
 	*Stream
 	pos   diag.Pos
