@@ -64,9 +64,10 @@ func sameAsBash(t *testing.T, r *rig, script string) {
 func TestSameAsBash(t *testing.T) {
 	r := newRig(t)
 	for _, script := range []string{
-		`cd ""; echo ok`, `false | cat; echo no`, `! ls`, `ls &`, `ls nope`, `nope`, `./nope`, `./sub`, `sub/../sub`, `""`,
-		`echo --version`, `test --help`, `pwd`, `exit 300`, `time ls`, `A=1 printenv A`, `printenv GIVEN`, `ls s*`, `ls ~nobody`,
-		"ls \\\n sub", "ls sub\r\n", "ls # c \\\nls", `sh -c 'kill -PIPE $$' || exit 5`, `ls {sub,.}`, `ls -d $'\x73ub'`,
+		`cd ""; echo ok`, `false | cat; echo no`, `! ls`, `ls &`, `ls nope`, `nope`, `./nope`, `./sub`, `sub/../sub`,
+		`""`, `echo --version`, `test --help`, `pwd`, `exit 300`, `time ls`, `A=1 printenv A`, `printenv GIVEN`,
+		`ls s*`, `ls ~nobody`, "ls \\\n sub", "ls sub\r\n", "ls # c \\\nls", `sh -c 'kill -PIPE $$' || exit 5`,
+		`ls {sub,.}`, `ls -d $'\x73ub'`,
 		`echo 'echo "$1"' > f; chmod +x f; ./f a`, `echo ` + strings.Repeat("a", 2*longestArgument) + ` $((1))`,
 	} {
 		sameAsBash(t, r, script)
@@ -75,8 +76,8 @@ func TestSameAsBash(t *testing.T) {
 
 func TestSimpleCommandsGetTheWordsThatBashGives(t *testing.T) {
 	pieces := []string{
-		"a", " ", " ", `\ `, `\\`, `\"`, `\$`, `\a`, `'b \ "'`, `"c \a \" \$ \\ '"`, `""`, `''`, "#", "=", "é", "!", "]", "}",
-		"%", "\t", "\"\n\"", `"$"`, "\\\n", "*", "~", "$GIVEN", "{a,b}", `$'\t'`, `\*`,
+		"a", " ", " ", `\ `, `\\`, `\"`, `\$`, `\a`, `'b \ "'`, `"c \a \" \$ \\ '"`, `""`, `''`, "#", "=", "é", "!",
+		"]", "}", "%", "\t", "\"\n\"", `"$"`, "\\\n", "*", "~", "$GIVEN", "{a,b}", `$'\t'`, `\*`,
 	}
 	random := rand.New(rand.NewPCG(3, 4))
 	r := newRig(t)

@@ -24,7 +24,8 @@ func (s *survey) checkInput(reader *use, input ...string) {
 	case reader == nil:
 	case reader.runsShell():
 		s.refuse("is in the input of a shell, where its value would be run; "+bash.advice+
-			`, or give it to sh -s -- {{…}} as "$1" (if a $VARIABLE there is a host or a file, put it in double quotes)`, input...)
+			`, or give it to sh -s -- {{…}} as "$1" `+
+			`(if a $VARIABLE there is a host or a file, put it in double quotes)`, input...)
 	default:
 		s.ask(plainWord("the code that "+reader.name+" reads", reader.advice), input...)
 	}

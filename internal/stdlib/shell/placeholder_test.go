@@ -80,9 +80,9 @@ func checkContexts(t *testing.T, r *rig, text string, choose func(int) bool) {
 }
 
 var fragments = []string{
-	"'", `"`, `\`, `\\`, `\n`, "\n", "\nEOF\n", "\r\n", "\t", " ", "*", "?", "[a-z]", "~", "$", "$HOME", "${x}", "$(touch ran)", "`touch ran`",
-	"; touch ran;", "a[$(touch ran)]", "&", "|", ">ran", "#", "{a,b}", "{{v}}", "}", ")", "%s", "%", "-n", "-v", "!", "=", "é", "\xff", "\x01", "\x7f",
-	marker(0), slotName(0), "_starflow_end",
+	"'", `"`, `\`, `\\`, `\n`, "\n", "\nEOF\n", "\r\n", "\t", " ", "*", "?", "[a-z]", "~", "$", "$HOME", "${x}",
+	"$(touch ran)", "`touch ran`", "; touch ran;", "a[$(touch ran)]", "&", "|", ">ran", "#", "{a,b}", "{{v}}", "}", ")",
+	"%s", "%", "-n", "-v", "!", "=", "é", "\xff", "\x01", "\x7f", marker(0), slotName(0), "_starflow_end",
 }
 
 func TestPlaceholderArrivesByteForByte(t *testing.T) {
@@ -114,36 +114,37 @@ func TestValues(t *testing.T) {
 	r := newRig(t)
 	vars := named{
 		"list": []string{"a b", "", "*"}, "empty": []string{}, "n": 2, "padded": " 010\n", "minus": -1, "yes": starlark.True,
-		"file": "a b*", "name": "x", "id": "007", "code": "a[$i]", "large": strings.Repeat("é'", 1<<16), "tool": []string{"echo", "hi"},
+		"file": "a b*", "name": "x", "id": "007", "code": "a[$i]", "large": strings.Repeat("é'", 1<<16),
+		"tool": []string{"echo", "hi"},
 	}
-	for script, want := range map[string]string{
-		`printf '<%s>' {{list}} {{empty}} "{{list}}" {{yes}}`:                                                         `<a b><><*><["a b","","*"]><true>`,
-		`for x in {{empty}} {{list}}; do printf '<%s>' "$x"; done`:                                                    `<a b><><*>`,
-		`a=({{list}}); x={{list}}; echo ${#a[@]} "$x"`:                                                                `3 ["a b","","*"]`,
-		`echo $(({{n}} * {{padded}} - {{minus}}))`:                                                                    "21",
-		`a=(x y z); s=abcd; echo ${a[{{n}}]} ${s:{{n}}} ${s:{{minus}}}`:                                               "z cd d",
-		`[[ {{n}} -lt {{padded}} ]] && let x={{n}}+1 && echo $x`:                                                      "3",
-		`for ((i = 0; i < {{n}}; i++)); do echo $i{{file}}; done`:                                                     "0a b*\n1a b*",
-		`echo hi > {{file}}; cat < {{file}}; echo $(($(wc -l < {{file}})+1))`:                                         "hi\n2",
-		`export "{{name}}={{file}}"; printenv x`:                                                                      "a b*",
-		`read -r -p {{file}} {{name}} <<< {{file}}; echo "$x"`:                                                        "a b*",
-		`echo $(({{n}} + 1)) {{code}}`:                                                                                "3 a[$i]",
-		`declare -A m; m=([{{id}}]=a); declare m[{{id}}x]=b; echo ${m[007]} ${m[007x]}`:                               "a b",
-		`sh -c 'echo "$1"' sh {{file}}`:                                                                               "a b*",
-		`printf '<%s>' ${u:-{{list}}} ${u:-{{empty}}} ${u:={{name}}}`:                                                 "<a b><><*><x>",
-		`x={{file}}5; echo $((${x#{{file}}} + 2))`:                                                                    "7",
-		`declare -A m=([007]=2); m[{{file}}]=1; m[{{file}}x]=3; echo "${m[{{file}}]}" ${m["{{id}}"]} "${m['a b*x']}"`: "1 2 3",
-		`export "PART_{{n}}={{file}}"; printenv PART_2`:                                                               "a b*",
-		`{{tool}} there`: "hi there",
-		`printf %s {{large}} | wc -c | tr -d ' '`:         "196608",
-		`echo $(wc -c <<< {{large}})`:                     "196609",
-		`: {{file}}; env | grep -c 'a b' || true`:         "0",
-		`set -a; : {{file}}; env | grep -c 'a b' || true`: "0",
-		`echo '{{.Names}}' {{"{{"}}x}}`:                   "{{.Names}} {{x}}",
+	for _, c := range []struct{ script, want string }{
+		{`printf '<%s>' {{list}} {{empty}} "{{list}}" {{yes}}`, `<a b><><*><["a b","","*"]><true>`},
+		{`for x in {{empty}} {{list}}; do printf '<%s>' "$x"; done`, `<a b><><*>`},
+		{`a=({{list}}); x={{list}}; echo ${#a[@]} "$x"`, `3 ["a b","","*"]`},
+		{`echo $(({{n}} * {{padded}} - {{minus}}))`, "21"},
+		{`a=(x y z); s=abcd; echo ${a[{{n}}]} ${s:{{n}}} ${s:{{minus}}}`, "z cd d"},
+		{`[[ {{n}} -lt {{padded}} ]] && let x={{n}}+1 && echo $x`, "3"},
+		{`for ((i = 0; i < {{n}}; i++)); do echo $i{{file}}; done`, "0a b*\n1a b*"},
+		{`echo hi > {{file}}; cat < {{file}}; echo $(($(wc -l < {{file}})+1))`, "hi\n2"},
+		{`export "{{name}}={{file}}"; printenv x`, "a b*"},
+		{`read -r -p {{file}} {{name}} <<< {{file}}; echo "$x"`, "a b*"},
+		{`echo $(({{n}} + 1)) {{code}}`, "3 a[$i]"},
+		{`declare -A m; m=([{{id}}]=a); declare m[{{id}}x]=b; echo ${m[007]} ${m[007x]}`, "a b"},
+		{`sh -c 'echo "$1"' sh {{file}}`, "a b*"},
+		{`printf '<%s>' ${u:-{{list}}} ${u:-{{empty}}} ${u:={{name}}}`, "<a b><><*><x>"},
+		{`x={{file}}5; echo $((${x#{{file}}} + 2))`, "7"},
+		{`declare -A m=([007]=2); m[{{file}}]=1; m[{{file}}x]=3; echo "${m[{{file}}]}" ${m["{{id}}"]} "${m['a b*x']}"`, "1 2 3"},
+		{`export "PART_{{n}}={{file}}"; printenv PART_2`, "a b*"},
+		{`{{tool}} there`, "hi there"},
+		{`printf %s {{large}} | wc -c | tr -d ' '`, "196608"},
+		{`echo $(wc -c <<< {{large}})`, "196609"},
+		{`: {{file}}; env | grep -c 'a b' || true`, "0"},
+		{`set -a; : {{file}}; env | grep -c 'a b' || true`, "0"},
+		{`echo '{{.Names}}' {{"{{"}}x}}`, "{{.Names}} {{x}}"},
 	} {
-		for _, script := range []string{script, "set +x; " + script} {
-			if got, err := r.run(script, nil, vars); got != want || err != nil {
-				t.Errorf("%s: got %.100q, %v; want %q", script, got, err, want)
+		for _, script := range []string{c.script, "set +x; " + c.script} {
+			if got, err := r.run(script, nil, vars); got != c.want || err != nil {
+				t.Errorf("%s: got %.100q, %v; want %q", script, got, err, c.want)
 			}
 		}
 	}
@@ -153,23 +154,27 @@ func TestRefusedWhenBuilt(t *testing.T) {
 	r := newRig(t)
 	for _, command := range []any{
 		`eval {{v}}`, `command eval "echo {{v}}"`, `eval "$(echo {{v}})"`, `trap 'rm {{v}}' EXIT`, `alias x={{v}}`,
-		`sh -c {{v}}`, `/bin/bash -lc "echo {{v}}"`, `bash -o pipefail -e -c -- 'echo {{v}}'`, `"$SHELL" -c {{v}}`, `\sh '-c' {{v}}`,
-		`env A=1 sh -c "{{v}}"`, `sudo -u x bash -c "{{v}}"`, `ls | xargs -n1 sh -c "echo {{v}}"`, `find . -exec sh -c {{v}} \;`,
-		`su x -c {{v}}`, `env -S {{v}}`, `echo $(sh -c {{v}})`, `source <(echo {{v}})`, `bash <(echo {{v}})`,
-		"sh <<EOF\n{{v}}\nEOF", "sudo bash -s a <<'EOF'\n{{v}}\nEOF", `bash <<< {{v}}`, "cat <<EOF | sh\n{{v}}\nEOF",
-		`echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`, `ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`,
-		`ssh host bash -s <<< {{v}}`, `bash -es -- a <<< {{v}}`,
-		`ssh host 'bash -s' <<< {{v}}`, `ssh host "cd /srv && sudo bash" <<< {{v}}`, `ssh $OPTIONS "$HOST" <<< {{v}}`, `ssh "${o[@]}" me@host <<< {{v}}`,
-		`ssh $OPTIONS prod <<< {{v}}`, `ssh $OPTIONS $HOST <<< {{v}}`, `bash $FLAGS <<< {{v}}`, `bash $FLAGS -c {{v}}`, `$SUDO bash <<< {{v}}`,
-		`retry() { "$@"; }; retry bash <<< {{v}}`, `echo {{v}} | ssh "$@" prod`,
-		`sudo su - app <<< {{v}}`, `sudo -iu app <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip {}'`, `xargs -P4 -I % bash -c 'gzip %' <<< {{v}}`,
-		`set -ea; f() { echo {{v}}; }; bash -c f`, `set -o allexport; f() { echo {{v}}; }`, `docker run image sh -c "echo {{v}}"`,
-		`f() { echo {{v}}; }; export -f f`, `up-load() { echo {{v}}; }; declare -fx up-load`, `f() { echo {{v}}; }; bash -c "$(declare -f); f"`,
-		[]string{"sh", "-c", "echo {{v}}"}, []string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
+		`sh -c {{v}}`, `/bin/bash -lc "echo {{v}}"`, `bash -o pipefail -e -c -- 'echo {{v}}'`, `"$SHELL" -c {{v}}`,
+		`\sh '-c' {{v}}`, `env A=1 sh -c "{{v}}"`, `sudo -u x bash -c "{{v}}"`, `ls | xargs -n1 sh -c "echo {{v}}"`,
+		`find . -exec sh -c {{v}} \;`, `su x -c {{v}}`, `env -S {{v}}`, `echo $(sh -c {{v}})`, `source <(echo {{v}})`,
+		`bash <(echo {{v}})`, "sh <<EOF\n{{v}}\nEOF", "sudo bash -s a <<'EOF'\n{{v}}\nEOF", `bash <<< {{v}}`,
+		"cat <<EOF | sh\n{{v}}\nEOF", `echo {{v}} | sh`, `printf %s {{v}} | cat | env bash`, `{ sh; } <<< {{v}}`,
+		`ssh host <<< {{v}}`, `. /dev/stdin <<< {{v}}`, `ssh host bash -s <<< {{v}}`, `bash -es -- a <<< {{v}}`,
+		`ssh host 'bash -s' <<< {{v}}`, `ssh host "cd /srv && sudo bash" <<< {{v}}`, `ssh $OPTIONS "$HOST" <<< {{v}}`,
+		`ssh "${o[@]}" me@host <<< {{v}}`, `ssh $OPTIONS prod <<< {{v}}`, `ssh $OPTIONS $HOST <<< {{v}}`,
+		`bash $FLAGS <<< {{v}}`, `bash $FLAGS -c {{v}}`, `$SUDO bash <<< {{v}}`,
+		`retry() { "$@"; }; retry bash <<< {{v}}`, `echo {{v}} | ssh "$@" prod`, `sudo su - app <<< {{v}}`,
+		`sudo -iu app <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip {}'`,
+		`xargs -P4 -I % bash -c 'gzip %' <<< {{v}}`, `set -ea; f() { echo {{v}}; }; bash -c f`,
+		`set -o allexport; f() { echo {{v}}; }`, `docker run image sh -c "echo {{v}}"`,
+		`f() { echo {{v}}; }; export -f f`, `up-load() { echo {{v}}; }; declare -fx up-load`,
+		`f() { echo {{v}}; }; bash -c "$(declare -f); f"`, []string{"sh", "-c", "echo {{v}}"},
+		[]string{"env", "bash", "-ec", "{{v}}"}, []string{"cmd.exe", "/C", "echo", "{{v}}"},
 	} {
 		t.Run("", func(t *testing.T) {
 			_, err := r.build(command, nil)
-			if wantError(t, err, "pass it "); t.Failed() {
+			wantError(t, err, "pass it ")
+			if t.Failed() {
 				t.Log(command)
 			}
 		})
@@ -201,14 +206,14 @@ func TestRefusedWhenBuilt(t *testing.T) {
 	wantError(t, err, "env or stdin")
 
 	for _, script := range []string{
-		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`, `echo {{v}} | grep bash`,
-		`env - cat <<< {{v}}`, `bash -s -- {{v}} <<< 'echo "$1"'`,
-		`gcc -c {{v}}`, `sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
-		`ssh host 'cat > f && bash f' <<< {{v}}`, `ssh "$HOST" cat <<< {{v}}`, `su app -c cat <<< {{v}}`, `sudo -iu app psql <<< {{v}}`,
-		`ssh -i $KEY host cat <<< {{v}}`, `ssh $HOST 'cat > f' <<< {{v}}`, `ssh $OPTIONS "$HOST" cat <<< {{v}}`, `bash "$SCRIPT" <<< {{v}}`,
-		`$DOCKER export {{v}}`, `grep $FLAGS bash <<< {{v}}`,
-		`sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`, `g() { :; }; export -f g; g {{v}}`,
-		`grep bash -c {{v}}`, `sudo grep sh -c {{v}}`, `git grep bash -c {{v}}`,
+		`curl {{v}} | sh`, `bash {{v}} {{v}}`, `bash run.sh -c {{v}}`, `bash run.sh <<< {{v}}`, `echo sh -c {{v}}`,
+		`echo {{v}} | grep bash`, `env - cat <<< {{v}}`, `bash -s -- {{v}} <<< 'echo "$1"'`, `gcc -c {{v}}`,
+		`sh -c cat <<< {{v}}`, `trap cleanup {{v}}`, `env grep -S {{v}}`, `ssh -i {{v}} {{v}} cat <<< {{v}}`,
+		`ssh host 'cat > f && bash f' <<< {{v}}`, `ssh "$HOST" cat <<< {{v}}`, `su app -c cat <<< {{v}}`,
+		`sudo -iu app psql <<< {{v}}`, `ssh -i $KEY host cat <<< {{v}}`, `ssh $HOST 'cat > f' <<< {{v}}`,
+		`ssh $OPTIONS "$HOST" cat <<< {{v}}`, `bash "$SCRIPT" <<< {{v}}`, `$DOCKER export {{v}}`,
+		`grep $FLAGS bash <<< {{v}}`, `sudo -S -v <<< {{v}}`, `echo {{v}} | xargs -I{} sh -c 'gzip "$1"' sh {}`,
+		`g() { :; }; export -f g; g {{v}}`, `grep bash -c {{v}}`, `sudo grep sh -c {{v}}`, `git grep bash -c {{v}}`,
 	} {
 		if _, err := r.build(script, nil); err != nil {
 			t.Errorf("%s: %v", script, err)
@@ -224,16 +229,18 @@ func TestRefusedValues(t *testing.T) {
 	}
 	for want, scripts := range map[string][]string{
 		"whole number": {
-			`echo $(({{v}}))`, `echo $[{{v}}]`, `(({{half}}))`, `let x={{v}}`, `let "x = {{v}}"`, `echo ${a[{{v}}]}`, `a[{{v}}]=1`, `a=([{{v}}]=1)`,
-			`echo ${s:{{v}}}`, `echo ${s:0:{{v}}}`, `[[ "{{v}}" -eq 1 ]]`, `declare -i x={{v}}`, `declare -i x; x={{v}}`, `declare -i "x={{v}}"`,
-			`for ((i = {{v}}; ; )); do :; done`, `echo >&{{v}}`, `RANDOM={{v}}`, `echo $((${u:-{{v}}}))`, `declare -ia x=({{v}})`,
+			`echo $(({{v}}))`, `echo $[{{v}}]`, `(({{half}}))`, `let x={{v}}`, `let "x = {{v}}"`, `echo ${a[{{v}}]}`,
+			`a[{{v}}]=1`, `a=([{{v}}]=1)`, `echo ${s:{{v}}}`, `echo ${s:0:{{v}}}`, `[[ "{{v}}" -eq 1 ]]`,
+			`declare -i x={{v}}`, `declare -i x; x={{v}}`, `declare -i "x={{v}}"`, `for ((i = {{v}}; ; )); do :; done`,
+			`echo >&{{v}}`, `RANDOM={{v}}`, `echo $((${u:-{{v}}}))`, `declare -ia x=({{v}})`,
 		},
 		"expands twice": {`declare -A m; declare m[{{v}}]=1`, `f() { local -A a; }; a=([{{v}}]=1)`},
 		"plain name":    {`read {{v}}`, `unset {{v}}`, `printf -v {{v}} x`, `[ -v {{v}} ]`, `[[ -v {{v}} ]]`, `declare "{{v}}=1"`, `declare -n x={{v}}`},
 		"name[$…]": {
-			`x={{v}}; echo $((x))`, `x={{v}}; y=x; echo $((y))`, `f() { [[ $1 -eq 0 ]]; }; f {{v}}`, `x=0; read x <<< {{v}}; ((x))`,
-			`echo $(($(echo {{v}})))`, `x={{v}}; echo ${!x}`, `for x in {{v}}; do echo ${a[x]}; done`, `x={{v}}; read "$x"`,
-			`x={{v}}; for y in x; do ((y)); done`, `x={{v}}; a=(x); echo $((a[0]))`, `x={{v}}; [[ -v $x ]]`,
+			`x={{v}}; echo $((x))`, `x={{v}}; y=x; echo $((y))`, `f() { [[ $1 -eq 0 ]]; }; f {{v}}`,
+			`x=0; read x <<< {{v}}; ((x))`, `echo $(($(echo {{v}})))`, `x={{v}}; echo ${!x}`,
+			`for x in {{v}}; do echo ${a[x]}; done`, `x={{v}}; read "$x"`, `x={{v}}; for y in x; do ((y)); done`,
+			`x={{v}}; a=(x); echo $((a[0]))`, `x={{v}}; [[ -v $x ]]`,
 			`f() { local -A a; }; a[{{v}}]=1`,
 		},
 		"through stdin":        {`echo {{nul}}`},

@@ -85,7 +85,8 @@ var (
 			valued: "-F -v -i -l -W --assign --field-separator --include --load", operands: codeFirst,
 			advice: inEnv + `awk 'BEGIN { print ENVIRON["VALUE"] }'`,
 		}, {
-			programs: "psql", code: "-c --command", file: "-f --file", valued: "-d -h -p -U -v -o -F -P -R -L -T", input: true,
+			programs: "psql", code: "-c --command", file: "-f --file",
+			valued: "-d -h -p -U -v -o -F -P -R -L -T", input: true,
 			advice: `pass it as an argument, as in psql -v value={{…}} <<< "SELECT :'value'"`,
 		}, {
 			programs: "mysql mariadb", code: "-e --execute --init-command", valued: "-D -h -P -p -S -u", input: true,
@@ -93,7 +94,8 @@ var (
 		}, {
 			programs: "sqlite", code: "-cmd --cmd", valued: "-init -separator -newline -nullvalue -vfs",
 			operands: codeAfterFirst, input: true,
-			advice: `pass it in a file, as in printf %s {{…}} > value; sqlite3 DB "SELECT CAST(readfile('value') AS TEXT)"`,
+			advice: `pass it in a file, as in printf %s {{…}} > value; ` +
+				`sqlite3 DB "SELECT CAST(readfile('value') AS TEXT)"`,
 		},
 	}
 )

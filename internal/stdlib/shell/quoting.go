@@ -64,7 +64,8 @@ func (s *survey) checkNesting(placeholder string, path []syntax.Node) {
 			}
 		case *syntax.CmdSubst:
 			inDocument = false
-			if node.Backquotes && (strings.Contains(s.marked, `\`+placeholder) || strings.Contains(s.marked, "$"+placeholder)) {
+			follows := func(char string) bool { return strings.Contains(s.marked, char+placeholder) }
+			if node.Backquotes && (follows(`\`) || follows("$")) {
 				s.refuse("cannot follow \\ or $ within backquotes; write $(…) in their place", placeholder)
 			}
 		}

@@ -126,7 +126,9 @@ func TestSecretsAreMaskedBeforeAnyCut(t *testing.T) {
 	if got != os.Getenv("TOKEN") || !slices.Equal(r.lines, []string{"***"}) {
 		t.Errorf("got %q, %v, and the lines %q", got, err, r.lines)
 	}
-	if got, err = r.run("printenv T", named{"env": named{"T": value.SecretText{Before: "Bearer ", Secret: value.Secret{Name: "TOKEN"}}}}, nil); got != "Bearer "+os.Getenv("TOKEN") {
+	header := value.SecretText{Before: "Bearer ", Secret: value.Secret{Name: "TOKEN"}}
+	got, err = r.run("printenv T", named{"env": named{"T": header}}, nil)
+	if got != "Bearer "+os.Getenv("TOKEN") {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for _, pad := range []int{tailBytes - 8, liveLineBytes - 8} {
@@ -142,7 +144,8 @@ func TestLiveLinesAreWhole(t *testing.T) {
 	if _, err := r.run(`printf a; printf x >&2; sleep 0.05; printf 'b\r\nc'; echo y >&2`, nil, nil); err != nil {
 		t.Fatal(err)
 	}
-	if slices.Sort(r.lines); !slices.Equal(r.lines, []string{"ab", "c", "xy"}) {
+	slices.Sort(r.lines)
+	if !slices.Equal(r.lines, []string{"ab", "c", "xy"}) {
 		t.Errorf("got %q", r.lines)
 	}
 }
@@ -224,10 +227,12 @@ func TestCancellationSendsTermThenKill(t *testing.T) {
 
 	r = newRig(t)
 	r.cancelOn(t, "ready")
-	hurry, cancel := make(chan struct{}), r.onRow
+	hurry := make(chan struct{})
+	cancel := r.onRow
 	r.world.Hurry = hurry
 	r.onRow = func(line string) {
-		if cancel(line); line == "refused" {
+		cancel(line)
+		if line == "refused" {
 			close(hurry)
 		}
 	}
@@ -282,7 +287,8 @@ func BenchmarkCommand(b *testing.B) {
 				if err := exec.Command(program, "a").Run(); err != nil {
 					b.Fatal(err)
 				}
-				ours, floor = ours+between.Sub(began), floor+time.Since(between)
+				ours += between.Sub(began)
+				floor += time.Since(between)
 			}
 			b.ReportMetric(float64(ours)/float64(b.N), "ns/op")
 			b.ReportMetric(float64(ours)/float64(floor), "x-exec")

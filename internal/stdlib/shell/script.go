@@ -28,7 +28,8 @@ func parse(source string) (*syntax.File, error) {
 		openers += strings.Count(source, string(opener))
 	}
 	if len(source) > maxScript || openers > maxOpeners {
-		return nil, fmt.Errorf("command size %w: a command may have %d bytes, and %d brackets and operators; put it in a file",
+		return nil, fmt.Errorf("command size %w: a command may have %d bytes, "+
+			"and %d brackets and operators; put it in a file",
 			value.ErrLimit, maxScript, maxOpeners)
 	}
 	parser := parsers.Get().(*syntax.Parser)

@@ -95,7 +95,8 @@ func (s *slot) bind(vars expr.Vars) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case isList(v) && s.joined:
-		return nil, fmt.Errorf(`%s is a list, joined to other text; give it a word of its own, or add | join(",") or | json`, s)
+		return nil, fmt.Errorf(`%s is a list, joined to other text; `+
+			`give it a word of its own, or add | join(",") or | json`, s)
 	case !isList(v) || !s.spreads:
 		v = starlark.Tuple{v}
 	case starlark.Len(v) > maxWords:

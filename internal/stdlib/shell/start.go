@@ -151,8 +151,9 @@ func (j *job) startScript(spec process.Spec) (*process.Process, error) {
 func (j *job) startBash(spec process.Spec, args ...string) (*process.Process, error) {
 	path, err := findBash()
 	if err != nil {
-		return nil, engine.Fail(engine.Permanent, errors.New("the command needs bash, which is not installed or not on PATH; "+
-			"only a list of arguments, or one program and its arguments, runs without it"))
+		const message = "the command needs bash, which is not installed or not on PATH; " +
+			"only a list of arguments, or one program and its arguments, runs without it"
+		return nil, engine.Fail(engine.Permanent, errors.New(message))
 	}
 	spec.Path = path
 	spec.Args = append([]string{"bash", "--norc"}, args...)
