@@ -22,6 +22,8 @@ var internalLayers = map[string]string{
 	"isolate":    "builtins",
 	"lang":       "lang",
 	"process":    "lang",
+	"run":        "builtins",
+	"session":    "builtins",
 	"show":       "builtins",
 	"stdlib":     "stdlib",
 	"tracing":    "builtins",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -28,6 +29,15 @@ const (
 
 // Usage counts a model's tokens.
 type Usage = engine.Usage
+
+// ErrRefused is wrapped by the error of a run that did not begin, because of its
+// inputs or of a fault that was found in its graph.
+var ErrRefused = errors.New("the run was refused")
+
+// refusal has the text of its cause.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
 
 // ErrWaiting is wrapped by the error of a run that awaits an approval.
 var ErrWaiting = errors.New("the run is waiting for an approval")
@@ -58,15 +68,40 @@ type Result struct {
 	cause   error // of the cancellation
 }
 
-func (p *Program) newResult(raw *engine.Result, cancelCause error) *Result {
-	secrets := &p.runtime.World.Secrets
+// refuse returns what [Program.Run] does for a run that did not begin.
+func refuse(err error) (*Result, error) {
+	return &Result{Status: Failed, FailureReason: err.Error()}, refusal{err}
+}
+
+// finish turns what an executor returned into what [Program.Run] does.
+func (c *runConfig) finish(ended *run.Result, err error) (*Result, error) {
+	if err != nil {
+		return refuse(err)
+	}
+	result := c.announce(ended)
+	return result, result.Err()
+}
+
+// announce masks the result of a run that has ended, and gives it to each function of [OnResult].
+func (c *runConfig) announce(ended *run.Result) *Result {
+	secrets := &ended.Runtime.World.Secrets
 	r := &Result{
-		RunID: raw.RunID, Status: Status(raw.Status.String()), FailureReason: secrets.Mask(raw.Reason), Usage: raw.Usage, Undone: raw.Undone,
-		runtime: p.runtime, raw: raw, output: secrets.MaskValue(raw.Output), cause: cancelCause,
+		RunID:         ended.RunID,
+		Status:        Status(ended.Status.String()),
+		FailureReason: secrets.Mask(ended.Reason),
+		Usage:         ended.Usage,
+		Undone:        ended.Undone,
+		runtime:       ended.Runtime,
+		raw:           ended.Result,
+		output:        secrets.MaskValue(ended.Output),
+		cause:         ended.Cause,
 	}
 	r.Output = value.ToGo(r.output)
-	for _, fault := range raw.Errors {
-		r.Errors = append(r.Errors, newStepError(p.runtime, fault))
+	for _, fault := range ended.Errors {
+		r.Errors = append(r.Errors, newStepError(ended.Runtime, fault))
+	}
+	for _, tell := range c.onResult {
+		tell(r)
 	}
 	return r
 }

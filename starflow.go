@@ -12,40 +12,22 @@ package starflow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
-	"go.starlark.net/starlark"
-	"go.starlark.net/syntax"
-
-	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/isolate"
-	"github.com/starflow-lang/starflow/internal/stdlib/agent"
-	"github.com/starflow-lang/starflow/internal/stdlib/env"
-	"github.com/starflow-lang/starflow/internal/tracing"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/lang/diag"
-	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/stdlib"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // A Program is a script whose top level has run, and whose globals are frozen.
 // It is safe for concurrent use.
 type Program struct {
-	name     string
-	runtime  *builtins.Runtime
+	executor run.Executor
+	limits   Limits
 	defaults runConfig
-	tracer   *tracing.Tracer // nil unless spans are wanted
-	globals  starlark.StringDict
-	main     *builtins.Step // nil if no workflow is the obvious one
-
-	cluster    *pinned       // nil unless runs take place elsewhere
-	inspection *inspection   // nil unless the program is only for looking at
-	isolated   *isolate.Pool // nil unless child processes have the script, and this one has none of it
 }
 
 // Error is a fault in a script. Its text shows the source line, with a caret.
@@ -55,174 +37,245 @@ type Error = diag.Error
 // Compile runs the top level of a script, whose file name is name. A name that
 // ends in .yaml or .yml is a YAML workflow.
 func Compile[Text string | []byte](name string, src Text, options ...Option) (*Program, error) {
-	c := newConfig(options)
-	if c.err != nil {
-		return nil, c.err
-	}
-	if c.isolation != nil && c.remote.cluster != nil {
-		return nil, errIsolatedCluster
-	}
-	if c.isolation != nil {
-		return c.isolate(name, []byte(src))
-	}
-	if c.tolerance != nil {
-		return c.inspect(name, []byte(src))
-	}
-	p := c.newProgram(name)
-	var err error
-	if c.remote.cluster != nil {
-		err = p.pin(c, []byte(src))
-	} else {
-		err = p.exec(c.ctx, []byte(src))
-	}
-	if err == nil {
-		p.runtime.Instance.Freeze()
-		err = p.planMain()
-	}
+	c, err := newConfig(forCompile, options)
 	if err != nil {
-		p.Close()
-		return nil, p.mask(err)
+		return nil, err
 	}
-	return p, nil
-}
-
-// exec runs the script's top level.
-func (p *Program) exec(ctx context.Context, src []byte) (err error) {
-	p.runtime.TopLevel(ctx, func(t *script.Thread) { p.globals, err = t.Exec(p.name, src) })
-	return err
+	return c.newProgram(run.Source{Name: name, Text: []byte(src)})
 }
 
 // Load compiles the named script of fsys. The script may load other files of
 // fsys, but gets no other access to it.
 func Load(fsys fs.FS, name string, options ...Option) (*Program, error) {
-	modules := effect.FSFiles(fsys)
-	options = append(slices.Clip(options), option(func(c *config) { c.readModule = modules.ReadFile }))
-	src, err := modules.ReadFile(name, newConfig(options).limits.OrDefaults().SourceSize)
+	c, err := newConfig(forCompile, options)
 	if err != nil {
 		return nil, err
 	}
-	return Compile(name, src, options...)
+	modules := effect.FSFiles(fsys)
+	src, err := modules.ReadFile(name, c.Limits.OrDefaults().SourceSize)
+	if err != nil {
+		return nil, err
+	}
+	return c.newProgram(run.Source{Name: name, Text: src, ReadModule: modules.ReadFile})
 }
 
-// newProgram returns a program in which nothing has run yet.
-func (c *config) newProgram(name string) *Program {
-	readModule := c.readModule
-	if readModule == nil {
-		readModule = c.grants.Files.ReadFile
+func (c *config) newProgram(source run.Source) (*Program, error) {
+	compile := run.Compile
+	if c.isolate != nil {
+		compile = c.isolate
 	}
-	p := &Program{name: name, defaults: c.run}
-	p.runtime = &builtins.Runtime{
-		Instance: script.NewInstance(script.Config{
-			Limits: c.limits, Predeclared: c.predeclared(), Bundled: stdlib.Bundled(), ReadFile: readModule, Tolerance: c.tolerance,
-			Preview: func(file *syntax.File) { env.HideSecrets(file, p.runtime.World) },
-		}),
-		World:  &effect.World{Grants: c.grants, Clock: engine.WallClock{}},
-		Start:  p.startedByScript,
-		Budget: agent.NewBudget(c.run.maxTokens),
+	executor, err := compile(c.ctx, &c.Settings, source)
+	if executor == nil {
+		return nil, err
 	}
-	p.tracer = c.newTracer(p.runtime.World)
-	if c.connect(p.runtime.World); c.furnish != nil {
-		c.furnish(p.runtime)
-	}
-	return p
-}
-
-// predeclared returns every name that a script has without load.
-func (c *config) predeclared() starlark.StringDict {
-	names := builtins.Globals()
-	if len(c.functions) > 0 {
-		names = maps.Clone(names)
-		maps.Copy(names, c.functions)
-	}
-	return names
+	return &Program{executor: executor, limits: c.Limits, defaults: c.run}, err
 }
 
 // Close releases what the program's runs have opened and kept, such as
 // connections. Call it once no run is in progress.
-func (p *Program) Close() {
-	if p.isolated != nil {
-		p.isolated.Close()
+func (p *Program) Close() { p.executor.Close() }
+
+// Run runs a workflow of the program until it ends, or until ctx does.
+//
+// The result is never nil. The error is nil if the run completed. Otherwise it
+// wraps each step's error, and ctx's if the run was cancelled.
+func (p *Program) Run(ctx context.Context, options ...RunOption) (*Result, error) {
+	c, err := p.configure(options)
+	if err != nil {
+		return refuse(err)
 	}
-	p.runtime.World.CloseResources()
+	return c.finish(p.executor.Execute(ctx, &c.Options))
 }
 
-// mask hides secrets in the faults of a script.
-func (p *Program) mask(err error) error {
-	if faults, ok := errors.AsType[diag.List](err); ok {
-		for _, fault := range faults {
-			fault.Message = p.runtime.World.Secrets.Mask(fault.Message)
-		}
+// configure applies a run's options over the program's defaults, and copies its variables.
+func (p *Program) configure(options []RunOption) (*runConfig, error) {
+	c := p.defaults
+	for _, apply := range options {
+		apply(&c)
 	}
-	return err
+	if c.Resumes && len(c.variables) > len(p.defaults.variables) {
+		return nil, errors.New("a resumed run keeps its variables: leave out Input and Vars")
+	}
+	var err error
+	c.Variables, err = run.SealVariables(p.limits, c.variables...)
+	return &c, err
 }
 
-// planMain picks the workflow that runs by default, and reports the faults of its graph.
-func (p *Program) planMain() error {
-	if p.main, _ = p.globals["main"].(*builtins.Step); p.main == nil {
-		if names := p.Flows(); len(names) == 1 {
-			p.main = p.globals[names[0]].(*builtins.Step)
-		} else {
-			return nil
+// A Handle is a run in progress.
+type Handle struct {
+	id     string
+	named  chan struct{} // closed once id is set
+	cancel context.CancelFunc
+	done   chan struct{}
+	result *Result
+	err    error
+}
+
+// Start is [Program.Run] in the background. It copies the run's variables before it returns.
+func (p *Program) Start(ctx context.Context, options ...RunOption) *Handle {
+	h := &Handle{named: make(chan struct{}), done: make(chan struct{})}
+	ctx, h.cancel = context.WithCancel(ctx)
+	c, err := p.configure(options)
+	go func() {
+		defer close(h.done)
+		defer h.cancel()
+		if err != nil {
+			h.result, h.err = refuse(err)
+			return
 		}
+		c.OnStart = slices.Insert(slices.Clip(c.OnStart), 0, h.name)
+		h.result, h.err = c.finish(p.executor.Execute(ctx, &c.Options))
+	}()
+	return h
+}
+
+func (h *Handle) name(start run.Start) error {
+	h.id = start.RunID
+	close(h.named)
+	return nil
+}
+
+// RunID returns the run's id, or "" if its inputs were refused.
+func (h *Handle) RunID() string {
+	select {
+	case <-h.named:
+	case <-h.done:
 	}
-	_, faults := p.main.Plan()
-	return p.runtime.Annotate(faults).Err()
+	return h.id
+}
+
+// Cancel asks the run to stop. Its cleanup still runs.
+func (h *Handle) Cancel() { h.cancel() }
+
+// Done is closed once the run has ended.
+func (h *Handle) Done() <-chan struct{} { return h.done }
+
+// Wait waits for the run to end, and returns what [Program.Run] would.
+func (h *Handle) Wait() (*Result, error) {
+	<-h.done
+	return h.result, h.err
+}
+
+// Submit begins a run on the program's cluster, and returns its id without
+// waiting. Its error wraps [ErrRefused].
+func (p *Program) Submit(ctx context.Context, options ...RunOption) (runID string, err error) {
+	cluster, ok := p.executor.(*run.Cluster)
+	if !ok {
+		return "", refusal{errors.New("Submit needs a program that was compiled with OnCluster")}
+	}
+	c, err := p.configure(options)
+	if err != nil {
+		return "", refusal{err}
+	}
+	start, err := cluster.Submit(ctx, &c.Options)
+	if err != nil {
+		return "", refusal{err}
+	}
+	return start.RunID, nil
+}
+
+// Follow waits for a run that was begun on a cluster, as [Program.Run] does, and
+// cancels it if ctx ends. It takes [Print], [Log], [Observe], [Watch], [Ask] and [OnResult].
+func Follow(ctx context.Context, cluster Cluster, runID string, options ...Option) (*Result, error) {
+	c, err := newConfig(forFollow, options)
+	if err != nil {
+		return refuse(err)
+	}
+	return c.run.finish(run.Follow(ctx, &c.Settings, cluster, runID, &c.run.Hooks))
+}
+
+// NewCompiler returns what gives a cluster's worker its scripts. The options are
+// the grants, functions and limits of every script that is sent to that worker.
+// What scripts print and log goes to whoever follows their run.
+func NewCompiler(options ...Option) (engine.Compiler, error) {
+	c, err := newConfig(forWorker, options)
+	if err != nil {
+		return nil, err
+	}
+	return run.NewCompiler(c.Settings), nil
 }
 
 // Flows lists the names of the script's workflows, each workflow once. If it has
 // none, its teams count.
-func (p *Program) Flows() []string {
-	if p.isolated != nil {
-		return slices.Clone(p.isolated.Flows)
-	}
-	for _, kind := range []engine.Kind{engine.KindWorkflow, engine.KindTeam} {
-		var names []string
-		seen := map[*builtins.Step]bool{}
-		for name, global := range p.globals {
-			if step, ok := global.(*builtins.Step); ok && (step.Node().Kind == kind || name == "main") {
-				names = append(names, name)
-			}
-		}
-		slices.Sort(names)
-		names = slices.DeleteFunc(names, func(name string) bool {
-			step := p.globals[name].(*builtins.Step)
-			defer func() { seen[step] = true }()
-			return seen[step]
-		})
-		if len(names) > 0 {
-			return names
-		}
-	}
-	return nil
-}
-
-// flow returns the named workflow, or for "" the default one.
-func (p *Program) flow(name string) (*builtins.Step, error) {
-	if name == "" && p.main != nil {
-		return p.main, nil
-	}
-	if step, ok := p.globals[name].(*builtins.Step); ok {
-		return step, nil
-	}
-	names := p.Flows()
-	for _, global := range names {
-		if step := p.globals[global].(*builtins.Step); name != "" && step.Node().Name == name {
-			return step, nil
-		}
-	}
-	switch {
-	case p.Unfinished() != nil:
-		return nil, p.Unfinished()
-	case len(names) == 0:
-		return nil, fmt.Errorf("%s defines no workflow: write main = workflow([...])", p.name)
-	case name == "":
-		return nil, fmt.Errorf("%s defines several workflows (%s): name one of them main, or choose one", p.name, strings.Join(names, ", "))
-	}
-	return nil, fmt.Errorf("%s has no workflow %q%s: it has %s", p.name, name, diag.DidYouMean(name, names), strings.Join(names, ", "))
-}
+func (p *Program) Flows() []string { return p.executor.Summary().Flows }
 
 // HadEffects reports whether the script's top level wrote a file, ran a command,
 // made a request or called a function of the host's.
-func (p *Program) HadEffects() bool {
-	return p.runtime.World.TopLevelEffect.Load() != nil || p.isolated != nil && p.isolated.HadEffects
+func (p *Program) HadEffects() bool { return p.executor.Summary().HadEffects }
+
+// Unfinished returns the place where a top level under [Inspect] needed an
+// effect, such as a command, and so ended early. It is nil if there was none.
+func (p *Program) Unfinished() *Error { return p.executor.Summary().Unfinished }
+
+// Check returns every certain fault of every workflow of the script, in source
+// order, without running a step. variables are those that a run would be given.
+func (p *Program) Check(variables map[string]any) ([]*Error, error) {
+	supplied, err := run.SealVariables(p.limits, variables)
+	if err != nil {
+		return nil, err
+	}
+	return p.executor.Check(supplied)
+}
+
+// Doubts returns what is likely a fault, but not certainly one: the use of a
+// variable that only a handler could set, whose name is close to another's and
+// stands nowhere else in the script.
+func (p *Program) Doubts(variables map[string]any) []*Error {
+	doubts, err := p.executor.Doubts(slices.Collect(maps.Keys(variables)))
+	if err != nil {
+		return []*Error{{Message: err.Error(), Cause: err}}
+	}
+	return doubts
+}
+
+// A Workflow describes one of a program's workflows.
+type Workflow struct {
+	Name        string
+	Description string
+	// Params are its declared variables, in order. One is named "input".
+	Params []Param
+
+	script run.Script
+	flow   string // the name that it was asked for by
+}
+
+// A Param is a variable that a workflow declares.
+type Param struct {
+	Name     string
+	Type     string // "string", "int", "float", "bool", "list", "dict" or another Starlark type; "" for any
+	Help     string
+	Required bool
+	Default  any
+	Choices  []any
+}
+
+// Workflow describes the named workflow, or for "" the one that runs by default.
+func (p *Program) Workflow(name string) (*Workflow, error) {
+	described, err := p.executor.Describe(name)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workflow{Name: described.Name, Description: described.Description, script: p.executor, flow: name}
+	for _, param := range described.Params {
+		w.Params = append(w.Params, Param(param))
+	}
+	return w, nil
+}
+
+// ParseVar reads a variable's value as a person types it, for use in [Vars]. Its
+// type is that of the declared default, with lists and dicts as JSON. It refuses
+// a name that the workflow neither declares nor mentions.
+func (w *Workflow) ParseVar(name, text string) (any, error) {
+	return w.script.ParseVar(w.flow, name, text)
+}
+
+// ParseVars reads a JSON object of variables, for [Vars], with the checks of [Workflow.ParseVar].
+func (w *Workflow) ParseVars(text string) (map[string]any, error) {
+	return w.script.ParseVars(w.flow, text)
+}
+
+// Draw draws the workflow, with its policies and conditions, in the format
+// "tree", "mermaid" or "dot". A tree is wrapped at width columns, unless that is zero.
+func (w *Workflow) Draw(format string, width int) (string, error) {
+	return w.script.Draw(w.flow, format, width)
 }

@@ -44,6 +44,7 @@ func (rt *Runtime) newRunner() *runner {
 	}
 	r := &runner{runtime: rt, thread: rt.Instance.NewThread()}
 	r.env = effect.Attach(r.thread, rt.World)
+	r.env.Say = r.say
 	r.thread.Starlark.SetLocal(runnerKey, r)
 	r.thread.Starlark.Print = func(_ *starlark.Thread, line string) { r.env.Printed(line) }
 	return r
@@ -172,5 +173,19 @@ func (r *runner) HasVariable(name string) bool {
 }
 
 func (r *runner) Output(line string) {
-	r.launch.observe(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
+	r.launch.Emit(&engine.Event{Kind: engine.TaskOutput, Path: r.call.Path, Attempt: r.call.Attempt, Text: line})
+}
+
+// say makes an event of a line that a call prints or logs. The top level's lines belong to no run.
+func (r *runner) say(level, text string) {
+	switch {
+	case r.call != nil && level == "":
+		r.launch.Emit(&engine.Event{Kind: engine.Printed, Path: r.call.Path, Attempt: r.call.Attempt, Text: text})
+	case r.call != nil:
+		r.launch.Emit(&engine.Event{Kind: engine.Logged, Path: r.call.Path, Attempt: r.call.Attempt, Level: level, Text: text})
+	case level == "":
+		r.runtime.World.Printed(text)
+	default:
+		r.runtime.World.Logged(level, text)
+	}
 }

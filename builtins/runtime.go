@@ -2,11 +2,7 @@ package builtins
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/hex"
-	"math/rand/v2"
 	"sync"
-	"time"
 
 	"go.starlark.net/starlark"
 
@@ -19,12 +15,12 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// A Runtime runs the workflows of one script instance.
+// A Runtime is what the builtins of one script instance can reach. Package
+// internal/run makes it.
 type Runtime struct {
 	Instance *script.Instance
 	World    *effect.World
-	// Start runs what a script's start() asks for. It is the host's chance to
-	// add its own settings to the launch before it calls Run.
+	// Start runs what a script's start() asks for.
 	Start func(context.Context, *Launch) (*engine.Result, error)
 	// Budget bounds the tokens of the top level, unless it is nil.
 	Budget *agent.Budget
@@ -33,29 +29,26 @@ type Runtime struct {
 	rateLimits []*engine.RateLimit
 }
 
-// A Launch is one run of a step.
+// A Launch is what the code of one run can reach. Whoever runs its plan first
+// fills in Budget, Emit and Ask, and then takes runners from [Launch.NewRunner].
 type Launch struct {
 	Step *Step
-	// Plan is Step's plan, which has admitted Options.Variables.
-	Plan        *engine.Plan
-	Options     engine.Options
-	MaxParallel int
-	Budget      *agent.Budget // or nil
-	// Observer, which may be nil, receives events from many goroutines.
-	Observer func(*engine.Event)
-	// Outliner is like Observer, for the events of the outline alone, which cost far less.
-	Outliner func(*engine.Event)
-	// Wrappers enclose each strand's runner, the last one outermost.
-	Wrappers []func(engine.Runner) engine.Runner
-	// Recording, unless it is nil, records the run, which ends it.
-	Recording engine.Recording
+	// Plan is Step's plan, which has admitted Variables.
+	Plan      *engine.Plan
+	Variables []value.Entry
+
+	// Budget bounds the run's tokens, unless it is nil.
+	Budget *agent.Budget
+	// Emit gets what the code prints, logs and reports, from many goroutines.
+	Emit func(*engine.Event)
 	// Ask answers approvals. It may be nil.
 	Ask Asker
+	// Wrappers enclose each strand's runner, the last one outermost.
+	Wrappers []func(engine.Runner) engine.Runner
 
-	runtime    *Runtime
-	sealer     value.Sealer
-	activities *Activities     // nil unless it is tracked
-	mocks      map[string]code // by the name of a task
+	runtime *Runtime
+	sealer  value.Sealer
+	mocks   map[string]code // by the name of a task
 }
 
 // NewLaunch readies a run of step with sealed variables. Its error says what is
@@ -68,11 +61,35 @@ func (rt *Runtime) NewLaunch(step *Step, variables []value.Entry) (*Launch, erro
 	if err := plan.Admit(variables); err != nil {
 		return nil, err
 	}
-	limits := rt.Instance.Limits()
-	return &Launch{Step: step, Plan: plan, runtime: rt, sealer: value.Sealer{MaxSize: limits.ValueSize}, Options: engine.Options{
-		RunID: newRunID(), Variables: variables, MaxTasks: limits.Tasks, MaxValueSize: limits.ValueSize,
-	}}, nil
+	launch := rt.UncheckedLaunch(step)
+	launch.Variables = variables
+	return launch, nil
 }
+
+// UncheckedLaunch is [Runtime.NewLaunch] for a run that another process has checked, and walks.
+func (rt *Runtime) UncheckedLaunch(step *Step) *Launch {
+	plan, _ := step.Plan()
+	return &Launch{Step: step, Plan: plan, runtime: rt, sealer: value.Sealer{MaxSize: rt.Instance.Limits().ValueSize}}
+}
+
+// ExemptFromRateLimit returns the launch's [engine.Local.Exempt]. An offline
+// model needs no pace, so its agents do not wait.
+func (l *Launch) ExemptFromRateLimit() func(*engine.Call) bool {
+	if _, offline := l.runtime.World.Model.(model.Offline); offline {
+		return hasAgentsLimit
+	}
+	return nil
+}
+
+// KeepHistory saves the attempts of a run that has ended, for get_history.
+func (l *Launch) KeepHistory(result *engine.Result) {
+	if l.Plan.Root.Workflow.History {
+		l.Step.history.Store(&result.History)
+	}
+}
+
+// RateLimits lists those that a top level with a tape made, in order.
+func (rt *Runtime) RateLimits() []*engine.RateLimit { return rt.rateLimits }
 
 // Annotate returns a copy of faults with their source lines.
 func (rt *Runtime) Annotate(faults diag.List) diag.List {
@@ -83,56 +100,17 @@ func (rt *Runtime) Annotate(faults diag.List) diag.List {
 	return annotated
 }
 
-// newRunID returns an id that sorts by the second in which it was made.
-func newRunID() string {
-	var id [10]byte
-	binary.BigEndian.PutUint64(id[2:], rand.Uint64())
-	binary.BigEndian.PutUint32(id[:], uint32(time.Now().Unix()))
-	return hex.EncodeToString(id[:])
-}
-
-// Run runs the launch in this process.
-func (l *Launch) Run(ctx context.Context) (result *engine.Result) {
-	l.Options.Observed, l.Options.Outlined = l.Observer != nil, l.Outliner != nil
-	l.local().Serve(ctx, func(host engine.Host) { result = l.walk(host) })
-	if l.Plan.Root.Workflow.History {
-		l.Step.history.Store(&result.History)
-	}
-	return result
-}
-
-func (l *Launch) local() *engine.Local {
-	local := &engine.Local{Clock: l.runtime.World.Clock, NewRunner: l.NewRunner, Observer: l.observe, MaxParallel: l.MaxParallel}
-	if _, offline := l.runtime.World.Model.(model.Offline); offline {
-		local.Exempt = hasAgentsLimit
-	}
-	return local
-}
-
-func (l *Launch) observe(e *engine.Event) {
-	if e.Kind == engine.HookFailed {
-		fault := l.runtime.Describe(engine.Fault{Path: e.Path, Failure: e.Failure})
-		l.runtime.World.Logged("warn", "the hook "+e.Text+" failed: "+fault.Error())
-	}
-	l.Tell(e)
-}
-
-// Tell gives an event to the launch's observers.
-func (l *Launch) Tell(e *engine.Event) {
-	if l.Observer != nil {
-		l.Observer(e)
-	}
-	if l.Outliner != nil && e.InOutline() {
-		l.Outliner(e)
-	}
-}
-
 // Describe returns a run's fault as a masked diagnostic.
 func (rt *Runtime) Describe(fault engine.Fault) *diag.Error {
 	failure := fault.Failure
 	described := &diag.Error{
-		Pos: failure.Pos, Message: rt.World.Secrets.Mask(failure.Message), Hint: failure.Hint, Source: failure.Source,
-		Step: fault.Path.String(), Callers: failure.Callers, Cause: failure.Cause,
+		Pos:     failure.Pos,
+		Message: rt.World.Secrets.Mask(failure.Message),
+		Hint:    failure.Hint,
+		Source:  failure.Source,
+		Step:    fault.Path.String(),
+		Callers: failure.Callers,
+		Cause:   failure.Cause,
 	}
 	if !described.Pos.Known() {
 		described.Pos = fault.Path.Step.Pos

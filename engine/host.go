@@ -106,6 +106,10 @@ const (
 	LoopEnded
 	// HookFailed reports the Failure of a hook, which does not affect the run.
 	HookFailed
+	// Printed carries, as Text, a line that a call printed.
+	Printed
+	// Logged carries, as Text, a message that a call logged at a Level.
+	Logged
 )
 
 // An Event is something that happened at a path.
@@ -117,6 +121,7 @@ type Event struct {
 	Count   int
 	Wait    time.Duration
 	Text    string
+	Level   string
 	Output  starlark.Value
 	Failure *Failure
 	Usage   Usage

@@ -63,7 +63,7 @@ type packedError struct {
 	Verb, Cause string
 }
 
-func sentinels() []error { return []error{ErrNotFound, ErrRunning, ErrDamaged, ErrNewer} }
+func sentinels() []error { return []error{ErrNotFound, ErrRunning, ErrDamaged, ErrNewer, ErrFull} }
 
 // PackError implements [engine.SharedStore].
 func (s *Store) PackError(err error) []byte {

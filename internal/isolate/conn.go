@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/script"
 )
 
@@ -41,10 +42,10 @@ type conn struct {
 type header struct {
 	Kind      messageKind
 	Method    uint8
-	ID        uint64        // zero for a request that wants no reply
-	Cancelled bool          // before it was sent
-	Timeout   time.Duration // what is left of the caller's time, or zero
-	Span      uint64        // the caller's, or zero
+	ID        uint64             // zero for a request that wants no reply
+	Cancelled bool               // before it was sent
+	Timeout   time.Duration      // what is left of the caller's time, or zero
+	At        *engine.PackedPath // the caller's, if its run is traced
 	Err       *packedError
 }
 
@@ -100,8 +101,8 @@ func (c *conn) send(h header, body any) {
 // A side is what answers the requests that a conn receives.
 type side struct {
 	handlers [methodCount]handler
-	// context returns the context for a request that was made under a span.
-	context func(span uint64) context.Context
+	// context returns the context for a request that was made at a path, which may be nil.
+	context func(at *engine.PackedPath) context.Context
 	budget  *budget
 	errors  *errorCodec
 }
@@ -136,7 +137,7 @@ func (c *conn) receive(s *side) error {
 		return err
 	}
 	if h.Kind == kindRequest {
-		return c.handle(s, &h, &request{s.context(h.Span), held, size})
+		return c.handle(s, &h, &request{s.context(h.At), held, size})
 	}
 	defer held.release()
 	c.mu.Lock()
@@ -270,7 +271,8 @@ type none struct{}
 
 // call makes a request, while another goroutine receives.
 func (m method[In, Out]) call(ctx context.Context, c *conn, in In) (out Out, err error) {
-	h := header{Method: uint8(m), Span: spanID(ctx)}
+	h := header{Method: uint8(m)}
+	h.At, _ = ctx.Value(pathKey{}).(*engine.PackedPath)
 	deadline, timed := ctx.Deadline()
 	if timed {
 		h.Timeout = max(time.Until(deadline), 1)

@@ -1,6 +1,7 @@
 package isolate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -27,14 +28,18 @@ type errorCodec struct {
 }
 
 type packedError struct {
-	Text       string
-	Cause      []byte
-	Classed    bool // it wraps an engine.Failure, with the next three fields
+	Text   string
+	Cause  []byte
+	Class  failureClass
+	Faults []packedFault // if it is a diag.List
+}
+
+// A failureClass is what matters of the [engine.Failure] that an error wraps, if it wraps one.
+type failureClass struct {
+	Wrapped    bool
 	Kind       engine.FailureKind
 	RetryAfter time.Duration
 	Hint       string
-	Faults     []packedFault // if it is a diag.List
-	OfStore    []byte
 }
 
 type packedFault struct {
@@ -58,46 +63,65 @@ type keptError uint64
 
 func (keptError) Error() string { return "an error of the host's" }
 
+// sentinels are the errors that keep their identity when they cross. A store adds its own.
 func sentinels() []error {
-	return []error{value.ErrLimit, context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission}
+	return []error{
+		value.ErrLimit, engine.ErrTimedOut, context.Canceled, context.DeadlineExceeded,
+		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission,
+	}
 }
 
-// packCause returns which sentinels err wraps, and the number of the host's error.
+// packCause returns all that [errors.Is] and [errors.As] should find in err on
+// the other side: a bit for each sentinel, the number of the host's error, and
+// what is the store's own. Every error crosses through it, whether it refuses a
+// run or is the cause of a failure.
 func (c *errorCodec) packCause(err error) []byte {
-	var wrapped byte
+	var wrapped uint64
 	for i, sentinel := range sentinels() {
 		if errors.Is(err, sentinel) {
 			wrapped |= 1 << i
 		}
 	}
 	number, _ := errors.AsType[keptError](err)
-	if c.keeping != nil {
+	var ofStore []byte
+	if c.inParent() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.kept = append(c.kept, err)
 		number = keptError(len(c.kept))
+	} else if c.store != nil && err != nil {
+		ofStore = c.store.PackError(err)
 	}
-	return binary.AppendUvarint([]byte{wrapped}, uint64(number))
+	packed := binary.AppendUvarint(nil, wrapped)
+	packed = binary.AppendUvarint(packed, uint64(number))
+	return append(packed, ofStore...)
 }
 
 func (c *errorCodec) unpackCause(packed []byte) error {
 	if len(packed) == 0 {
 		return nil
 	}
+	rest := bytes.NewBuffer(packed)
+	wrapped, _ := binary.ReadUvarint(rest) // The other side is this same executable.
+	number, _ := binary.ReadUvarint(rest)
+
 	var causes []error
 	for i, sentinel := range sentinels() {
-		if packed[0]&(1<<i) == 0 {
+		if wrapped&(1<<i) == 0 {
 			continue
 		}
-		if errors.Is(sentinel, context.Canceled) && c.ctx != nil {
-			sentinel = cmp.Or(c.ctx.Err(), sentinel) // a child is not told why
+		if errors.Is(sentinel, context.Canceled) && c.inParent() {
+			sentinel = cmp.Or(c.ctx.Err(), sentinel) // A child is not told why it was cancelled.
 		}
 		causes = append(causes, sentinel)
 	}
+	if rest.Len() > 0 {
+		causes = append(causes, c.store.UnpackError(rest.Bytes()))
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch number, _ := binary.Uvarint(packed[1:]); {
-	case number > 0 && c.keeping == nil:
+	switch {
+	case number > 0 && !c.inParent():
 		causes = append(causes, keptError(number))
 	case number > 0 && number <= uint64(len(c.kept)):
 		causes = append(causes, c.kept[number-1])
@@ -105,24 +129,24 @@ func (c *errorCodec) unpackCause(packed []byte) error {
 	return errors.Join(causes...)
 }
 
+func (c *errorCodec) inParent() bool { return c.keeping != nil }
+
 func (c *errorCodec) pack(err error) *packedError {
 	const errorSize = 256
 	if err == nil {
 		return nil
 	}
 	p := &packedError{Text: err.Error()}
-	if c.keeping != nil {
+	if c.inParent() {
 		if err := c.keeping.spend(errorSize + 2*len(p.Text)); err != nil {
 			return &packedError{Text: err.Error(), Cause: new(errorCodec).packCause(err)}
 		}
 	} else if faults, ok := errors.AsType[diag.List](err); ok && faults.Error() == p.Text {
 		return &packedError{Faults: c.packFaults(faults)}
-	} else if c.store != nil {
-		p.OfStore = c.store.PackError(err)
 	}
 	p.Cause = c.packCause(err)
 	if failure, ok := errors.AsType[*engine.Failure](err); ok {
-		p.Classed, p.Kind, p.RetryAfter, p.Hint = true, failure.Kind, failure.RetryAfter, failure.Hint
+		p.Class = failureClass{Wrapped: true, Kind: failure.Kind, RetryAfter: failure.RetryAfter, Hint: failure.Hint}
 	}
 	return p
 }
@@ -135,14 +159,12 @@ func (c *errorCodec) unpack(p *packedError) error {
 		return c.unpackFaults(p.Faults)
 	}
 	err := &distantError{text: p.Text}
-	if p.Classed {
-		err.causes = append(err.causes, &engine.Failure{Kind: p.Kind, Message: p.Text, RetryAfter: p.RetryAfter, Hint: p.Hint})
+	if p.Class.Wrapped {
+		failure := &engine.Failure{Kind: p.Class.Kind, Message: p.Text, RetryAfter: p.Class.RetryAfter, Hint: p.Class.Hint}
+		err.causes = append(err.causes, failure)
 	}
 	if cause := c.unpackCause(p.Cause); cause != nil {
 		err.causes = append(err.causes, cause)
-	}
-	if p.OfStore != nil {
-		err.causes = append(err.causes, c.store.UnpackError(p.OfStore))
 	}
 	return err
 }
@@ -157,7 +179,8 @@ func (c *errorCodec) packFaults(faults diag.List) (packed []packedFault) {
 func (c *errorCodec) unpackFaults(packed []packedFault) (faults diag.List) {
 	for _, p := range packed {
 		faults = append(faults, &diag.Error{
-			Pos: p.Pos, Message: p.Message, Hint: p.Hint, Source: p.Source, Step: p.Step, Callers: p.Callers, Cause: c.unpackCause(p.Cause),
+			Pos: p.Pos, Message: p.Message, Hint: p.Hint, Source: p.Source,
+			Step: p.Step, Callers: p.Callers, Cause: c.unpackCause(p.Cause),
 		})
 	}
 	return faults

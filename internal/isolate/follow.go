@@ -3,58 +3,11 @@ package isolate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/internal/run"
 )
-
-// An Audience is who asks for runs and follows them. All that it is told is
-// masked. Its functions are called on the goroutine that asked for the job.
-type Audience struct {
-	Settings Settings
-	// Store may be nil.
-	Store                   engine.Store
-	Observed, Watched, Asks bool
-
-	// Admit may refuse a run that is about to begin.
-	Admit func(runID, workflow string, byScript bool) error
-	// Begin is called before the first step, once the store has the run.
-	Begin func(runID string) *Follower
-	End   func(*engine.Result)
-}
-
-// A Follower hears of one run as it goes on.
-type Follower struct {
-	Observe func(*engine.Event)
-	Running func([]engine.Attempt)
-	// Ask is called from many goroutines.
-	Ask builtins.Asker
-}
-
-func (a *Audience) shared() engine.SharedStore {
-	store, _ := a.Store.(engine.SharedStore)
-	return store
-}
-
-func (a *Audience) running(variables []value.Entry) (r running, err error) {
-	r = running{Settings: a.Settings, Observed: a.Observed, Watched: a.Watched, Asks: a.Asks}
-	switch {
-	case a.Store == nil:
-	case a.shared() == nil:
-		return r, fmt.Errorf("a %T cannot record an isolated run, as no other process can open it", a.Store)
-	case served.Load() != nil && len(*served.Load()) == 0:
-		return r, errors.New("to record an isolated run, say how its process opens the store, as in starflow.ServeIsolated(journal.Reopen)")
-	default:
-		r.Store = a.shared().Address()
-	}
-	if len(variables) > 0 {
-		r.Variables, err = Encode(value.Dict(variables...))
-	}
-	return r, err
-}
 
 // What the parent spends, beyond the values in them, on each step of a graph and
 // each record of a result.
@@ -63,17 +16,18 @@ const (
 	recordSize = 160
 )
 
-// A follower is the part of a job that follows its runs, one after another.
+// A follower is the part of a job that gives the child's runs, one after
+// another, to the host's hooks. All that it hears is masked.
 type follower struct {
-	audience *Audience
-	ended    bool // the audience has a result
+	options  *run.Options
+	store    engine.SharedStore // nil unless the runs are recorded
+	onResult func(*run.Result)  // may be nil
 
 	// The rest is the current run's.
-	runID     string
-	plan      *engine.Plan
+	start     run.Start
 	planned   *lease
 	pathSizes []int     // by step
-	following *Follower // nil until the run has begun, and once it has ended
+	feed      *run.Feed // nil until the run has begun, and once it has ended
 	loops     map[int]*engine.LoopCount
 	timeout   time.Duration
 	atEnd     []func()
@@ -88,23 +42,30 @@ func (j *job) serveRuns() {
 		return none{}, nil
 	})
 	noteCancel.serveInOrder(s, func(*request, none) (none, error) {
-		j.killAfter(j.limits.Grace, errSlowToStop{context.Canceled})
+		j.killAfter(j.limits.Grace, slowToStopError{context.Canceled})
+		return none{}, nil
+	})
+	noteWork.serveInOrder(s, func(_ *request, at engine.PackedPath) (none, error) {
+		j.feed.Spans().Open(at.Unpack(j.start.Plan))
 		return none{}, nil
 	})
 	reportEvent.serveInOrder(s, j.hearEvent)
 	reportPulse.serveInOrder(s, j.hearPulse)
 	endRun.serveInOrder(s, j.hearEnding)
 	askApproval.serve(s, func(r *request, q question) (answer, error) {
-		defer j.pause()()
-		j.mu.Lock()
-		following := j.following
-		j.mu.Unlock()
-		given, err := following.Ask(r.ctx, q.Path, q.Message)
+		resume := j.pause()
+		defer resume()
+		given, err := j.options.Ask(r.ctx, q.RunID, q.Path, q.Message)
 		return answer{given}, err
 	})
 }
 
-func (j *job) admit(_ *request, b beginning) (_ none, err error) {
+// A bodyKind stands in for the body of a task that the child has.
+type bodyKind engine.CodeKind
+
+func (k bodyKind) Traits() engine.Traits { return engine.Traits{Kind: engine.CodeKind(k)} }
+
+func (j *job) admit(_ *request, b beginning) (none, error) {
 	if j.planned != nil {
 		j.planned.release()
 	}
@@ -112,29 +73,51 @@ func (j *job) admit(_ *request, b beginning) (_ none, err error) {
 	if err := j.planned.spend(stepSize * len(b.Plan.Steps)); err != nil {
 		return none{}, err
 	}
-	j.runID, j.plan, j.timeout, j.loops = b.RunID, b.Plan.Unpack(), b.Timeout, map[int]*engine.LoopCount{}
-	j.pathSizes = make([]int, len(j.plan.Steps))
-	for _, step := range j.plan.Steps[1:] {
+	plan := b.Plan.Unpack()
+	for id, kind := range b.Bodies {
+		if task := plan.Steps[id].Task; task != nil {
+			task.Body = bodyKind(kind)
+		}
+	}
+	j.start = run.Start{RunID: b.RunID, Plan: plan, ByScript: b.ByScript, Runtime: j.host.Runtime}
+	j.timeout = b.Timeout
+	j.loops = map[int]*engine.LoopCount{}
+	j.pathSizes = make([]int, len(plan.Steps))
+	for _, step := range plan.Steps[1:] {
 		j.pathSizes[step.ID] = j.pathSizes[step.Parent.ID] + len(step.Name) + 8
 	}
-	if err = j.audience.Admit(b.RunID, j.plan.Root.Name, b.ByScript); err == nil && j.audience.Store == nil {
+	if err := j.options.Admit(j.start); err != nil {
+		return none{}, err
+	}
+	if j.store == nil {
 		j.begin()
 	}
-	return none{}, err
+	return none{}, nil
 }
 
+// begin comes before the run's first step, once the store, if there is one, has the run.
 func (j *job) begin() {
-	if store := j.audience.shared(); store != nil {
-		j.atEnd = append(j.atEnd, store.Supervise(j.runID))
+	if j.store != nil {
+		j.atEnd = append(j.atEnd, j.store.Supervise(j.start.RunID))
+		j.options.Recorded(j.start.RunID)
 	}
-	following := j.audience.Begin(j.runID)
+	j.feed = j.host.NewFeed(j.ctx, &j.options.Hooks, j.start)
 	j.mu.Lock()
-	j.following, j.usage = following, engine.Usage{}
+	j.usage = engine.Usage{}
 	j.mu.Unlock()
 	// A timeout cancels the run in the child, which cannot interrupt a builtin.
-	if limit := j.timeout + j.limits.Grace; j.timeout > 0 && limit > 0 {
+	limit := j.timeout + j.limits.Grace
+	if j.timeout > 0 && limit > 0 { // The sum may overflow.
 		j.killAfter(limit, killedAfter(limit))
 	}
+}
+
+// underSpan returns ctx with the span of the call at a path, which is nil unless the run is traced.
+func (j *job) underSpan(ctx context.Context, at *engine.PackedPath) context.Context {
+	if at == nil || j.feed == nil {
+		return ctx
+	}
+	return j.feed.Spans().Context(ctx, at.Unpack(j.start.Plan))
 }
 
 // killAfter kills the child unless the current run ends first.
@@ -143,7 +126,7 @@ func (j *job) killAfter(wait time.Duration, reason error) {
 	timer := time.AfterFunc(wait, func() { c.kill(reason) })
 	j.atEnd = append(j.atEnd, func() {
 		if !timer.Stop() {
-			c.kill(reason) // now, and not in its next job
+			c.kill(reason) // It must die now, and not in its next job.
 		}
 	})
 }
@@ -159,6 +142,7 @@ func (j *job) codec(r *request) *engine.Codec {
 	return &engine.Codec{Spend: r.spend, UnpackCause: j.errors.unpackCause}
 }
 
+// count updates the counters of a loop, and returns them. They are nil if the loop is not running.
 func (j *job) count(heard loopCount) *engine.LoopCount {
 	count := j.loops[heard.ID]
 	if count != nil {
@@ -170,36 +154,39 @@ func (j *job) count(heard loopCount) *engine.LoopCount {
 
 func (j *job) hearEvent(r *request, heard event) (_ none, err error) {
 	defer engine.CatchCodecError(&err)
-	e := j.codec(r).UnpackEvent(j.plan, heard.Event)
+	e := j.codec(r).UnpackEvent(j.start.Plan, heard.Event)
 	if e.Kind == engine.LoopStarted {
 		j.loops[heard.Loop.ID] = new(engine.LoopCount)
 	}
-	if e.Replayed, e.Loop = heard.Replayed, j.count(heard.Loop); e.Kind == engine.LoopEnded {
+	e.Level = heard.Level
+	e.Replayed = heard.Replayed
+	e.Loop = j.count(heard.Loop)
+	if e.Kind == engine.LoopEnded {
 		delete(j.loops, heard.Loop.ID)
 	}
-	j.following.Observe(e)
+	j.feed.TellAt(heard.Time, e)
 	return none{}, nil
 }
 
 func (j *job) hearPulse(_ *request, p pulse) (none, error) {
-	if j.following == nil {
-		return none{}, nil // the store is yet to take the run
-	}
 	for _, heard := range p.Loops {
 		j.count(heard)
 	}
 	attempts := make([]engine.Attempt, len(p.Running))
 	for i, a := range p.Running {
-		attempts[i] = engine.Attempt{Path: a.Path.Unpack(j.plan), Number: a.Attempt}
+		attempts[i] = engine.Attempt{Path: a.Path.Unpack(j.start.Plan), Number: a.Attempt}
 	}
-	j.following.Running(attempts)
+	j.feed.SetRunning(attempts)
 	return none{}, nil
 }
 
 func (j *job) hearEnding(r *request, e ending) (none, error) {
 	if e.Unsent != nil {
 		j.cutOff(j.errors.unpack(e.Unsent))
-	} else if result, err := j.unpackResult(r, e.Result); err != nil {
+		return none{}, nil
+	}
+	result, err := j.unpackResult(r, e.Result)
+	if err != nil {
 		j.cutOff(err)
 	} else {
 		j.finish(result)
@@ -209,9 +196,9 @@ func (j *job) hearEnding(r *request, e ending) (none, error) {
 
 func (j *job) unpackResult(r *request, packed *engine.PackedResult) (result *engine.Result, err error) {
 	defer engine.CatchCodecError(&err)
+	result = j.codec(r).UnpackResult(j.start.Plan, packed)
 	// Each path is text by the time that a host reads it.
 	cost := 0
-	result = j.codec(r).UnpackResult(j.plan, packed)
 	for record := range result.Records() {
 		cost += recordSize + j.pathSizes[record.Path.Step.ID]
 	}
@@ -226,22 +213,25 @@ func (j *job) unpackResult(r *request, packed *engine.PackedResult) (result *eng
 
 // cutOff ends the current run, if there is one, whose own result will never come.
 func (j *job) cutOff(why error) {
-	if j.following == nil {
+	if j.feed == nil {
 		return
 	}
-	result := j.plan.Unfinished(j.runID, engine.Cancelled, why.Error(), nil)
+	plan := j.start.Plan
+	result := plan.Unfinished(j.start.RunID, engine.Cancelled, why.Error(), nil)
 	fail := func(err error) {
-		result.Errors = append(result.Errors, engine.Fault{Path: engine.Path{Step: j.plan.Root}, Failure: engine.Fail(engine.Exhausted, err)})
+		fault := engine.Fault{Path: engine.Path{Step: plan.Root}, Failure: engine.Fail(engine.Exhausted, err)}
+		result.Errors = append(result.Errors, fault)
 	}
-	if _, cancelled := errors.AsType[errSlowToStop](why); !cancelled {
+	if _, cancelled := errors.AsType[slowToStopError](why); !cancelled {
 		fail(why)
-		result.Status, result.Halt = engine.Failed, &result.Errors[0]
+		result.Status = engine.Failed
+		result.Halt = &result.Errors[0]
 	}
 	j.mu.Lock()
 	result.Usage = j.usage
 	j.mu.Unlock()
-	if store := j.audience.shared(); store != nil {
-		if err := store.Abandon(result); err != nil {
+	if j.store != nil {
+		if err := j.store.Abandon(result); err != nil {
 			fail(err)
 		}
 	}
@@ -250,9 +240,9 @@ func (j *job) cutOff(why error) {
 
 func (j *job) finish(result *engine.Result) {
 	j.leaveRun()
-	j.following.Running(nil)
-	j.mu.Lock()
-	j.following, j.ended = nil, true
-	j.mu.Unlock()
-	j.audience.End(result)
+	ended := j.feed.End(j.ctx, result)
+	j.feed = nil
+	if j.onResult != nil {
+		j.onResult(ended)
+	}
 }

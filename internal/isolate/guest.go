@@ -4,87 +4,70 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
-	"errors"
-	"fmt"
+	"sync"
 
-	"go.opentelemetry.io/otel/trace"
 	"go.starlark.net/starlark"
 
-	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
-	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// A Guest is a child's stand-ins for what the host has granted. Each field is
-// nil where the host has nothing.
+// A guest is a child's stand-ins for what the host has granted.
 //
 // A top level takes effect once. The first child tapes all that it learns of the
 // world, and later ones replay that in silence.
-type Guest struct {
-	Script     Script
-	Functions  starlark.StringDict
-	Files      *effect.Files
-	Model      model.Model
-	Spans      trace.TracerProvider
-	ReadModule func(name string, limit int) ([]byte, error)
-
+type guest struct {
 	conn     *conn
 	granted  grants
 	transfer int
-	tape     *effect.Tape
-	taped    int // about the bytes of its readings
-	unique   string
-	runtime  *builtins.Runtime
+
+	tape      *effect.Tape // nil once the top level has ended, or cannot be replayed
+	tapedSize int          // roughly the bytes of its readings
+	unique    string       // why the top level cannot be replayed, or ""
+
+	mu     sync.Mutex
+	shared map[secret]bool // those that the parent knows
 }
 
-func newGuest(c *conn, l *loading) (g *Guest, err error) {
-	defer engine.CatchCodecError(&err)
-	g = &Guest{Script: l.Script, Functions: starlark.StringDict{}, conn: c, granted: l.Grants, transfer: l.Transfer, tape: &effect.Tape{}}
-	g.tape.Fits = g.fits
+func newGuest(c *conn, l *loading) *guest {
+	return &guest{conn: c, granted: l.Grants, transfer: l.Transfer, shared: map[secret]bool{}}
+}
+
+// settings returns the host's, with stand-ins. They serve for any number of instances.
+func (g *guest) settings(l *loading) *run.Settings {
+	s := &run.Settings{Limits: l.Limits, Inspect: l.Inspect, Functions: starlark.StringDict{}, Equip: g.equip}
 	for _, name := range g.granted.Functions {
-		g.Functions[name] = &function{g, name}
+		s.Functions[name] = &function{g, name}
 	}
 	switch {
 	case g.granted.FilesFS:
-		g.Files = effect.FSFiles(hostFS{c})
+		s.Grants.Files = effect.FSFiles(hostFS{g.conn})
 	case g.granted.FilesRoot != "":
-		g.Files = effect.DirFiles(g.granted.FilesRoot, g.granted.FilesWritable)
+		s.Grants.Files = effect.DirFiles(g.granted.FilesRoot, g.granted.FilesWritable)
 	case g.granted.Files:
-		g.Files = effect.AllFiles()
-	}
-	if l.Script.Mock {
-		g.Model = model.Mock{}
-	} else if g.granted.Model {
-		g.Model = hostModel{g}
-	}
-	if g.granted.Trace {
-		g.Spans = spanProvider{tracer: &tracer{conn: c}}
-	}
-	if l.Bundle != nil {
-		bundle := new(engine.Codec).UnpackBundle(l.Bundle)
-		g.tape, g.ReadModule = &effect.Tape{Readings: bundle.Readings, Replay: true}, effect.Pinned(bundle.Sources)
-	} else if g.granted.Modules {
-		g.ReadModule = func(name string, _ int) ([]byte, error) { return readModule.call(context.Background(), c, name) }
-	}
-	return g, nil
-}
-
-// Furnish gives a runtime in which nothing has run the rest of the grants.
-func (g *Guest) Furnish(runtime *builtins.Runtime) {
-	w := runtime.World
-	g.runtime, w.Tape = runtime, g.tape
-	for _, secret := range g.granted.Secrets {
-		w.Secrets.Add(secret[0], secret[1])
+		s.Grants.Files = effect.AllFiles()
 	}
 	if g.granted.Print {
-		w.Print = func(text string) { g.say("", text) }
+		s.Grants.Print = func(text string) { g.say("", text) }
 	}
 	if g.granted.Log {
-		w.Log = g.say
+		s.Grants.Log = g.say
+	}
+	if g.granted.HTTP {
+		s.Grants.HTTP = hostNetwork{g}
+	}
+	return s
+}
+
+// equip adds the environment and the model to a new world. The parent has already
+// looked up the providers' keys, which the child would do if these were among its settings.
+func (g *guest) equip(w *effect.World) {
+	for _, s := range g.granted.Secrets {
+		w.Secrets.Add(s.Name, s.Text)
 	}
 	if g.granted.Env {
 		w.LookupEnv = func(name string) (string, bool) {
@@ -92,28 +75,59 @@ func (g *Guest) Furnish(runtime *builtins.Runtime) {
 			return v.Text, v.Set
 		}
 	}
-	if g.granted.HTTP {
-		w.HTTP = hostNetwork{g}
+	if g.granted.Mock {
+		w.Model = model.Mock{}
+	} else if g.granted.Model {
+		w.Model = hostModel{g, w}
 	}
-	if _, offline := w.Model.(model.Offline); g.granted.Offline && !offline {
+	if g.granted.Offline {
 		w.Model = model.Offline{Model: w.Model}
 	}
 }
 
-func (g *Guest) replaying() bool {
-	tape := g.runtime.World.Tape
-	return tape != nil && tape.Replay
+// source returns the script, with a tape to fill in the first child, and to replay in later ones.
+func (g *guest) source(l *loading) (_ run.Source, err error) {
+	defer engine.CatchCodecError(&err)
+	if l.Bundle != nil {
+		bundle := new(engine.Codec).UnpackBundle(l.Bundle)
+		g.tape = &effect.Tape{Readings: bundle.Readings, Replay: true}
+		return run.Source{Name: l.Name, Text: l.Text, ReadModule: effect.Pinned(bundle.Sources), Tape: g.tape}, nil
+	}
+	g.tape = &effect.Tape{Fits: g.fits}
+	source := run.Source{Name: l.Name, Text: l.Text, Tape: g.tape}
+	if g.granted.Modules {
+		source.ReadModule = func(name string, _ int) ([]byte, error) {
+			return readModule.call(context.Background(), g.conn, name)
+		}
+	}
+	return source, nil
 }
 
-func (g *Guest) say(level, text string) {
-	if !g.replaying() {
+func (g *guest) say(level, text string) {
+	if g.tape == nil || !g.tape.Replay {
 		sayLine.notify(g.conn, line{level, text})
 	}
 }
 
+// shareSecrets tells the parent of the secrets that it must mask in spans.
+func (g *guest) shareSecrets(w *effect.World) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, s := range secretsOf(w) {
+		if !g.shared[s] {
+			g.shared[s] = true
+			shareSecret.notify(g.conn, s)
+		}
+	}
+}
+
 // becomeUnique gives up on the top level's being replayed.
-func (g *Guest) becomeUnique(why string) {
-	g.unique, g.runtime.World.Tape, g.tape.Readings = why, nil, nil
+func (g *guest) becomeUnique(why string) {
+	g.unique = why
+	if g.tape != nil {
+		g.tape.Readings = nil
+		g.tape = nil
+	}
 }
 
 const (
@@ -124,21 +138,25 @@ const (
 
 // fits gives up on the tape once it is too long to hand over, so that a top
 // level can stream any amount.
-func (g *Guest) fits(reading starlark.Value) bool {
+func (g *guest) fits(reading starlark.Value) bool {
 	const readingSize = 512
-	if g.taped += readingSize; g.unique == "" && reading != nil {
-		g.taped += len(value.Text(reading))
+	if g.unique != "" {
+		return false
 	}
-	if g.taped > g.transfer/expansion {
-		g.unique, g.tape.Readings = readTooMuch, nil
+	g.tapedSize += readingSize
+	if reading != nil {
+		g.tapedSize += len(value.Text(reading))
+	}
+	if g.tapedSize > g.transfer/expansion {
+		g.becomeUnique(readTooMuch)
 	}
 	return g.unique == ""
 }
 
-// loaded ends the top level.
-func (g *Guest) loaded() loaded {
+// loaded ends the top level, and returns what later children need of it.
+func (g *guest) loaded(in *run.Instance) loaded {
 	l := loaded{Usable: true}
-	for i, limit := range g.runtime.RateLimits() {
+	for i, limit := range in.Runtime.RateLimits() {
 		l.Rates = append(l.Rates, rate{limit.Count, limit.Per})
 		if g.unique == "" {
 			limit.Shared = func(ctx context.Context) (func(), error) {
@@ -148,37 +166,38 @@ func (g *Guest) loaded() loaded {
 		}
 	}
 	if g.unique == "" && !g.tape.Replay {
-		var err error
-		if l.Bundle, err = g.packBundle(); err != nil {
-			g.unique = readTooMuch
+		bundle, err := g.packBundle(in.Sources())
+		if err != nil {
+			g.becomeUnique(readTooMuch)
 		}
+		l.Bundle = bundle
 	}
-	l.Unique, g.runtime.World.Tape, g.tape = g.unique, nil, nil
+	l.Unique = g.unique
+	g.tape = nil
 	return l
 }
 
-func (g *Guest) packBundle() (_ engine.Packed, err error) {
+func (g *guest) packBundle(sources []engine.Source) (_ engine.Packed, err error) {
 	defer engine.CatchCodecError(&err)
-	codec := &engine.Codec{Spend: (&budget{most: g.transfer / expansion}).lease().spend}
-	bundle, cost := &engine.Bundle{Readings: g.tape.Readings}, 0
-	for _, source := range g.runtime.Instance.Sources() {
-		bundle.Sources, cost = append(bundle.Sources, engine.Source{Name: source.Name, Text: source.Text}), cost+len(source.Text)
+	codec := &engine.Codec{Spend: (&budget{limit: g.transfer / expansion}).lease().spend}
+	for _, source := range sources {
+		if err := codec.Spend(len(source.Text)); err != nil {
+			return nil, err
+		}
 	}
-	if err := codec.Spend(cost); err != nil {
-		return nil, err
-	}
-	return codec.PackBundle(bundle), nil
+	return codec.PackBundle(&engine.Bundle{Sources: sources, Readings: g.tape.Readings}), nil
 }
 
 // taped makes a request that has an effect, through the tape while there is one.
-func taped[In, Out any](ctx context.Context, g *Guest, what string, m method[In, Out], in In) (out Out, err error) {
-	tape := g.runtime.World.Tape
+func taped[In, Out any](ctx context.Context, g *guest, what string, m method[In, Out], in In) (out Out, err error) {
+	tape := g.tape
 	if tape == nil {
 		return m.call(ctx, g.conn, in)
 	}
 	kept, err := tape.Take(what, func() (_ starlark.Value, err error) {
 		var encoded bytes.Buffer
-		if out, err = m.call(ctx, g.conn, in); err == nil {
+		out, err = m.call(ctx, g.conn, in)
+		if err == nil {
 			err = gob.NewEncoder(&encoded).Encode(&out)
 		}
 		return starlark.Bytes(encoded.Bytes()), err
@@ -189,75 +208,22 @@ func taped[In, Out any](ctx context.Context, g *Guest, what string, m method[In,
 	return out, err
 }
 
-type hostNetwork struct{ *Guest }
+type hostNetwork struct{ guest *guest }
 
 func (n hostNetwork) Do(ctx context.Context, r outbound.Request) (*outbound.Response, error) {
-	reply, err := taped(ctx, n.Guest, "http", makeRequest, r)
+	reply, err := taped(ctx, n.guest, "http", makeRequest, r)
 	return &reply, err
 }
 
-type hostModel struct{ guest *Guest }
+type hostModel struct {
+	guest *guest
+	world *effect.World
+}
 
 func (m hostModel) Complete(ctx context.Context, r *model.Request) (model.Reply, error) {
+	if m.guest.granted.Trace {
+		m.guest.shareSecrets(m.world)
+	}
 	reply, err := taped(ctx, m.guest, "a model", askModel, r.Pack())
 	return reply.Unpack(), err
-}
-
-// A function stands in for a [builtins.GoFunc].
-type function struct {
-	guest *Guest
-	name  string
-}
-
-func (f *function) Name() string          { return f.name }
-func (f *function) String() string        { return "<built-in function " + f.name + ">" }
-func (f *function) Type() string          { return "builtin_function_or_method" }
-func (f *function) Freeze()               {}
-func (f *function) Truth() starlark.Bool  { return true }
-func (f *function) Hash() (uint32, error) { return 0, errors.New("unhashable type: " + f.Type()) }
-
-func (f *function) AsTool() (model.Tool, error) {
-	return describeTool.call(context.Background(), f.guest.conn, f.name)
-}
-
-// modelArguments are those that a model gave, which only the host can put in order.
-type modelArguments struct{ *starlark.Dict }
-
-func (f *function) Positional(arguments *starlark.Dict) starlark.Tuple {
-	return starlark.Tuple{modelArguments{arguments}}
-}
-
-func (f *function) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
-	t := script.ThreadOf(thread)
-	arguments, err := encodeArguments(args, kwargs)
-	if err != nil {
-		return nil, fmt.Errorf("%s: an isolated script can pass only data: %w", f.name, err)
-	}
-	if err := effect.Of(t).Begin(effect.Write, f.name); err != nil {
-		return nil, err
-	}
-	call := functionCall{Name: f.name, Arguments: arguments, Caller: builtins.CallerOf(t)}
-	var result []byte
-	t.Blocking(func() {
-		result, err = taped(t.Context(), f.guest, f.name, callFunction, call)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return value.DecodeWithin(result, nil)
-}
-
-func encodeArguments(args starlark.Tuple, kwargs []starlark.Tuple) ([]byte, error) {
-	positional := make(starlark.Tuple, len(args))
-	for i, arg := range args {
-		if whole, ok := arg.(modelArguments); ok {
-			return Encode(whole.Dict)
-		}
-		positional[i] = builtins.AsData(arg)
-	}
-	named := make([]value.Entry, len(kwargs))
-	for i, keyword := range kwargs {
-		named[i] = value.Entry{Key: string(keyword[0].(starlark.String)), Value: builtins.AsData(keyword[1])}
-	}
-	return Encode(starlark.Tuple{positional, value.Dict(named...)})
 }

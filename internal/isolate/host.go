@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"go.opentelemetry.io/otel/trace"
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
@@ -16,37 +15,49 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// A Host is what the parent has for its children's script.
-type Host struct {
-	// World holds the grants. Commands are not among those that cross.
-	World     *effect.World
-	Functions map[string]*builtins.GoFunc
-	// ReadModule, unless it is nil, is how load reads.
-	ReadModule func(name string, limit int) ([]byte, error)
-	// Spans may be nil.
-	Spans trace.TracerProvider
-}
-
-func (h *Host) grants() grants {
-	w := h.World
+// grants lists what the host has for the script. Commands are never among them.
+func (x *executor) grants() grants {
+	w := x.host.Runtime.World
 	g := grants{
-		Functions: slices.Collect(maps.Keys(h.Functions)), Print: w.Print != nil, Log: w.Log != nil, Env: w.LookupEnv != nil,
-		HTTP: w.HTTP != nil, Model: w.Model != nil, Modules: h.ReadModule != nil, Trace: h.Spans != nil, Files: w.Files != nil,
+		Functions: slices.Collect(maps.Keys(x.settings.Functions)),
+		Print:     w.Print != nil,
+		Log:       w.Log != nil,
+		Env:       w.LookupEnv != nil,
+		HTTP:      w.HTTP != nil,
+		Modules:   x.readModule != nil,
+		Trace:     x.settings.Spans != nil,
+		Model:     w.Model != nil,
+		Offline:   x.settings.Models.Mocked(),
+		Files:     w.Files != nil,
+		Secrets:   secretsOf(w),
 	}
-	if _, g.Offline = w.Model.(model.Offline); g.Files {
+	g.Mock = g.Offline && len(x.settings.Models.Wrappers) == 0 && !g.Trace
+	if g.Files {
 		root, fsys, writable := w.Files.Extent()
-		g.FilesRoot, g.FilesFS, g.FilesWritable = root, fsys != nil, writable
-	}
-	for _, name := range w.Secrets.Names() {
-		text, _ := w.Secrets.Lookup(name)
-		g.Secrets = append(g.Secrets, [2]string{name, text})
+		g.FilesRoot = root
+		g.FilesFS = fsys != nil
+		g.FilesWritable = writable
 	}
 	return g
 }
 
+func secretsOf(w *effect.World) (secrets []secret) {
+	for _, name := range w.Secrets.Names() {
+		text, _ := w.Secrets.Lookup(name)
+		secrets = append(secrets, secret{name, text})
+	}
+	return secrets
+}
+
+func (x *executor) function(name string) *builtins.GoFunc {
+	return x.settings.Functions[name].(*builtins.GoFunc)
+}
+
 // serveGrants answers the child's requests for what the script was granted, and no others.
 func (j *job) serveGrants() {
-	s, w, granted := &j.side, j.host.World, &j.loading.Grants
+	s := &j.side
+	w := j.host.Runtime.World
+	granted := &j.loading.Grants
 	sayLine.serveInOrder(s, func(_ *request, l line) (none, error) {
 		if l.Level == "" {
 			w.Printed(l.Text)
@@ -56,7 +67,7 @@ func (j *job) serveGrants() {
 		return none{}, nil
 	})
 	callFunction.serve(s, j.callFunction)
-	describeTool.serve(s, func(_ *request, name string) (model.Tool, error) { return j.host.Functions[name].AsTool() })
+	describeTool.serve(s, func(_ *request, name string) (model.Tool, error) { return j.function(name).AsTool() })
 	awaitRate.serve(s, j.awaitRate)
 	releaseRate.serveInOrder(s, j.releaseRate)
 	if granted.Env {
@@ -80,7 +91,7 @@ func (j *job) serveGrants() {
 	}
 	if granted.Modules {
 		readModule.serve(s, func(_ *request, name string) ([]byte, error) {
-			return j.host.ReadModule(name, j.loading.Script.Limits.OrDefaults().SourceSize)
+			return j.readModule(name, j.loading.Limits.OrDefaults().SourceSize)
 		})
 	}
 	if granted.FilesFS {
@@ -88,12 +99,15 @@ func (j *job) serveGrants() {
 		openFile.serve(s, func(r *request, wanted fileRequest) (file, error) { return wanted.read(fsys, r.lease) })
 	}
 	if granted.Trace {
-		changeSpan.serveInOrder(s, j.changeSpan)
+		shareSecret.serveInOrder(s, func(_ *request, shared secret) (none, error) {
+			w.Secrets.Add(shared.Name, shared.Text)
+			return none{}, nil
+		})
 	}
 }
 
 func (j *job) callFunction(r *request, c functionCall) ([]byte, error) {
-	f := j.host.Functions[c.Name]
+	f := j.function(c.Name)
 	arguments, err := value.DecodeWithin(c.Arguments, r.spend)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, err)
@@ -104,13 +118,14 @@ func (j *job) callFunction(r *request, c functionCall) ([]byte, error) {
 	case *starlark.Dict:
 		args = f.Positional(arguments)
 	case starlark.Tuple:
-		args, kwargs = arguments[0].(starlark.Tuple), arguments[1].(*starlark.Dict).Items()
+		args = arguments[0].(starlark.Tuple)
+		kwargs = arguments[1].(*starlark.Dict).Items()
 	}
 	result, err := f.Invoke(c.Caller.Into(r.ctx), args, kwargs)
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := Encode(result)
+	encoded, err := encode(result)
 	if err != nil {
 		return nil, fmt.Errorf("what %s returned cannot reach an isolated script: %w", c.Name, err)
 	}
@@ -126,7 +141,7 @@ func (j *job) askModel(r *request, packed model.PackedRequest) (model.PackedRepl
 	if err != nil {
 		return model.PackedReply{}, err
 	}
-	reply, err := j.host.World.Model.Complete(outbound.Metered(r.ctx, r.spend), sent)
+	reply, err := j.host.Runtime.World.Model.Complete(outbound.Metered(r.ctx, r.spend), sent)
 	usage := reply.Usage
 	usage.TotalTokens = model.TotalTokens(usage)
 	j.mu.Lock()
@@ -137,7 +152,7 @@ func (j *job) askModel(r *request, packed model.PackedRequest) (model.PackedRepl
 
 // awaitRate holds a rate limit over all the program's children.
 func (j *job) awaitRate(r *request, index int) (ticket int, _ error) {
-	done, err := j.rates[index].Wait(r.ctx, j.host.World.Clock)
+	done, err := j.rates[index].Wait(r.ctx, j.host.Runtime.World.Clock)
 	if err != nil {
 		return 0, err
 	}

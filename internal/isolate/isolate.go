@@ -1,10 +1,10 @@
 // Package isolate runs scripts in child processes, within limits on memory and time.
 //
 // A child is this same executable. It parses the script, runs its top level and
-// walks its graph, with the ordinary engine. Its [Guest] stands in for all that
-// only the parent has, such as Go functions, and the parent's [Host] answers
+// walks its graph, with the ordinary engine. Its guest stands in for all that
+// only the parent has, such as Go functions, and the parent's executor answers
 // those calls and follows the runs. A child does one job at a time, for one
-// program, and a [Pool] keeps it for a moment in case another follows.
+// program, and a pool keeps it for a moment in case another follows.
 //
 // The parent trusts the child's code, which is its own, but not how much of
 // anything the script makes it send.
@@ -66,8 +66,8 @@ func size(bytes int) string {
 // A budget is the memory that one side spends on what the other sends. It is
 // safe for concurrent use, and nil bounds nothing.
 type budget struct {
-	most int
-	held atomic.Int64
+	limit int
+	held  atomic.Int64
 }
 
 // A lease is a part of a budget that is given back all at once.
@@ -83,10 +83,10 @@ func (l *lease) spend(bytes int) error {
 	if l.budget == nil {
 		return nil
 	}
-	amount := min(int64(bytes), int64(l.most)+1)
-	if l.held.Add(amount) > int64(l.most) {
+	amount := min(int64(bytes), int64(l.limit)+1)
+	if l.held.Add(amount) > int64(l.limit) {
 		l.held.Add(-amount)
-		return fmt.Errorf("transfer %w: an isolated run may hand its host %s at a time, in its result or in calls", value.ErrLimit, size(l.most))
+		return fmt.Errorf("transfer %w: an isolated run may hand its host %s at a time, in its result or in calls", value.ErrLimit, size(l.limit))
 	}
 	l.own.Add(amount)
 	return nil

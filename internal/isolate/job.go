@@ -6,18 +6,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // A job is one use of a child by the parent: a top level, a run or a query. The
-// goroutine that asked for it receives the child's messages, so nothing is told
-// to an audience once the job is over.
+// goroutine that asked for it receives the child's messages, so no hook is called
+// once the job is over.
 type job struct {
-	*Pool
+	*executor
 	side
 	follower
 	ctx      context.Context
-	spans    map[uint64]*openSpan
 	child    *child // nil if it has none, or that has died
 	reusable bool
 	unwatch  func()
@@ -31,13 +32,15 @@ type job struct {
 	ticket   int
 }
 
-func (p *Pool) newJob(ctx context.Context, audience *Audience) *job {
-	j := &job{Pool: p, ctx: ctx, spans: map[uint64]*openSpan{}, tickets: map[int]func(){}}
-	j.audience, j.budget = audience, &budget{most: p.limits.Transfer}
-	j.errors = &errorCodec{ctx: ctx, keeping: j.budget.lease(), store: audience.shared()}
+func (x *executor) newJob(ctx context.Context, options *run.Options) *job {
+	j := &job{executor: x, ctx: ctx, tickets: map[int]func(){}}
+	j.options = options
+	j.store, _ = options.Store.(engine.SharedStore)
+	j.budget = &budget{limit: x.limits.Transfer}
+	j.errors = &errorCodec{ctx: ctx, keeping: j.budget.lease(), store: j.store}
 	// The child says when each call is cancelled: those of a cleanup are not.
 	lasting := context.WithoutCancel(ctx)
-	j.context = func(span uint64) context.Context { return j.underSpan(lasting, span) }
+	j.context = func(at *engine.PackedPath) context.Context { return j.underSpan(lasting, at) }
 	j.serveGrants()
 	j.serveRuns()
 	return j
@@ -55,19 +58,24 @@ func killedAfter(limit time.Duration) error {
 	return fmt.Errorf("time %w: the script was killed after %s", value.ErrLimit, limit)
 }
 
-// errSlowToStop is the verdict on a child that was cancelled, and outlasted its grace.
-type errSlowToStop struct{ cause error }
+// A slowToStopError is why a child was killed that had been cancelled, and outlasted its grace.
+type slowToStopError struct{ cause error }
 
-func (e errSlowToStop) Unwrap() error { return e.cause }
-func (errSlowToStop) Error() string {
+func (e slowToStopError) Unwrap() error { return e.cause }
+
+func (slowToStopError) Error() string {
 	return "the script was cancelled, and was killed as it did not stop in time"
 }
 
 // adopt makes c the job's child, and kills it at the deadline, or a grace after cancellation.
 func (j *job) adopt(c *child) {
-	j.child, j.reusable, j.due = c, true, time.Now().Add(j.limits.Deadline)
+	j.child = c
+	j.reusable = true
+	j.due = time.Now().Add(j.limits.Deadline)
 	j.deadline = time.AfterFunc(j.limits.Deadline, func() { c.kill(killedAfter(j.limits.Deadline)) })
-	over, watched := make(chan struct{}), make(chan struct{})
+
+	over := make(chan struct{})
+	watched := make(chan struct{})
 	stop := context.AfterFunc(j.ctx, func() {
 		defer close(watched)
 		select {
@@ -75,16 +83,17 @@ func (j *job) adopt(c *child) {
 			return
 		case <-time.After(j.limits.Grace):
 		}
-		c.kill(errSlowToStop{j.ctx.Err()})
+		c.kill(slowToStopError{j.ctx.Err()})
 	})
 	j.unwatch = func() {
 		j.mu.Lock()
 		if !j.deadline.Stop() {
-			j.reusable = false // its kill may be yet to come
+			j.reusable = false // Its kill may be yet to come.
 		}
 		j.deadline = nil
 		j.mu.Unlock()
-		if close(over); !stop() {
+		close(over)
+		if !stop() {
 			<-watched
 		}
 	}
@@ -94,14 +103,16 @@ func (j *job) adopt(c *child) {
 func (j *job) pause() (resume func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.paused++; j.paused == 1 && j.deadline != nil {
+	j.paused++
+	if j.paused == 1 && j.deadline != nil {
 		j.pausedAt = time.Now()
 		j.deadline.Stop()
 	}
 	return func() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if j.paused--; j.paused == 0 && j.deadline != nil {
+		j.paused--
+		if j.paused == 0 && j.deadline != nil {
 			j.due = j.due.Add(time.Since(j.pausedAt))
 			j.deadline.Reset(time.Until(j.due))
 		}
@@ -111,8 +122,9 @@ func (j *job) pause() (resume func()) {
 // ask makes a request of the job's child, which ctx cancels, and answers the
 // child's own until the reply comes or the child dies.
 func ask[In, Out any](ctx context.Context, j *job, m method[In, Out], in In) (out Out, _ error) {
-	c, reusable := j.child, j.reusable
-	j.reusable = false // in case the audience panics
+	c := j.child
+	reusable := j.reusable
+	j.reusable = false // A hook may panic.
 	// The greeting comes first, or much on the child's stdout could block both sides.
 	err := c.awaitGreeting()
 	if err == nil {
@@ -129,22 +141,50 @@ func ask[In, Out any](ctx context.Context, j *job, m method[In, Out], in In) (ou
 		}
 	}
 	j.unwatch()
-	j.child, err = nil, c.autopsy(err)
+	j.child = nil
+	err = c.explainEnd(err)
 	c.abandon(j.limits.Grace)
-	j.endSpans(err)
 	j.cutOff(err)
 	return *new(Out), err
 }
 
-// end lets go of the child.
+// askLoaded makes a request of a child that has the program: an idle one, or else a new one.
+func askLoaded[In, Out any](j *job, m method[In, Out], in In) (out Out, err error) {
+	for c := j.idle.take(); c != nil; c = j.idle.take() {
+		before := c.received
+		j.adopt(c)
+		out, err = ask(j.ctx, j, m, in)
+		diedWhileIdle := c.received == before && c.killedFor.Load() == nil
+		if !diedWhileIdle {
+			return out, err
+		}
+	}
+	if j.unique != "" {
+		return out, fmt.Errorf("%s, so an isolated program has only one process, which is busy or has ended", j.unique)
+	}
+	if err := j.spawn(); err != nil {
+		return out, err
+	}
+	// A run that is cancelled now still begins, as it would in this process.
+	l, err := ask(context.Background(), j, loadScript, j.loading)
+	if !l.Usable {
+		j.reusable = false
+		return out, err
+	}
+	return ask(j.ctx, j, m, in)
+}
+
+// end gives the child back to the pool, or ends it.
 func (j *job) end() {
+	j.leaveRun()
 	c := j.child
-	if j.leaveRun(); c == nil {
+	if c == nil {
 		return
 	}
 	j.unwatch()
-	if !j.reusable || c.verdict.Load() != nil || !j.keep(c) {
-		c.bury()
-		c.abandon(j.limits.Grace)
+	if j.reusable && c.killedFor.Load() == nil && j.idle.put(c, j.unique == "") {
+		return
 	}
+	c.reap()
+	c.abandon(j.limits.Grace)
 }

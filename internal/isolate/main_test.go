@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 		fmt.Print("A host's initialisation may write to stdout,\nand need not end its line")
 	}
 	_, errUnserved = starflow.Compile("flow.star", "", starflow.Isolated(small))
-	starflow.ServeIsolated(journal.Reopen)
+	starflow.ServeIsolated(reopenFailing, journal.Reopen)
 	goleak.VerifyTestMain(m)
 }
 

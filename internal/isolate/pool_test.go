@@ -193,7 +193,7 @@ func TestWhatCannotCrossIsRefused(t *testing.T) {
 		{errUnserved, "needs a call of starflow.ServeIsolated()"},
 		{session, "leave out Isolated"},
 		{tests, "leave out Isolated"},
-		{worker, "leave out Isolated"},
+		{worker, "in its workers' own processes: leave out Isolated"},
 	} {
 		if !strings.Contains(fmt.Sprint(c.err), c.want) {
 			t.Errorf("got %v, want %q", c.err, c.want)

@@ -34,7 +34,7 @@ type child struct {
 	stdin, stdout, stderr *os.File
 	memory                int
 	greeted               bool
-	verdict               atomic.Pointer[error] // why the parent killed it
+	killedFor             atomic.Pointer[error] // why the parent killed it
 	expiry                *time.Timer           // while it is idle
 }
 
@@ -96,12 +96,12 @@ func (c *child) awaitGreeting() error {
 
 // kill may be called from any goroutine. The first reason counts.
 func (c *child) kill(reason error) {
-	c.verdict.CompareAndSwap(nil, &reason)
+	c.killedFor.CompareAndSwap(nil, &reason)
 	_ = c.command.Process.Kill() // it may have ended
 }
 
-// bury ends the process, releases all that it had, and returns the start of its stderr.
-func (c *child) bury() (lastWords string) {
+// reap ends the process, releases all that it had, and returns the start of its stderr.
+func (c *child) reap() (lastWords string) {
 	_ = c.command.Process.Kill()
 	_ = c.command.Wait() // ProcessState says how it ended
 	_ = c.stderr.SetReadDeadline(time.Now().Add(time.Second))
@@ -110,15 +110,15 @@ func (c *child) bury() (lastWords string) {
 	return string(said)
 }
 
-// autopsy buries a child whose conn has ended with err, and says why it did.
-func (c *child) autopsy(err error) error {
-	lastWords := c.bury()
+// explainEnd reaps a child whose conn has ended with err, and says why it did.
+func (c *child) explainEnd(err error) error {
+	lastWords := c.reap()
 	// What the Go runtime, the C library and the race detector say when refused memory.
 	starved := slices.ContainsFunc([]string{
 		"out of memory", "cannot allocate memory", "stack overflow", "failed to allocate", "pthread_create failed", "address space collisions",
 	}, func(sign string) bool { return strings.Contains(lastWords, sign) })
 	first, _, _ := strings.Cut(strings.TrimSpace(lastWords), "\n")
-	switch verdict := c.verdict.Load(); {
+	switch verdict := c.killedFor.Load(); {
 	case verdict != nil:
 		return *verdict
 	case starved:

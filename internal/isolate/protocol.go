@@ -3,107 +3,99 @@ package isolate
 import (
 	"time"
 
-	"go.starlark.net/starlark"
-
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
-	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// Every request. Parent and child are one executable, so none of this is stored or versioned.
+// Every request. Parent and child are one executable, so none of this is stored
+// or versioned. A []byte that is not said to be otherwise is an encoded value.
 const (
 	// The parent's, which are jobs.
-	loadScript  method[loading, loaded]       = 0
-	runWorkflow method[running, afterRun]     = 1
-	askProgram  method[Query, packedResponse] = 2
+	loadScript    method[loading, loaded]         = iota
+	runWorkflow   method[running, afterRun]       = iota
+	describeFlow  method[string, []byte]          = iota
+	drawFlow      method[drawing, string]         = iota
+	parseVariable method[parsing, []byte]         = iota
+	parseObject   method[parsing, []byte]         = iota
+	findFaults    method[[]byte, []packedFault]   = iota
+	findDoubts    method[[]string, []packedFault] = iota
 
 	// The child's, for what the script was granted.
-	sayLine      method[line, none]                             = 3
-	callFunction method[functionCall, []byte]                   = 4
-	describeTool method[string, model.Tool]                     = 5
-	makeRequest  method[outbound.Request, outbound.Response]    = 6
-	askModel     method[model.PackedRequest, model.PackedReply] = 7
-	lookUpEnv    method[string, variable]                       = 8
-	readModule   method[string, []byte]                         = 9
-	openFile     method[fileRequest, file]                      = 10
-	awaitRate    method[int, int]                               = 11
-	releaseRate  method[int, none]                              = 12
-	changeSpan   method[spanChange, none]                       = 13
+	sayLine      method[line, none]                             = iota
+	callFunction method[functionCall, []byte]                   = iota
+	describeTool method[string, model.Tool]                     = iota
+	makeRequest  method[outbound.Request, outbound.Response]    = iota
+	askModel     method[model.PackedRequest, model.PackedReply] = iota
+	lookUpEnv    method[string, variable]                       = iota
+	readModule   method[string, []byte]                         = iota
+	openFile     method[fileRequest, file]                      = iota
+	awaitRate    method[int, int]                               = iota
+	releaseRate  method[int, none]                              = iota
+	shareSecret  method[secret, none]                           = iota
 
 	// The child's, about a run.
-	beginRun    method[beginning, none]  = 14
-	noteRecord  method[none, none]       = 15
-	reportEvent method[event, none]      = 16
-	reportPulse method[pulse, none]      = 17
-	askApproval method[question, answer] = 18
-	endRun      method[ending, none]     = 19
+	beginRun    method[beginning, none]         = iota
+	noteRecord  method[none, none]              = iota
+	noteCancel  method[none, none]              = iota
+	noteWork    method[engine.PackedPath, none] = iota
+	reportEvent method[event, none]             = iota
+	reportPulse method[pulse, none]             = iota
+	askApproval method[question, answer]        = iota
+	endRun      method[ending, none]            = iota
 
-	noteCancel method[none, none] = 20
-
-	methodCount = 21
+	methodCount = iota
 )
 
-// A Script is what a child loads.
-type Script struct {
-	Name    string
-	Source  []byte
-	Limits  script.Limits
-	Inspect bool
-	// Mock has the child answer agents itself.
-	Mock bool
-	// TraceMessages applies if the host has a tracer provider.
-	TraceMessages bool
-}
-
-// Settings are those of a run that are plain data.
-type Settings struct {
-	Flow                   string
-	Timeout                time.Duration
-	MaxParallel, MaxTokens int
-	Notes                  map[string]string
-	Resumes                bool
-	RunID                  string // to resume
-	Resumption             engine.Resumption
-}
-
+// loading asks a child to run the script's top level.
 type loading struct {
-	Script   Script
+	Name     string
+	Text     []byte
+	Limits   script.Limits
+	Inspect  bool
 	Grants   grants
 	Transfer int
-	// Run is for the runs that the script starts.
-	Run running
+	// ByScript is for the runs that the script starts.
+	ByScript running
 	// Bundle, unless it is nil, is what the top level learned when it first ran.
 	Bundle engine.Packed
 }
 
 // grants says what the host has, for the child to stand in for.
 type grants struct {
-	Functions                     []string
-	Print, Log, Env, HTTP         bool
-	Model, Offline                bool
-	Modules, Trace                bool
-	Files, FilesWritable, FilesFS bool
-	FilesRoot                     string
-	Secrets                       [][2]string // the name and the text of each that must be masked
+	Functions []string
+	Print     bool
+	Log       bool
+	Env       bool
+	HTTP      bool
+	Modules   bool
+	Trace     bool
+
+	Model   bool
+	Offline bool
+	// Mock has the child answer agents itself.
+	Mock bool
+
+	Files         bool
+	FilesWritable bool
+	FilesFS       bool
+	FilesRoot     string
+
+	// Secrets must be masked from the start.
+	Secrets []secret
 }
 
-// A Summary is what is known of a program once its top level has run.
-type Summary struct {
-	Flows      []string
-	HadEffects bool
-	// Unfinished has at most one element.
-	Unfinished diag.List
-}
+type secret struct{ Name, Text string }
 
 type loaded struct {
-	Usable     bool // even if there is an error
+	// Usable says that the child has the script, even if there is an error.
+	Usable     bool
 	Flows      []string
 	HadEffects bool
-	Unfinished []packedFault
+	Unfinished []packedFault // at most one
 	Rates      []rate
 	// Bundle lets another child build the same program, unless Unique says why none can.
 	Bundle engine.Packed
@@ -115,10 +107,13 @@ type rate struct {
 	Per   time.Duration
 }
 
+// running is [run.Options] as plain data.
 type running struct {
-	Settings                Settings
-	Variables               []byte
-	Store                   []byte // its address, or nil
+	Request   run.Request
+	Variables []byte
+	// Store is the store's address, or nil.
+	Store []byte
+	// These say which hooks the host has.
 	Observed, Watched, Asks bool
 }
 
@@ -127,29 +122,15 @@ type afterRun struct {
 	Worn bool
 }
 
-// A Query asks about a program. Which fields count is between its two ends.
-type Query struct {
-	Kind             uint8
-	Flow, Name, Text string
-	Width            int
-	Data             []byte // see [Encode]
+type drawing struct {
+	Flow, Format string
+	Width        int
 }
 
-// A Response answers a [Query].
-type Response struct {
-	Data   starlark.Value // may be nil
-	Faults diag.List
-}
+type parsing struct{ Flow, Name, Text string }
 
-type packedResponse struct {
-	Data   []byte
-	Faults []packedFault
-}
-
-// Encode returns v, which is data, in the form in which it crosses.
-func Encode(v starlark.Value) ([]byte, error) { return value.Encode(nil, v, nil) }
-
-type line struct{ Level, Text string } // the level is "" for print
+// A line is one that the top level printed, with the level "", or logged. Those of a run are events.
+type line struct{ Level, Text string }
 
 type functionCall struct {
 	Name string
@@ -168,10 +149,14 @@ type beginning struct {
 	ByScript bool
 	Timeout  time.Duration
 	Plan     engine.PackedSkeleton
+	// Bodies gives the kind of each task's body, by step, if the run is traced.
+	Bodies []engine.CodeKind
 }
 
 type event struct {
 	Event    *engine.PackedEvent
+	Time     time.Time
+	Level    string
 	Replayed bool
 	Loop     loopCount
 }
@@ -192,7 +177,7 @@ type activity struct {
 	Attempt int
 }
 
-type question struct{ Path, Message string }
+type question struct{ RunID, Path, Message string }
 
 type answer struct{ Answer *engine.Answer }
 

@@ -9,80 +9,189 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/internal/tracing"
 )
 
 // pulseEvery is how stale the host's view of loops and running tasks may be.
 const pulseEvery = 50 * time.Millisecond
 
-// A reporter tells the parent of runs, one after another.
+// A reporter is the child's hooks, which tell the parent of runs, one after another.
 type reporter struct {
-	guest             *Guest
-	errors            *errorCodec
-	observed, watched bool
+	guest  *guest
+	errors *errorCodec
+	wanted *running
 
 	mu       sync.Mutex
-	loops    map[*engine.LoopCount]int
+	loops    map[*engine.LoopCount]int // the ids of those that are running
 	lastLoop int
 	stop     func() // of the pulse, or nil
 }
 
-// Begin must return nil before the launch runs.
-func (r *reporter) Begin(launch *builtins.Launch, byScript bool) error {
-	if r.stopPulse(); byScript {
+// hooks returns those that pass on what the parent's own hooks need.
+func (r *reporter) hooks() run.Hooks {
+	traced := r.guest.granted.Trace
+	hooks := run.Hooks{
+		OnStart:    []func(run.Start) error{r.admit},
+		OnRecorded: []func(string){r.recorded},
+		Console:    r.say,
+	}
+	if r.wanted.Observed || traced {
+		hooks.Observers = []func(*run.Event){r.observe}
+	}
+	if r.wanted.Observed || r.wanted.Watched {
+		hooks.Watchers = []func(*run.Progress) func(*run.Event){r.watch}
+	}
+	if traced {
+		hooks.OnCall = r.onCall
+	}
+	if r.wanted.Asks {
+		hooks.Ask = r.ask
+	}
+	return hooks
+}
+
+func (r *reporter) admit(start run.Start) error {
+	if start.ByScript {
 		r.guest.becomeUnique("the script starts its own runs")
 	}
-	_, err := beginRun.call(context.Background(), r.guest.conn, beginning{
-		launch.Options.RunID, byScript, cmp.Or(launch.Options.Timeout, launch.Plan.Root.Workflow.Timeout), launch.Plan.PackSkeleton(),
-	})
-	if err != nil || !r.observed && !r.watched {
-		return err
+	r.loops = map[*engine.LoopCount]int{}
+	b := beginning{
+		RunID:    start.RunID,
+		ByScript: start.ByScript,
+		Timeout:  cmp.Or(r.wanted.Request.Timeout, start.Plan.Root.Workflow.Timeout),
+		Plan:     start.Plan.PackSkeleton(),
 	}
-	if r.loops = map[*engine.LoopCount]int{}; r.observed {
-		launch.Observer = r.observe
-	} else {
-		launch.Outliner = r.observe
+	if r.guest.granted.Trace {
+		r.guest.shareSecrets(start.Runtime.World)
+		b.Bodies = make([]engine.CodeKind, len(start.Plan.Steps))
+		for id, step := range start.Plan.Steps {
+			if step.Task != nil {
+				b.Bodies[id] = step.Task.Body.Traits().Kind
+			}
+		}
 	}
-	activities := new(builtins.Activities)
-	if r.watched {
-		activities = launch.Track()
-	}
-	r.startPulse(activities)
-	return nil
+	_, err := beginRun.call(context.Background(), r.guest.conn, b)
+	return err
 }
 
-// Recorded says that the store has the run.
-func (r *reporter) Recorded(string) {
-	_, _ = noteRecord.call(context.Background(), r.guest.conn, none{}) // it cannot fail
+func (r *reporter) recorded(string) {
+	_, _ = noteRecord.call(context.Background(), r.guest.conn, none{}) // It cannot fail.
 }
 
-// End sends the result, or why it cannot.
-func (r *reporter) End(result *engine.Result) {
+func (r *reporter) ask(ctx context.Context, runID, path, message string) (*engine.Answer, error) {
+	given, err := askApproval.call(ctx, r.guest.conn, question{runID, path, message})
+	return given.Answer, err
+}
+
+// pathKey is that of the context value which gives the path of a traced call.
+type pathKey struct{}
+
+// onCall lets the parent put the spans of the call's requests under that of its task.
+func (r *reporter) onCall(ctx context.Context, c *engine.Call) context.Context {
+	at := c.Path.Pack()
+	if tracing.OpensSpan(c) {
+		noteWork.notify(r.guest.conn, at)
+	}
+	return context.WithValue(ctx, pathKey{}, &at)
+}
+
+// Each event is sent once, by one of the next three: a line by say, and any other
+// by observe if the parent needs them all, and otherwise by watch.
+
+func (r *reporter) say(line *run.Event) {
+	granted := &r.guest.granted
+	shown := line.Kind == engine.Printed && granted.Print || line.Kind == engine.Logged && granted.Log
+	if shown || r.wanted.Observed || r.wanted.Watched {
+		r.send(line)
+	}
+}
+
+func (r *reporter) observe(e *run.Event) {
+	if !e.IsLine() {
+		r.send(e)
+	}
+}
+
+func (r *reporter) watch(progress *run.Progress) func(*run.Event) {
+	r.startPulse(progress)
+	if r.wanted.Observed || r.guest.granted.Trace {
+		return func(*run.Event) {}
+	}
+	return r.observe
+}
+
+func (r *reporter) send(e *run.Event) {
+	shown := e.Event
+	if e.Failure != nil {
+		shown.Failure = annotated(e.Runtime, engine.Fault{Path: e.Path, Failure: e.Failure})
+	}
+	if !r.wanted.Observed && !(r.wanted.Watched && e.InOutline()) {
+		shown.Output = nil // It is sent for a span, which holds no output.
+	}
+	codec := r.codec(e.Runtime)
+	codec.Spend = nil // An event cannot fail a run here, so the parent judges its size.
+	sent := event{Event: codec.PackEvent(&shown), Time: e.Time, Level: e.Level, Replayed: e.Replayed}
+	if e.Loop != nil {
+		sent.Loop = r.trackLoop(e)
+	}
+	reportEvent.notify(r.guest.conn, sent)
+}
+
+// trackLoop notes that a loop has started or ended, and returns its counters.
+func (r *reporter) trackLoop(e *run.Event) loopCount {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e.Kind == engine.LoopStarted {
+		r.lastLoop++
+		r.loops[e.Loop] = r.lastLoop
+	}
+	count := r.count(e.Loop)
+	if e.Kind == engine.LoopEnded {
+		delete(r.loops, e.Loop)
+	}
+	return count
+}
+
+func (r *reporter) count(loop *engine.LoopCount) loopCount {
+	return loopCount{r.loops[loop], loop.Ended.Load(), loop.Failed.Load()}
+}
+
+// end sends a run's result, or why it cannot.
+func (r *reporter) end(result *run.Result) {
 	r.stopPulse()
-	packed, err := r.packResult(*result)
+	packed, err := r.packResult(result.Runtime, *result.Result)
 	if err != nil && result.Reason != "" {
-		err = fmt.Errorf("%.1000s; and its result is too large: %w", r.guest.runtime.World.Secrets.Mask(result.Reason), err)
+		reason := result.Runtime.World.Secrets.Mask(result.Reason)
+		err = fmt.Errorf("%.1000s; and its result is too large: %w", reason, err)
 	}
 	endRun.notify(r.guest.conn, ending{packed, r.errors.pack(err)})
 }
 
-// codec returns one that gives up where the parent would.
-func (r *reporter) codec() *engine.Codec {
+// codec returns one that masks secrets, and gives up where the parent would.
+func (r *reporter) codec(runtime *builtins.Runtime) *engine.Codec {
 	return &engine.Codec{
-		Secrets: &r.guest.runtime.World.Secrets, Masked: true, PackCause: r.errors.packCause,
-		Spend: (&budget{most: r.guest.transfer}).lease().spend,
+		Secrets:   &runtime.World.Secrets,
+		Masked:    true,
+		PackCause: r.errors.packCause,
+		Spend:     (&budget{limit: r.guest.transfer}).lease().spend,
 	}
 }
 
 // annotated returns the fault's failure with its source line, as the parent has no sources.
-func (r *reporter) annotated(fault engine.Fault) *engine.Failure {
-	failure, described := *fault.Failure, r.guest.runtime.Describe(fault)
-	failure.Pos, failure.Source, failure.Hint = described.Pos, described.Source, described.Hint
+func annotated(runtime *builtins.Runtime, fault engine.Fault) *engine.Failure {
+	described := runtime.Describe(fault)
+	failure := *fault.Failure
+	failure.Pos = described.Pos
+	failure.Source = described.Source
+	failure.Hint = described.Hint
 	return &failure
 }
 
-func (r *reporter) packResult(result engine.Result) (_ *engine.PackedResult, err error) {
+func (r *reporter) packResult(runtime *builtins.Runtime, result engine.Result) (_ *engine.PackedResult, err error) {
 	defer engine.CatchCodecError(&err)
-	codec, records := r.codec(), len(result.Errors)+len(result.History)
+	codec := r.codec(runtime)
+	records := len(result.Errors) + len(result.History)
 	for range result.Records() {
 		records++
 	}
@@ -91,61 +200,30 @@ func (r *reporter) packResult(result engine.Result) (_ *engine.PackedResult, err
 	}
 	faults := make([]engine.Fault, len(result.Errors))
 	for i, fault := range result.Errors {
-		faults[i] = engine.Fault{Path: fault.Path, Failure: r.annotated(fault)}
+		faults[i] = engine.Fault{Path: fault.Path, Failure: annotated(runtime, fault)}
 	}
-	if result.Errors = faults; result.Halt != nil {
-		result.Halt = &engine.Fault{Path: result.Halt.Path, Failure: r.annotated(*result.Halt)}
+	result.Errors = faults
+	if result.Halt != nil {
+		result.Halt = &engine.Fault{Path: result.Halt.Path, Failure: annotated(runtime, *result.Halt)}
 	}
 	return codec.PackResult(&result), nil
 }
 
-func (r *reporter) observe(e *engine.Event) {
-	shown := *e
-	if e.Failure != nil {
-		shown.Failure = r.annotated(engine.Fault{Path: e.Path, Failure: e.Failure})
-	}
-	codec := r.codec()
-	codec.Spend = nil // an event cannot fail a run here, so the parent judges its size
-	told := event{Event: codec.PackEvent(&shown), Replayed: e.Replayed}
-	if e.Loop != nil {
-		r.mu.Lock()
-		if e.Kind == engine.LoopStarted {
-			r.lastLoop++
-			r.loops[e.Loop] = r.lastLoop
-		}
-		if told.Loop = r.count(e.Loop); e.Kind == engine.LoopEnded {
-			delete(r.loops, e.Loop)
-		}
-		r.mu.Unlock()
-	}
-	reportEvent.notify(r.guest.conn, told)
-}
-
-func (r *reporter) count(loop *engine.LoopCount) loopCount {
-	return loopCount{r.loops[loop], loop.Ended.Load(), loop.Failed.Load()}
-}
-
-func (r *reporter) startPulse(activities *builtins.Activities) {
+// startPulse sends the run's progress every pulseEvery, until stopPulse.
+func (r *reporter) startPulse(progress *run.Progress) {
 	stop := make(chan struct{})
 	var beating sync.WaitGroup
 	beating.Go(func() {
 		ticker := time.NewTicker(pulseEvery)
 		defer ticker.Stop()
-		for wasBusy := false; ; {
+		wasBusy := false
+		for {
 			select {
 			case <-stop:
 				return
 			case <-ticker.C:
 			}
-			var p pulse
-			for _, a := range activities.Sample() {
-				p.Running = append(p.Running, activity{a.Path.Pack(), a.Attempt})
-			}
-			r.mu.Lock()
-			for loop := range r.loops {
-				p.Loops = append(p.Loops, r.count(loop))
-			}
-			r.mu.Unlock()
+			p := r.takePulse(progress)
 			busy := p.Running != nil || p.Loops != nil
 			if busy || wasBusy {
 				reportPulse.notify(r.guest.conn, p)
@@ -157,6 +235,18 @@ func (r *reporter) startPulse(activities *builtins.Activities) {
 		close(stop)
 		beating.Wait()
 	}
+}
+
+func (r *reporter) takePulse(progress *run.Progress) (p pulse) {
+	for _, attempt := range progress.Running() {
+		p.Running = append(p.Running, activity{attempt.Path.Pack(), attempt.Number})
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for loop := range r.loops {
+		p.Loops = append(p.Loops, r.count(loop))
+	}
+	return p
 }
 
 func (r *reporter) stopPulse() {

@@ -15,8 +15,10 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -34,21 +36,9 @@ func checkServing() error {
 	return nil
 }
 
-// A Program is a script whose top level has run in the child.
-type Program interface {
-	Summary() Summary
-	// Run's error says why the run did not begin.
-	Run(context.Context, *Run) error
-	Answer(Query) (Response, error)
-}
-
-// A Loader runs a script's top level, with what guest has of the host's. It may
-// return both a program and an error.
-type Loader func(ctx context.Context, guest *Guest, byScript *Run) (Program, error)
-
 // Serve returns at once in a parent. In a child it does the parent's jobs, and
 // ends the process as soon as the parent lets go or dies.
-func Serve(load Loader, stores []StoreOpener) {
+func Serve(stores []StoreOpener) {
 	text, isChild := os.LookupEnv(childVariable)
 	if !isChild {
 		served.Store(&stores)
@@ -63,15 +53,13 @@ func Serve(load Loader, stores []StoreOpener) {
 		fmt.Fprintln(os.Stderr, "cannot limit the memory of an isolated script:", err)
 		os.Exit(2)
 	}
-	signal.Ignore(os.Interrupt, syscall.SIGTERM) // a service manager signals every process, and cleanup must run
+	// A service manager signals every process, and cleanup must still run.
+	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	out := os.Stdout
 	os.Stdout = os.Stderr
 	_, _ = io.WriteString(out, greeting)
-	s := &server{conn: newConn(bufio.NewReader(os.Stdin), out), load: load, stores: stores}
-	s.errors, s.context = new(errorCodec), func(uint64) context.Context { return context.Background() }
-	loadScript.serve(&s.side, s.loadScript)
-	runWorkflow.serve(&s.side, s.runWorkflow)
-	askProgram.serve(&s.side, s.askProgram)
+
+	s := newServer(newConn(bufio.NewReader(os.Stdin), out), stores)
 	for err == nil {
 		err = s.receive(&s.side)
 	}
@@ -79,86 +67,147 @@ func Serve(load Loader, stores []StoreOpener) {
 	os.Exit(2)
 }
 
-// A server is the child's side.
+// A server is the child's side. To it, the script is an ordinary [run.Instance].
 type server struct {
 	*conn
 	side
-	load    Loader
-	stores  []StoreOpener
-	guest   *Guest
-	program Program
+	stores   []StoreOpener
+	guest    *guest
+	limits   script.Limits
+	instance *run.Instance
+}
+
+func newServer(c *conn, stores []StoreOpener) *server {
+	s := &server{conn: c, stores: stores}
+	s.errors = &errorCodec{}
+	s.context = func(*engine.PackedPath) context.Context { return context.Background() }
+	loadScript.serve(&s.side, s.loadScript)
+	runWorkflow.serve(&s.side, s.runWorkflow)
+	describeFlow.serve(&s.side, func(_ *request, flow string) ([]byte, error) {
+		return encodeAnswer(s.instance.Describe(flow))
+	})
+	drawFlow.serve(&s.side, func(_ *request, d drawing) (string, error) {
+		return s.instance.Draw(d.Flow, d.Format, d.Width)
+	})
+	parseVariable.serve(&s.side, func(_ *request, p parsing) ([]byte, error) {
+		return encodeAnswer(s.instance.ParseVar(p.Flow, p.Name, p.Text))
+	})
+	parseObject.serve(&s.side, func(_ *request, p parsing) ([]byte, error) {
+		return encodeAnswer(s.instance.ParseVars(p.Flow, p.Text))
+	})
+	findFaults.serve(&s.side, func(_ *request, encoded []byte) ([]packedFault, error) {
+		variables, err := s.decodeVariables(encoded)
+		if err != nil {
+			return nil, err
+		}
+		faults, err := s.instance.Check(variables)
+		return s.errors.packFaults(faults), err
+	})
+	findDoubts.serve(&s.side, func(_ *request, names []string) ([]packedFault, error) {
+		doubts, err := s.instance.Doubts(names)
+		return s.errors.packFaults(doubts), err
+	})
+	return s
+}
+
+func encodeAnswer[T any](answer T, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	v, err := value.FromGo(answer)
+	if err != nil {
+		return nil, err
+	}
+	return encode(v)
 }
 
 func (s *server) loadScript(r *request, l loading) (out loaded, err error) {
-	if s.guest, err = newGuest(s.conn, &l); err != nil {
-		return out, err
-	}
-	run, err := s.newRun(&l.Run)
+	s.limits = l.Limits
+	s.guest = newGuest(s.conn, &l)
+	settings := s.guest.settings(&l)
+	source, err := s.guest.source(&l)
 	if err != nil {
 		return out, err
 	}
-	defer run.close()
-	if s.program, err = s.load(r.ctx, s.guest, run); s.program != nil {
-		out = s.guest.loaded()
-		summary := s.program.Summary()
-		out.Flows, out.HadEffects, out.Unfinished = summary.Flows, summary.HadEffects, s.errors.packFaults(summary.Unfinished)
+	reporter := &reporter{guest: s.guest, errors: s.errors, wanted: &l.ByScript}
+	settings.ByScript, err = s.unpackOptions(reporter)
+	if err != nil {
+		return out, err
+	}
+	defer s.closeStore()
+	settings.OnScriptResult = reporter.end
+
+	compiled, err := run.Compile(r.ctx, settings, source)
+	if compiled == nil {
+		return out, err
+	}
+	s.instance = compiled.(*run.Instance)
+	out = s.guest.loaded(s.instance)
+	summary := s.instance.Summary()
+	out.Flows = summary.Flows
+	out.HadEffects = summary.HadEffects
+	if summary.Unfinished != nil {
+		out.Unfinished = s.errors.packFaults(diag.List{summary.Unfinished})
 	}
 	return out, err
 }
 
 func (s *server) runWorkflow(r *request, wanted running) (afterRun, error) {
-	run, err := s.newRun(&wanted)
+	reporter := &reporter{guest: s.guest, errors: s.errors, wanted: &wanted}
+	defer reporter.stopPulse()
+	options, err := s.unpackOptions(reporter)
 	if err != nil {
 		return afterRun{}, err
 	}
-	defer run.close()
-	err = s.program.Run(r.ctx, run)
+	defer s.closeStore()
+	result, err := s.instance.Execute(r.ctx, &options)
+	if err == nil {
+		reporter.end(result)
+	}
 	return afterRun{Worn: isWorn()}, err
 }
 
-func (s *server) askProgram(_ *request, query Query) (packed packedResponse, err error) {
-	response, err := s.program.Answer(query)
-	if err == nil && response.Data != nil {
-		packed.Data, err = Encode(response.Data)
-	}
-	packed.Faults = s.errors.packFaults(response.Faults)
-	return packed, err
-}
-
-// A Run is what the parent asks of a run, in the child, and the way to report on it.
-type Run struct {
-	Settings Settings
-	// Variables is nil if there are none.
-	Variables map[string]any
-	// Store is nil unless the run is recorded.
-	Store engine.SharedStore
-	// Ask is nil unless the host answers approvals.
-	Ask builtins.Asker
-
-	reporter
-}
-
-func (s *server) newRun(wanted *running) (run *Run, err error) {
+// unpackOptions returns the options that the parent wants, with hooks that report
+// to it. Unless it fails, the caller must call closeStore. See [packOptions].
+func (s *server) unpackOptions(r *reporter) (options run.Options, err error) {
 	s.errors.store = nil
-	run = &Run{Settings: wanted.Settings, reporter: reporter{guest: s.guest, errors: s.errors, observed: wanted.Observed, watched: wanted.Watched}}
-	if wanted.Asks {
-		run.Ask = func(ctx context.Context, path, message string) (*engine.Answer, error) {
-			given, err := askApproval.call(ctx, s.conn, question{path, message})
-			return given.Answer, err
-		}
-	}
-	if run.Variables, err = DecodeVariables(wanted.Variables); err != nil || wanted.Store == nil {
-		return run, err
+	options = run.Options{Request: r.wanted.Request, Hooks: r.hooks()}
+	options.Variables, err = s.decodeVariables(r.wanted.Variables)
+	if err != nil || r.wanted.Store == nil {
+		return options, err
 	}
 	for _, open := range s.stores {
-		if run.Store, err = open(wanted.Store); err == nil {
+		var store engine.SharedStore
+		store, err = open(r.wanted.Store)
+		if err == nil {
+			s.errors.store = store
+			options.Store = watchedStore{store, s.conn}
 			break
 		}
 	}
-	if err == nil {
-		s.errors.store, run.Store = run.Store, watchedStore{run.Store, s.conn}
+	return options, err
+}
+
+func (s *server) closeStore() {
+	if s.errors.store != nil {
+		_ = s.errors.store.Close() // All is committed.
 	}
-	return run, err
+}
+
+// decodeVariables returns the sealed variables of an encoded dict, or nil for no data.
+func (s *server) decodeVariables(data []byte) ([]value.Entry, error) {
+	if data == nil {
+		return nil, nil
+	}
+	dict, err := value.Decode(data, nil)
+	if err != nil {
+		return nil, err
+	}
+	variables := map[string]any{}
+	for name, v := range dict.(*starlark.Dict).Entries() {
+		variables[string(name.(starlark.String))] = v
+	}
+	return run.SealVariables(s.limits, variables)
 }
 
 // A watchedStore also tells the parent when another process cancels a run, in
@@ -183,26 +232,4 @@ func (s watchedStore) Begin(setup *engine.Setup) (engine.Recording, error) {
 
 func (s watchedStore) Resume(setup *engine.Setup, how engine.Resumption) (engine.Recording, error) {
 	return s.SharedStore.Resume(s.watch(*setup), how)
-}
-
-func (r *Run) close() {
-	if r.stopPulse(); r.Store != nil {
-		_ = r.Store.Close() // all is committed
-	}
-}
-
-// DecodeVariables returns the variables of a dict that [Encode] was given, or nil for no data.
-func DecodeVariables(data []byte) (map[string]any, error) {
-	if data == nil {
-		return nil, nil
-	}
-	dict, err := value.Decode(data, nil)
-	if err != nil {
-		return nil, err
-	}
-	variables := map[string]any{}
-	for name, v := range dict.(*starlark.Dict).Entries() {
-		variables[string(name.(starlark.String))] = v
-	}
-	return variables, nil
 }

@@ -138,15 +138,15 @@ type Env struct {
 	*World
 	// Attempt is nil at the top level of a file.
 	Attempt Attempt
-	// Say, unless it is nil, gets the thread's masked lines in place of Log, and
-	// with the level "" in place of Print.
+	// Say, unless it is nil, gets the thread's lines in place of Log, and with
+	// the level "" in place of Print. It must mask them.
 	Say func(level, text string)
 }
 
 // Printed is [World.Printed] for this thread.
 func (e *Env) Printed(line string) {
 	if e.Say != nil {
-		e.Say("", e.Secrets.Mask(line))
+		e.Say("", line)
 	} else {
 		e.World.Printed(line)
 	}
@@ -155,7 +155,7 @@ func (e *Env) Printed(line string) {
 // Logged is [World.Logged] for this thread.
 func (e *Env) Logged(level, message string) {
 	if e.Say != nil {
-		e.Say(level, e.Secrets.Mask(message))
+		e.Say(level, message)
 	} else {
 		e.World.Logged(level, message)
 	}

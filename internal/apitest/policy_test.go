@@ -1,4 +1,4 @@
-package starflow_test
+package apitest_test
 
 import (
 	"context"

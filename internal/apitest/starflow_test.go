@@ -1,4 +1,4 @@
-package starflow_test
+package apitest_test
 
 import (
 	"context"
@@ -187,7 +187,7 @@ func TestNothingIsGrantedByDefault(t *testing.T) {
 		_, err := compile(t, "main = workflow(["+step+"])").Run(t.Context())
 		wantError(t, err, "not granted")
 	}
-	_, err := starflow.Compile("flow.star", `load("builtins/testdata/language/helpers.star", "run")`)
+	_, err := starflow.Compile("flow.star", `load("testdata/mocks_test.star", "run")`)
 	wantError(t, err, "not granted")
 }
 

@@ -1,4 +1,5 @@
-package starflow_test
+// These tests use the root package as a host does.
+package apitest_test
 
 import (
 	"testing"

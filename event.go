@@ -1,18 +1,14 @@
 package starflow
 
 import (
-	"cmp"
-	"slices"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/tracing"
+	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // EventKind says what an [Event] reports.
@@ -35,19 +31,50 @@ const (
 	LoopEnded = engine.LoopEnded
 	// HookFailed reports the error of the hook named by Text. The run goes on.
 	HookFailed = engine.HookFailed
+	// Printed carries, as Text, a line that a step printed.
+	Printed = engine.Printed
+	// Logged carries, as Text, a message that a step logged at a Level.
+	Logged = engine.Logged
 )
 
-// An Event is something that happened in a run. It may be kept. Its methods
-// compute what they return, with secrets masked.
+// An Event is something that happened in a run. It may be kept, and it marshals
+// to JSON. Its methods compute what they return, with secrets masked.
 type Event struct {
-	Kind    EventKind
-	RunID   string
-	Attempt int
-	Count   int
-	Wait    time.Duration
+	Kind  EventKind
+	RunID string
+	// Sequence orders the events of a run. It starts at 1, and again on a resume.
+	Sequence int64
+	Time     time.Time
+	Attempt  int
+	Count    int
+	Wait     time.Duration
 
 	runtime *builtins.Runtime
 	raw     engine.Event
+}
+
+// asObserver returns observe in the form that a run calls.
+func asObserver(observe func(Event)) func(*run.Event) {
+	return func(e *run.Event) {
+		observe(Event{
+			Kind:     e.Kind,
+			RunID:    e.RunID,
+			Sequence: e.Sequence,
+			Time:     e.Time,
+			Attempt:  e.Attempt,
+			Count:    e.Count,
+			Wait:     e.Wait,
+			runtime:  e.Runtime,
+			raw:      e.Event,
+		})
+	}
+}
+
+// MarshalJSON gives an object of run_id, sequence, time, path, kind and payload.
+// docs/observability.md lists the payload of each kind.
+func (e Event) MarshalJSON() ([]byte, error) {
+	record := run.Event{Event: e.raw, RunID: e.RunID, Sequence: e.Sequence, Time: e.Time, Runtime: e.runtime}
+	return record.MarshalJSON()
 }
 
 // Step returns the name of the task or pattern.
@@ -87,8 +114,11 @@ func (e Event) Status() Status { return Status(e.raw.Status.String()) }
 // Usage returns the tokens that a task which has ended spent.
 func (e Event) Usage() Usage { return e.raw.Usage }
 
-// Text returns the line of a TaskOutput, or the hook of a HookFailed.
+// Text returns the line of a TaskOutput, a Printed or a Logged, or the hook of a HookFailed.
 func (e Event) Text() string { return e.runtime.World.Secrets.Mask(e.raw.Text) }
+
+// Level returns that of a Logged: "debug", "info", "warn" or "error".
+func (e Event) Level() string { return e.raw.Level }
 
 // Output returns the output of a task that has ended.
 func (e Event) Output() any {
@@ -106,19 +136,10 @@ func (e Event) Failure() *StepError {
 	return newStepError(e.runtime, engine.Fault{Path: e.raw.Path, Failure: e.raw.Failure})
 }
 
-// observer returns what gives a run's events to observers one at a time, or nil.
-func (p *Program) observer(runID string, observers []func(Event)) func(*engine.Event) {
-	if len(observers) == 0 {
-		return nil
-	}
-	var mu sync.Mutex
-	return func(e *engine.Event) {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, observe := range observers {
-			observe(Event{Kind: e.Kind, RunID: runID, Attempt: e.Attempt, Count: e.Count, Wait: e.Wait, runtime: p.runtime, raw: *e})
-		}
-	}
+// Observe has observer receive the run's events, one at a time. The run waits
+// for it, so it should be quick.
+func Observe(observer func(Event)) RunOption {
+	return func(c *runConfig) { c.Observers = with(c.Observers, asObserver(observer)) }
 }
 
 // Watch follows a run at far less cost than [Observe], for a display of its progress.
@@ -128,14 +149,17 @@ func (p *Program) observer(runID string, observers []func(Event)) func(*engine.E
 // of a task that starts, completes or is skipped. [Event.Loop] and
 // [Progress.Running] tell of those when asked.
 func Watch(begin func(*Progress) (observer func(Event))) RunOption {
-	return func(c *runConfig) { c.watchers = with(c.watchers, begin) }
+	watcher := func(progress *run.Progress) func(*run.Event) {
+		return asObserver(begin(&Progress{RunID: progress.RunID, inner: progress}))
+	}
+	return func(c *runConfig) { c.Watchers = with(c.Watchers, watcher) }
 }
 
 // Progress is a run as it goes on. It is safe for concurrent use.
 type Progress struct {
 	RunID string
 
-	activities *builtins.Activities
+	inner *run.Progress
 }
 
 // RunningTask is an attempt that is under way.
@@ -147,50 +171,20 @@ type RunningTask struct {
 // Running lists the tasks that are running now, by their place in the graph and
 // then by index. Those that wait for a retry, a rate limit or a free worker are not.
 func (p *Progress) Running() []RunningTask {
-	activities := p.activities.Sample()
-	slices.SortFunc(activities, func(a, b builtins.Activity) int {
-		return cmp.Or(cmp.Compare(a.Path.Step.ID, b.Path.Step.ID), cmp.Compare(a.Path.Index, b.Path.Index))
-	})
-	running := make([]RunningTask, len(activities))
-	for i, activity := range activities {
-		running[i] = RunningTask{activity.Path.String(), activity.Attempt}
+	attempts := p.inner.Running()
+	running := make([]RunningTask, len(attempts))
+	for i, attempt := range attempts {
+		running[i] = RunningTask{Path: attempt.Path.String(), Attempt: attempt.Number}
 	}
 	return running
-}
-
-func (p *Program) watch(launch *builtins.Launch, watchers []func(*Progress) func(Event)) {
-	if len(watchers) == 0 {
-		return
-	}
-	progress := &Progress{RunID: launch.Options.RunID, activities: launch.Track()}
-	observers := make([]func(Event), len(watchers))
-	for i, begin := range watchers {
-		observers[i] = begin(progress)
-	}
-	launch.Outliner = p.observer(progress.RunID, observers)
-}
-
-type traceConfig struct {
-	provider trace.TracerProvider
-	messages bool
 }
 
 // Trace reports runs, loops, tasks and model calls to provider as OpenTelemetry
 // spans, with secrets masked. A run's span lies under the span of its context,
 // and the context that a [Func] or a [Model] gets holds that of its task or call.
 func Trace(provider trace.TracerProvider) Option {
-	return option(func(c *config) { c.trace.provider = provider })
+	return option(func(c *config) { c.Spans = provider })
 }
 
 // TraceMessages adds prompts and replies to the spans of model calls. See [Trace].
-func TraceMessages() Option { return option(func(c *config) { c.trace.messages = true }) }
-
-// newTracer returns nil unless spans are wanted. It must come before world gets its model.
-func (c *config) newTracer(world *effect.World) *tracing.Tracer {
-	if c.trace.provider == nil {
-		return nil
-	}
-	tracer := tracing.New(c.trace.provider, &world.Secrets, c.trace.messages)
-	c.models.wrappers = append([]func(Model) Model{tracer.Model}, c.models.wrappers...)
-	return tracer
-}
+func TraceMessages() Option { return option(func(c *config) { c.TraceMessages = true }) }

@@ -1,6 +1,6 @@
 //go:build linux && !race
 
-package starflow_test
+package apitest_test
 
 import (
 	"fmt"

@@ -1,6 +1,6 @@
 //go:build !race
 
-package starflow_test
+package apitest_test
 
 import (
 	"context"

@@ -1,0 +1,96 @@
+package run
+
+// This file is all that launching knows of recording and resuming.
+
+import (
+	"context"
+	"errors"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/engine"
+)
+
+func (in *Instance) secretSource() engine.SecretSource {
+	world := in.Runtime.World
+	return engine.SecretSource{Known: &world.Secrets, LookupEnv: world.LookupEnv}
+}
+
+// recall returns what a run is to do: what options ask for, or on a resume what
+// was asked at first. On a resume it also sets options.Flow.
+func (in *Instance) recall(options *Options) (engine.Request, error) {
+	if !options.Resumes {
+		if !options.Resumption.IsZero() {
+			return engine.Request{}, errors.New("RetryFailed, Force, Rerun and Skip need Resume, with the id of a run")
+		}
+		return engine.Request{RunID: newRunID(), Flow: options.Flow, Variables: options.Variables}, nil
+	}
+	if options.Store == nil {
+		return engine.Request{}, errors.New("Resume needs WithStore")
+	}
+	request, err := options.Store.Recall(options.ResumeID, in.secretSource())
+	if err != nil {
+		return engine.Request{}, err
+	}
+	options.Flow = request.Flow
+	return *request, nil
+}
+
+// record has the store take the run. The store calls cancel when another process asks for that.
+func (j *job) record(cancel context.CancelFunc) error {
+	in := j.instance
+	options := j.options
+	code := builtins.DigestCode(in.Runtime.Instance, j.launch.Plan, "")
+	setup := &engine.Setup{
+		Plan:     j.launch.Plan,
+		Options:  &j.walk,
+		Flow:     options.Flow,
+		ByScript: j.byScript,
+		Sources:  in.Sources(),
+		Notes:    options.Notes,
+		Secrets:  in.secretSource(),
+		Code:     code.Steps,
+		Syntax:   code.Syntax,
+		Files:    in.Runtime.World.Files,
+		Say:      func(message string) { in.Runtime.World.Logged("info", message) },
+		Cancel:   cancel,
+	}
+	var err error
+	if options.Resumes && !j.byScript {
+		j.recording, err = options.Store.Resume(setup, options.Resumption)
+	} else {
+		j.recording, err = options.Store.Begin(setup)
+	}
+	if err != nil {
+		return setup.Secrets.Known.MaskError(err)
+	}
+	j.launch.Budget.Charge(j.recording.Spent().TotalTokens)
+	options.Recorded(j.walk.RunID)
+	return nil
+}
+
+// walkRecorded runs the plan through the recording, and ends that. A run that
+// could not be recorded to its end has failed.
+func (j *job) walkRecorded(host engine.Host) *engine.Result {
+	plan := j.launch.Plan
+	j.walk.Observed = true // A recording notes how tasks end.
+	result := plan.Run(j.recording.Host(host), j.walk)
+	err := j.recording.End(result)
+	if err == nil {
+		return result
+	}
+	halt := engine.Fault{Path: engine.Path{Step: plan.Root}, Failure: engine.Fail(engine.Exhausted, err)}
+	faults := []engine.Fault{halt}
+	for _, other := range result.Errors {
+		if !errors.Is(other.Failure, err) {
+			faults = append(faults, other)
+		}
+	}
+	result.Status = engine.Failed
+	result.Halt = &halt
+	result.Reason = err.Error()
+	result.Errors = faults
+	result.Output = starlark.None
+	return result
+}
