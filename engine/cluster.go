@@ -87,7 +87,8 @@ type Compiled interface {
 // may be called from many goroutines.
 type Surroundings struct {
 	Observe func(*Event) // may be nil
-	Say     func(level, text string)
+	// Say gets each Printed and Logged event, masked.
+	Say func(*Event)
 	// Spend adds to the tokens of the run and returns their total, which may not
 	// pass MaxTokens unless that is zero.
 	Spend     func(tokens int64) (total int64, err error)

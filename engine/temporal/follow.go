@@ -282,9 +282,22 @@ func (f *follower) tell(workflow string, notes []note) {
 		case n.Event != nil:
 			f.audience.Observe(f.counted(f.codec.UnpackEvent(f.plan, n.Event)))
 		case f.told[workflow] > f.said[workflow]:
-			f.audience.Say(n.Level, string(n.Text))
+			f.say(n)
 		}
 	}
+}
+
+// say passes on a line as an event, unless it has no path, as in an older history.
+func (f *follower) say(n note) {
+	if n.Path == nil {
+		f.audience.Say(n.Level, string(n.Text))
+		return
+	}
+	e := &engine.Event{Kind: engine.Logged, Path: n.Path.Unpack(f.plan), Attempt: n.Attempt, Level: n.Level, Text: string(n.Text)}
+	if n.Level == "" {
+		e.Kind = engine.Printed
+	}
+	f.audience.Observe(e)
 }
 
 // counted keeps the counts of loops, whose iterations end in many workflows.

@@ -12,6 +12,8 @@ type note struct {
 	Event      *engine.PackedEvent `json:",omitempty"`
 	Level      string              `json:",omitempty"`
 	Text       []byte              `json:",omitempty"`
+	Path       *engine.PackedPath  `json:",omitempty"` // of the call that said Text
+	Attempt    int                 `json:",omitempty"`
 	Child      string              `json:",omitempty"`
 	ChildNotes engine.Packed       `json:",omitempty"`
 }

@@ -190,10 +190,10 @@ type transcript struct {
 	events []engine.Event
 }
 
-func (t *transcript) say(level, text string) {
+func (t *transcript) say(e *engine.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lines = append(t.lines, note{Level: level, Text: []byte(text)})
+	t.lines = append(t.lines, note{Level: e.Level, Text: []byte(e.Text), Path: new(e.Path.Pack()), Attempt: e.Attempt})
 }
 
 func (t *transcript) observe(e *engine.Event) {

@@ -104,7 +104,8 @@ func (c compiled) Serve(ctx context.Context, around *engine.Surroundings, body f
 	launch.Emit = func(e *engine.Event) {
 		switch {
 		case e.Kind == engine.Printed || e.Kind == engine.Logged:
-			around.Say(e.Level, c.Secrets().Mask(e.Text))
+			e.Text = c.Secrets().Mask(e.Text)
+			around.Say(e)
 		case around.Observe != nil:
 			around.Observe(e)
 		}
