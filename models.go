@@ -22,6 +22,8 @@ type (
 	ModelTool = model.Tool
 	// A ModelToolCall asks for one call of a tool.
 	ModelToolCall = model.ToolCall
+	// A ModelAttachment is an image or a PDF in a message.
+	ModelAttachment = model.Attachment
 )
 
 // ModelFunc makes a [Model] of a function.
@@ -73,6 +75,6 @@ func Tool(name, description string, fn any) Option {
 	})
 }
 
-// MaxTokens halts a run, whatever on_error says, once its model calls pass a
-// budget. The script's top level and the runs that it starts share one budget.
+// MaxTokens halts a run, whatever on_error says, when it would start a model call
+// after a budget is spent. The script's top level and the runs that it starts share one budget.
 func MaxTokens(budget int) RunOption { return func(c *runConfig) { c.MaxTokens = budget } }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"sync"
 
@@ -13,14 +12,14 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
-	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// agentValue is what agent returns.
+const defaultTurns = 10
+
+// agentValue is what agent returns. Its Models are templates.
 type agentValue struct {
 	immutable
 	agent.Agent
@@ -29,58 +28,53 @@ type agentValue struct {
 }
 
 func agentFunc() *script.Builtin {
-	return script.Func("agent", "Returns a model with instructions. It is a step by itself, or the body of a task that gives it an `action`.", newAgent,
+	params := []script.Param{
 		optional("name", "Names the agent, and the tasks that it does."),
-		optional("instructions", "What the model is told before each prompt. In a task, a placeholder that names a variable is filled in."),
+		optional("instructions", "What the model is told before each prompt. "+
+			"In a task, a placeholder that names a variable is filled in."),
 		script.KeywordOnly(),
 		optional("role", "Who the agent is."),
 		optional("goal", "What the agent works towards."),
 		optional("backstory", "What the agent brings to the work."),
-		optional("model", "The model's name, perhaps after `anthropic/`, `gemini/`, `groq/`, `ollama/` or `openrouter/`. The default is the workflow's, or else `STARFLOW_MODEL`."),
+		optional("model", "A template for the model's name, perhaps after `anthropic/`, `gemini/`, `groq/`, `ollama/` "+
+			"or `openrouter/`; or a list of them, to fall back on. The default is the workflow's, or else `STARFLOW_MODEL`."),
 		optional("llm", "Another word for `model`."),
-		optional("api_base", "The base URL of another chat-completions server. It passes the outbound guard, and gets no key from the environment."),
-		optional("api_key", "The key to send, best given as `secret(\"NAME\")`."),
+		optional("api", "The protocol: `\"chat\"`, `\"responses\"` or `\"messages\"`. The default depends on the server."),
 		optional("temperature", "How much the answers vary. The default is the provider's."),
 		optional("max_tokens", "The most tokens in one reply. A reply that is cut off is a failure."),
+		optional("reasoning_effort", "How long a reasoning model thinks, in the provider's word, such as `\"low\"`."),
 		optional("tools", "Functions and `mcp(…)` servers that the model may call."),
-		script.Optional("max_turns", starlark.MakeInt(10), "The most requests in one conversation with tools."),
-		optional("rate_limit", "A `rate_limit(…)` that every request counts against."))
+		script.Optional("max_turns", starlark.MakeInt(defaultTurns), "The most replies in one conversation with tools."),
+	}
+	const doc = "Returns a model with instructions. " +
+		"It is a step by itself, or the body of a task that gives it an `action`."
+	return script.Func("agent", doc, newAgent, append(params, serverParams()...)...)
 }
 
 func newAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	a := &agentValue{Agent: agent.Agent{
-		Name:         args.String("name"),
-		Instructions: instructionsArg(args),
-		BaseURL:      args.String("api_base"),
-		Key:          keyArg(t, args),
-		Temperature:  temperatureArg(args),
-		MaxTokens:    args.Int("max_tokens", 1),
-		Tools:        toolsArg(t, args),
-		MaxTurns:     args.Int("max_turns", 1),
-		RateLimit:    rateLimitArg(args, "rate_limit"),
-	}}
-	a.definition = args.Definition(agentPolicy...)
+	a := &agentValue{Agent: serverArgs(t, args)}
+	a.Name = args.String("name")
+	a.Instructions = instructionsArg(args)
+	a.API = apiArg(args)
+	a.Temperature = temperatureArg(args)
+	a.MaxTokens = args.Int("max_tokens", 1)
+	a.ReasoningEffort = args.String("reasoning_effort")
+	a.Tools = toolsArg(t, args)
+	a.MaxTurns = args.Int("max_turns", 1)
 	if template := expr.ParseProse(a.Instructions); template.Refs() != nil {
 		a.instructions = template
 	}
 	if param := oneOf(args, false, "model", "llm"); param != "" {
-		a.Model = args.String(param)
-	}
-	if args.Has("api_base") {
-		_, err := outbound.ParseURL(a.BaseURL)
-		args.Reject("api_base", err)
-	}
-	return a, nil
-}
-
-func toolsArg(t *script.Thread, args *script.Args) (tools agent.Tools) {
-	if args.Has("tools") {
-		for _, tool := range elements(args.Value("tools")) {
-			args.Reject("tools", tools.Add(tool))
-			t.Keep(tool)
+		a.Models = modelsArg(args, param)
+		if len(modelRefs(a.Models)) == 0 {
+			args.Reject(param, a.CheckModels())
 		}
 	}
-	return tools
+	a.definition = args.Definition(agentPolicy...)
+	if a.Name != "" {
+		runnerOf(t).runtime.agentNames.Store(a.Name, true)
+	}
+	return a, nil
 }
 
 // instructionsFor returns a's instructions as the task of c sends them.
@@ -88,67 +82,10 @@ func (a *agentValue) instructionsFor(c *engine.Call) (string, error) {
 	if a.instructions == nil {
 		return a.Instructions, nil
 	}
+	if err := checkPlaceholders(a.instructions, c); err != nil {
+		return "", err
+	}
 	return a.instructions.RenderKnown(c)
-}
-
-func instructionsArg(args *script.Args) string {
-	var text paragraphs
-	text.add("Your role: ", args.String("role"))
-	text.add("Your goal: ", args.String("goal"))
-	text.add("", args.String("backstory"))
-	text.add("", args.String("instructions"))
-	return text.String()
-}
-
-func keyArg(t *script.Thread, args *script.Args) starlark.Value {
-	switch key := args.Value("api_key").(type) {
-	case starlark.NoneType:
-	case value.Secret:
-		return key
-	case starlark.String:
-		args.Reject("api_key", value.CheckUnformatted(string(key)))
-		model.HideKey(&effect.Of(t).Secrets, "api_key", strings.TrimSpace(string(key)))
-		return key
-	default:
-		args.Want("api_key", `secret("NAME") or a string`)
-	}
-	return nil
-}
-
-func temperatureArg(args *script.Args) *float64 {
-	if !args.Has("temperature") {
-		return nil
-	}
-	temperature, isNumber := starlark.AsFloat(args.Value("temperature"))
-	if !isNumber {
-		args.Want("temperature", "a number")
-	} else if temperature < 0 || math.IsNaN(temperature) || math.IsInf(temperature, 0) {
-		args.Reject("temperature", fmt.Errorf("got %v, want a number from 0 up", temperature))
-	}
-	return &temperature
-}
-
-// schemaArg reads output_json, and returns nil if it was left out.
-func schemaArg(t *script.Thread, args *script.Args) (schema *model.Schema) {
-	var text []byte
-	var err error
-	switch given := args.Value("output_json").(type) {
-	case starlark.NoneType:
-		return nil
-	case starlark.String:
-		text = []byte(strings.TrimPrefix(string(given), "\ufeff"))
-	case *starlark.Dict:
-		if err = value.CheckExtent(given, t.Instance().Limits().SourceSize); err == nil {
-			text, err = value.AppendJSON(nil, given)
-		}
-	default:
-		err = fmt.Errorf(`got %s, want a JSON Schema, such as {"type": "object"}`, given.Type())
-	}
-	if err == nil {
-		schema, err = model.NewSchema(text)
-	}
-	args.Reject("output_json", err)
-	return schema
 }
 
 func (a *agentValue) Type() string        { return "agent" }
@@ -161,49 +98,157 @@ func (a *agentValue) Attr(name string) (starlark.Value, error) {
 		return starlark.None, nil
 	case name == "name":
 		return starlark.String(a.Name), nil
-	case name == "start" || name == "run" || name == "chat": // PraisonAI has all three
+	case name == "start" || name == "run" || name == "chat": // PraisonAI has all three.
 		return agentStartMethod().Bind(a), nil
 	}
 	return nil, nil
 }
 
 var agentStartMethod = sync.OnceValue(func() *script.Builtin {
-	return script.Func("agent.start", "Asks the agent once, and returns its answer. Inside a handler, the task's policy retries it.",
-		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
-			a, schema := args.Receiver().(*agentValue), schemaArg(t, args)
-			prompt, err := sealCopy(t)(args.Value("prompt"))
-			if args.Reject("prompt", err); args.Err() != nil {
-				return nil, args.Err()
-			}
-			text := cmp.Or(promptText(prompt), a.Instructions)
-			if text == "" {
-				return nil, errNothingToAsk
-			}
-			return runnerOf(t).ready(a).Ask(t, text, schema)
-		},
+	const doc = "Asks the agent once, and returns its answer. Inside a handler, the task's policy retries it."
+	return script.Func("agent.start", doc, startAgent,
 		script.Optional("prompt", starlark.String(""), "What to ask. It is not a template."),
 		script.KeywordOnly(),
-		optional("output_json", "A JSON Schema that the answer must fit. The answer is then data."))
+		optional("output_json", "A JSON Schema that the answer must fit. The answer is then data."),
+		optional("history", "The conversation so far: a list of dicts of `role` (`\"user\"` or `\"assistant\"`) and `content`."),
+		optional("attachments", "Images and PDFs, as paths or bytes."))
 })
 
 var errNothingToAsk = errors.New("the agent has nothing to answer: give it instructions, an action or an input")
 
-// promptText returns a value as a prompt shows it.
-func promptText(v starlark.Value) string {
-	if v == nil || v == starlark.None {
-		return ""
+func startAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	a := args.Receiver().(*agentValue)
+	question := agent.Question{
+		Prompt:  cmp.Or(textArg(t, args, "prompt", args.Value("prompt")), a.Instructions),
+		History: historyArg(t, args),
+		Schema:  schemaArg(t, args),
 	}
-	return value.Text(v)
+	if err := args.Err(); err != nil {
+		return nil, err
+	}
+	r := runnerOf(t)
+	if answer, mocked, err := r.mockedAnswer(a.Name, question.Schema); mocked {
+		return answer, err
+	}
+	var err error
+	if args.Has("attachments") {
+		question.Attachments, err = r.loadAttachments(elements(args.Value("attachments")))
+		if err != nil {
+			return nil, err
+		}
+	}
+	if question.Prompt == "" && len(question.Attachments) == 0 {
+		return nil, errNothingToAsk
+	}
+	asked, err := r.ready(a.Agent)
+	if err != nil {
+		return nil, err
+	}
+	return asked.Ask(t, question)
 }
 
-// paragraphs builds a message.
-type paragraphs []string
-
-// add adds text after a label, unless the text is blank.
-func (p *paragraphs) add(label, text string) {
-	if strings.TrimSpace(text) != "" {
-		*p = append(*p, label+text)
+// textArg returns data from an argument as a prompt shows it.
+func textArg(t *script.Thread, args *script.Args, param string, v starlark.Value) string {
+	data, err := sealCopy(t)(v)
+	var text string
+	if err == nil {
+		text, err = agent.PromptText(data, "it")
 	}
+	args.Reject(param, err)
+	return text
 }
 
-func (p paragraphs) String() string { return strings.Join(p, "\n\n") }
+func historyArg(t *script.Thread, args *script.Args) []model.Message {
+	if !args.Has("history") {
+		return nil
+	}
+	var history []model.Message
+	for i, v := range elements(args.Value("history")) {
+		var role, content starlark.Value
+		if entry, ok := v.(*starlark.Dict); ok && entry.Len() == 2 {
+			role, _, _ = entry.Get(starlark.String("role"))
+			content, _, _ = entry.Get(starlark.String("content"))
+		}
+		if content == nil || role != starlark.String(model.User) && role != starlark.String(model.Assistant) {
+			args.Reject("history", fmt.Errorf(`item %d is not {"role": "user" or "assistant", "content": …}`, i))
+			return nil
+		}
+		message := model.Message{Role: model.Role(value.Text(role)), Content: textArg(t, args, "history", content)}
+		history = append(history, message)
+	}
+	return history
+}
+
+// ready returns an agent's settings, with what the current task and its workflows add.
+func (r *runner) ready(a agent.Agent) (agent.Agent, error) {
+	if r.call != nil {
+		for flow := r.call.Step; flow != nil && len(a.Models) == 0; flow = flow.Flow {
+			if flow.Workflow != nil && flow.Workflow.Model != "" {
+				a.Models = []string{flow.Workflow.Model}
+			}
+		}
+	}
+	return r.withPolicy(a)
+}
+
+// withPolicy fills in the names of an agent's models, and adds the policy of the task and the run.
+func (r *runner) withPolicy(a agent.Agent) (agent.Agent, error) {
+	var err error
+	a.Models, err = renderModels(a.Models, r.call)
+	a.Policy = agent.Policy{Budget: r.runtime.Budget, Retries: defaultRetries}
+	if r.call == nil {
+		return a, err
+	}
+	a.Policy.Budget = r.launch.Budget
+	a.Policy.Run = &r.launch.agents
+	for step := r.call.Step; step != nil; step = step.Parent {
+		a.Policy.InLoop = a.Policy.InLoop || step.Kind == engine.KindLoop && step != r.call.Step
+	}
+	if task := r.call.Step.Task; task != nil {
+		a.Policy.Retries = task.MaxRetries
+		if task.FixedDelay {
+			a.Policy.RetryDelay = &task.RetryDelay
+		}
+		// A handler's attempt has counted against the task's limit already.
+		if _, isHandler := r.call.Code().(*function); !isHandler {
+			a.Policy.RateLimit = task.RateLimit
+		}
+	}
+	return a, err
+}
+
+// renderModels fills in the templates for models' names. c is nil at the top level.
+func renderModels(templates []string, c *engine.Call) ([]string, error) {
+	var names []string
+	for _, source := range templates {
+		if !strings.Contains(source, "{{") {
+			names = append(names, source)
+			continue
+		}
+		if c == nil {
+			return nil, fmt.Errorf("model %s has a placeholder, and only a task has variables", source)
+		}
+		template, err := expr.ParseTemplate(source)
+		var name string
+		if err == nil {
+			name, err = template.RenderStrict(c)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("model: %w", err)
+		}
+		if strings.TrimSpace(name) == "" {
+			return nil, fmt.Errorf("model: %s is empty", source)
+		}
+		names = append(names, strings.TrimSpace(name))
+	}
+	return names, nil
+}
+
+// modelRefs returns the variables that the templates for models' names use.
+func modelRefs(templates []string) []expr.Ref {
+	var refs []expr.Ref
+	for _, source := range templates {
+		refs = append(refs, expr.ParseProse(source).Refs()...)
+	}
+	return refs
+}

@@ -22,6 +22,9 @@ type HostModel struct{ model.Model }
 // Complete also holds the reply to the rules for a provider's.
 func (m HostModel) Complete(ctx context.Context, r *model.Request) (model.Reply, error) {
 	reply, err := m.Model.Complete(ctx, r)
+	if !reply.Cost.Known && r.Price != nil {
+		reply.Cost = r.Price.Of(&reply)
+	}
 	if err == nil {
 		return reply, model.CheckFinish(reply.FinishReason)
 	}
@@ -41,7 +44,11 @@ func (f *GoFunc) takesFields() bool {
 // AsTool describes f to a model. Go keeps no names for parameters, so those that
 // are not the fields of one struct are arg1, arg2 and so on.
 func (f *GoFunc) AsTool() (model.Tool, error) {
-	whole := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}}
+	whole := &jsonschema.Schema{
+		Type:                 "object",
+		Properties:           map[string]*jsonschema.Schema{},
+		AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+	}
 	for i, param := range f.params {
 		for param.Kind() == reflect.Pointer {
 			param = param.Elem()
@@ -54,7 +61,8 @@ func (f *GoFunc) AsTool() (model.Tool, error) {
 			whole = schema
 			break
 		}
-		whole.Properties[argumentName(i)], whole.Required = schema, append(whole.Required, argumentName(i))
+		whole.Properties[argumentName(i)] = schema
+		whole.Required = append(whole.Required, argumentName(i))
 	}
 	parameters, err := json.Marshal(whole)
 	return model.Tool{Name: f.name, Description: f.Doc, Parameters: parameters}, err
@@ -68,7 +76,8 @@ func (f *GoFunc) Positional(arguments *starlark.Dict) (args starlark.Tuple) {
 		return starlark.Tuple{arguments}
 	}
 	for i := range f.params {
-		switch v, _, _ := arguments.Get(starlark.String(argumentName(i))); {
+		v, _, _ := arguments.Get(starlark.String(argumentName(i)))
+		switch {
 		case !f.variadic || i < len(f.params)-1:
 			args = append(args, v)
 		case v != starlark.None:

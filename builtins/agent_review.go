@@ -35,11 +35,18 @@ func (q requirement) Traits() engine.Traits {
 }
 
 func (q requirement) run(r *runner, c *engine.Call, _ *engine.Outcome) error {
+	if err := checkPlaceholders(q.Template, c); err != nil {
+		return err
+	}
 	text, err := q.Render(c)
 	if err != nil {
 		return err
 	}
-	objection, err := r.ready(agentOf(c.Step)).Judge(r.thread, text, c.Subject)
+	judge, err := r.ready(agentOf(c.Step).Agent)
+	if err != nil {
+		return err
+	}
+	objection, err := judge.Judge(r.thread, text, c.Subject)
 	if objection != "" {
 		return engine.Fail(engine.Rejected, errors.New(objection))
 	}
@@ -56,12 +63,16 @@ func managed(t *script.Thread, args *script.Args, steps []*engine.Node) []*engin
 	}
 	manager, ok := args.Value("manager_llm").(*agentValue)
 	if !ok {
-		manager = &agentValue{Agent: agent.Agent{Name: "manager", Model: args.String("manager_llm")}}
+		manager = &agentValue{Agent: agent.Agent{Name: "manager"}}
+		if args.Has("manager_llm") {
+			manager.Models = modelsArg(args, "manager_llm")
+		}
 	}
 	var checked []*engine.Node
 	for _, step := range steps {
 		gate := plainTask(t, "manager_review", managerCheck{manager})
-		gate.Pos, gate.Task.Gate = step.Pos, true
+		gate.Pos = step.Pos
+		gate.Task.Gate = true
 		checked = append(checked, step, gate)
 	}
 	return checked
@@ -72,27 +83,27 @@ func (managerCheck) Traits() engine.Traits {
 }
 
 func (m managerCheck) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	reviewed := c.Step.Flow.Branches[0][0]
-	for steps := c.Step.Flow.Branches[0]; steps[1] != c.Step; steps = steps[2:] {
-		reviewed = steps[2]
-	}
-	input, noInput := c.Lookup(engine.VarInput)
-	output, err := c.Lookup(engine.VarPrevious)
-	if err = cmp.Or(err, noInput); err != nil {
-		return err
-	}
-	brief := paragraphs{fmt.Sprintf("The output is a sound result of the step %q, on which later steps can build.", reviewed.Name)}
-	brief.add("The workflow's purpose: ", c.Step.Flow.Workflow.Description)
-	brief.add("The workflow's input: ", promptText(input))
+	reviewed, _ := placeOf(c.Step)
+	brief := &promptWriter{call: c}
+	const requirement = "The output is a sound result of the step %q, on which later steps can build."
+	brief.text.add("", fmt.Sprintf(requirement, reviewed.Name))
+	brief.text.add("The workflow's purpose: ", c.Step.Flow.Workflow.Description)
+	brief.addValue("The workflow's input: ", brief.lookup(engine.VarInput), "the input")
 	if reviewed.Kind == engine.KindTask {
 		if call, ok := reviewed.Task.Body.(*agentCall); ok {
-			brief.add("The step was asked: ", recall(call.action, c))
-			brief.add("Expected output: ", recall(call.expected, c))
+			brief.text.add("The step was asked: ", recall(call.action, c))
+			brief.text.add("Expected output: ", recall(call.expected, c))
 		}
 	}
-	objection, err := r.ready(m.manager).Judge(r.thread, brief.String(), output)
+	output := brief.lookup(engine.VarPrevious)
+	manager, err := r.ready(m.manager.Agent)
+	if err := cmp.Or(brief.err, err); err != nil {
+		return err
+	}
+	objection, err := manager.Judge(r.thread, brief.text.String(), output)
 	if objection != "" {
-		return engine.Fail(engine.Permanent, fmt.Errorf("the manager rejected the output of %s: %s", reviewed.Name, objection))
+		rejection := fmt.Errorf("the manager rejected the output of %s: %s", reviewed.Name, objection)
+		return engine.Fail(engine.Permanent, rejection)
 	}
 	outcome.Value = starlark.None
 	return err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
@@ -16,19 +18,26 @@ import (
 type agentCall struct {
 	agent            *agentValue    // nil for the team's, or else a plain one
 	action, expected *expr.Template // or nil
-	schema           *model.Schema  // or nil
-	tools            *agent.Tools   // nil for the agent's
-	refs             []expr.Ref
+	attachments      []attachmentSource
+	schema           *model.Schema // or nil
+	tools            *agent.Tools  // nil for the agent's
+	// alone says that the task has an empty context, and so gets no earlier output.
+	alone bool
+	// refs are the variables that the task's own templates name.
+	refs []expr.Ref
 }
 
 func agentCallParams() []script.Param {
 	return []script.Param{
 		optional("agent", "The body as a call of an `agent(…)`."),
-		optional("action", "A template for what the agent is asked. The default is the input. Without `agent`, a model with no instructions answers."),
+		optional("action", "A template for what the agent is asked. The default is the input. "+
+			"Without `agent`, a model with no instructions answers."),
 		optional("description", "Another word for `action`."),
 		optional("expected_output", "A template that tells the agent what its answer should be like."),
-		optional("output_json", "A JSON Schema that the agent's answer must fit. The output is then data, and a mismatch is retried with feedback."),
+		optional("output_json", "A JSON Schema that the agent's answer must fit. "+
+			"The output is then data, and a mismatch is retried with feedback."),
 		optional("tools", "The tools that the agent has for this task, in place of its own."),
+		optional("attachments", "Images and PDFs for the agent: bytes, or templates that give paths or bytes."),
 	}
 }
 
@@ -36,7 +45,7 @@ func agentCallParams() []script.Param {
 // body, a description is only a comment.
 func agentCallArg(t *script.Thread, args *script.Args, hasOtherBody bool) *agentCall {
 	if hasOtherBody {
-		for _, param := range []string{"agent", "action", "expected_output", "output_json", "tools"} {
+		for _, param := range []string{"agent", "action", "expected_output", "output_json", "tools", "attachments"} {
 			if args.Has(param) {
 				args.Errorf("%s is for a task that asks an agent, and this one has another body", param)
 			}
@@ -47,22 +56,36 @@ func agentCallArg(t *script.Thread, args *script.Args, hasOtherBody bool) *agent
 	if action == "" && !args.Has("agent") {
 		return nil
 	}
-	call := &agentCall{agent: script.As[*agentValue](args, "agent", "agent(…)"), schema: schemaArg(t, args)}
+	call := &agentCall{
+		agent:  script.As[*agentValue](args, "agent", "agent(…)"),
+		schema: schemaArg(t, args),
+		alone:  args.Has("context") && len(elements(args.Value("context"))) == 0,
+	}
 	if args.Has("tools") {
 		call.tools = new(toolsArg(t, args))
 	}
-	call.action, call.expected = call.templateArg(args, cmp.Or(action, "action")), call.templateArg(args, "expected_output")
+	call.action = call.templateArg(args, cmp.Or(action, "action"))
+	call.expected = call.templateArg(args, "expected_output")
+	call.attachmentsArg(args)
 	return call
 }
 
+// templateArg returns nil if the parameter was left out.
 func (a *agentCall) templateArg(args *script.Args, param string) *expr.Template {
 	if !args.Has(param) {
 		return nil
 	}
-	template, err := expr.ParseTemplate(args.String(param))
-	if args.Reject(param, err); err == nil {
-		a.refs = append(a.refs, template.Refs()...)
+	return a.parseTemplate(args, param, args.String(param))
+}
+
+// parseTemplate notes the variables that a template names. It returns nil after recording an error.
+func (a *agentCall) parseTemplate(args *script.Args, param, source string) *expr.Template {
+	template, err := expr.ParseTemplate(source)
+	if err != nil {
+		args.Reject(param, err)
+		return nil
 	}
+	a.refs = append(a.refs, template.Refs()...)
 	return template
 }
 
@@ -75,87 +98,60 @@ func (a *agentCall) stepName() string {
 }
 
 func (a *agentCall) Traits() engine.Traits {
-	label := a.stepName()
+	traits := engine.Traits{Kind: engine.CodeAgent, Label: a.stepName(), Refs: slices.Clip(a.refs)}
 	if a.action != nil {
-		label = a.action.Source()
+		traits.Label = a.action.Source()
 	}
-	refs := slices.Clip(a.refs)
-	if a.agent != nil && a.agent.instructions != nil {
+	if a.agent == nil {
+		return traits
+	}
+	traits.Refs = append(traits.Refs, modelRefs(a.agent.Models)...)
+	if a.agent.instructions != nil {
 		for _, ref := range a.agent.instructions.Refs() {
-			refs = append(refs, expr.Ref{Name: ref.Name, Optional: true})
+			traits.Refs = append(traits.Refs, expr.Ref{Name: ref.Name, Optional: true})
 		}
 	}
-	return engine.Traits{Kind: engine.CodeAgent, Label: label, Refs: refs}
+	return traits
 }
 
 func (a *agentCall) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	prompt, err := a.Preview(c)
+	asked, question, files, err := a.render(r, c)
 	if err != nil {
 		return err
 	}
-	asked := r.ready(agentOf(c.Step))
-	if asked.Instructions, err = agentOf(c.Step).instructionsFor(c); err != nil {
+	question.Attachments, err = r.loadAttachments(files)
+	if err != nil {
 		return err
 	}
-	if asked.Admitted = r.env.Clock.Now(); a.tools != nil {
-		asked.Tools = *a.tools
+	answer, err := asked.Ask(r.thread, question)
+	if err != nil {
+		return err
 	}
-	answer, err := asked.Ask(r.thread, prompt, a.schema)
-	if err == nil {
-		outcome.Value, err = r.seal(answer)
-	}
+	outcome.Value, err = r.seal(answer)
 	return err
 }
 
-// Preview returns the prompt that the call would send, with no secret masked yet.
-func (a *agentCall) Preview(c *engine.Call) (string, error) {
-	var prompt paragraphs
-	var err error
-	read := func(name string) string {
-		v, failed := c.Lookup(name)
-		err = cmp.Or(err, failed)
-		return promptText(v)
+// render fills in each template of the call, and has no effect. The attachments
+// are still paths and bytes.
+func (a *agentCall) render(r *runner, c *engine.Call) (asked agent.Agent, q agent.Question, files []starlark.Value, err error) {
+	q.Schema = a.schema
+	q.Prompt, err = a.Preview(c)
+	if err != nil {
+		return asked, q, nil, err
 	}
-	render := func(template *expr.Template) string {
-		if template == nil {
-			return ""
-		}
-		text, failed := template.Render(c)
-		err = cmp.Or(err, failed)
-		return text
+	asked, err = r.ready(agentOf(c.Step).Agent)
+	if err != nil {
+		return asked, q, nil, err
 	}
-	if a.action == nil {
-		prompt.add("", read(engine.VarInput))
+	asked.Instructions, err = agentOf(c.Step).instructionsFor(c)
+	if err != nil {
+		return asked, q, nil, err
 	}
-	prompt.add("", render(a.action))
-	if asked := len(prompt); !a.names(engine.VarPrevious) {
-		for name, output := range c.Context().Entries() {
-			prompt.add(fmt.Sprintf("Output of %s:\n", promptText(name)), promptText(output))
-		}
-		if len(c.Step.Dependencies()) == 0 {
-			prompt.add("Output of the previous step:\n", read(engine.VarPrevious))
-		}
-		if len(prompt) == asked && a.action != nil && !a.names(engine.VarInput) {
-			prompt.add("Input:\n", read(engine.VarInput))
-		}
+	if a.tools != nil {
+		asked.Tools = *a.tools
 	}
-	if len(prompt) == 0 && a.action == nil {
-		instructions, failed := agentOf(c.Step).instructionsFor(c)
-		err = cmp.Or(err, failed)
-		prompt.add("", instructions) // they are all that there is to act on
-	}
-	if len(prompt) == 0 {
-		return "", cmp.Or(err, errNothingToAsk)
-	}
-	prompt.add("Expected output: ", render(a.expected))
-	if c.Attempt > 1 {
-		prompt.add("Previous attempt feedback: ", read(engine.VarFeedback))
-	}
-	return prompt.String(), err
-}
-
-func (a *agentCall) names(variable string) bool {
-	return slices.ContainsFunc(a.refs, func(ref expr.Ref) bool { return ref.Name == variable })
+	files, err = a.renderAttachments(c)
+	return asked, q, files, err
 }
 
 // agentOf returns the agent that answers for a task: its own, or its team's, or
@@ -169,11 +165,11 @@ func agentOf(task *engine.Step) *agentValue {
 			return team.agent
 		}
 	}
-	return new(agentValue)
+	return &agentValue{Agent: agent.Agent{MaxTurns: defaultTurns}}
 }
 
 // agentsLimit returns the rate limit of a body's agent, or nil. A task that has
-// none takes it as its own, so that its timeout does not run during the wait.
+// none takes it as its own, so that drawings show it and a mock waits for it.
 func agentsLimit(body engine.Code) *engine.RateLimit {
 	if call, ok := body.(*agentCall); ok && call.agent != nil {
 		return call.agent.RateLimit
@@ -181,27 +177,11 @@ func agentsLimit(body engine.Code) *engine.RateLimit {
 	return nil
 }
 
-func hasAgentsLimit(c *engine.Call) bool {
-	return c.Step.Task.RateLimit == agentsLimit(c.Step.Task.Body)
-}
-
-// ready returns a's settings, with what the current task and its workflows add.
-func (r *runner) ready(a *agentValue) agent.Agent {
-	settings := a.Agent
-	if r.call == nil {
-		settings.Budget = r.runtime.Budget
-		return settings
-	}
-	settings.Budget = r.launch.Budget
-	if _, isScript := r.call.Code().(*function); !isScript {
-		settings.TaskLimit = r.call.Step.Task.RateLimit
-	}
-	for step := r.call.Step; step != nil && settings.Model == ""; step = step.Flow {
-		if step.Workflow != nil {
-			settings.Model = step.Workflow.Model
-		}
-	}
-	return settings
+// PacesItself reports whether a call waits for its rate limit at each request,
+// so that the host need not make it wait. It is for [engine.Local.Exempt].
+func (l *Launch) PacesItself(c *engine.Call) bool {
+	_, asksModel := c.Code().(*agentCall)
+	return asksModel && l.mockOf(c.Step) == nil
 }
 
 // teamMembers returns the tasks of a team, or else a task for each of its

@@ -21,7 +21,7 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	for _, builtin := range []*script.Builtin{
 		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(), approvalFunc(),
-		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(), agentFunc(), mcp.Func(), mentionsFunc(),
+		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(), agentFunc(), embedFunc(), mcp.Func(), mentionsFunc(),
 	} {
 		globals[builtin.Name()] = builtin
 	}

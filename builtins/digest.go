@@ -2,10 +2,12 @@ package builtins
 
 import (
 	"cmp"
+	"strings"
 
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/mcp"
 	"github.com/starflow-lang/starflow/lang/script"
 )
 
@@ -124,6 +126,9 @@ func partsOfCode(step *engine.Step, code engine.Code) []starlark.Value {
 		// A task that states its context is asked without the output before it.
 		parts = append(parts, agentOf(step), starlark.Bool(step.Task.Context != nil))
 	}
+	if call, ok := code.(*agentCall); ok {
+		parts = append(parts, starlark.Bool(call.alone), starlark.Bool(call.skipsPrevious(step)))
+	}
 	return parts
 }
 
@@ -132,10 +137,13 @@ func describe(v starlark.Value) (parts []starlark.Value, marks uint) {
 	switch v := v.(type) {
 	case *agentValue:
 		marks = markAgent
-		if v.Model == "" {
+		if len(v.Models) == 0 {
 			marks |= markModelless
 		}
-		return append([]starlark.Value{starlark.String(v.Model)}, withToolDocs(v.definition)...), marks
+		models := starlark.String(strings.Join(v.Models, "\n"))
+		return append([]starlark.Value{models}, withToolDocs(v.definition)...), marks
+	case *mcp.Server:
+		return []starlark.Value{starlark.String(v.Identity())}, 0
 	case *rateLimit:
 		return []starlark.Value{}, 0
 	case *param:

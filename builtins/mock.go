@@ -11,14 +11,14 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
-	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// A mock stands in for the body of each task of its name.
+// A mock stands in for the body of each task of its name, and
+// for the agent of its name.
 type mock struct {
 	name string
 	body code
@@ -41,11 +41,14 @@ func mocksArg(t *script.Thread, args *script.Args) (mocks []mock) {
 		name, ok := key.(starlark.String)
 		if !ok {
 			args.Reject("mocks", fmt.Errorf("got a key of type %s, want a task's name", key.Type()))
-		} else if body, err := newMockBody(t, v); err != nil {
-			args.Reject("mocks", fmt.Errorf("%s: %w", name, err))
-		} else {
-			mocks = append(mocks, mock{string(name), body})
+			continue
 		}
+		body, err := newMockBody(t, v)
+		if err != nil {
+			args.Reject("mocks", fmt.Errorf("%s: %w", name, err))
+			continue
+		}
+		mocks = append(mocks, mock{name: string(name), body: body})
 	}
 	return mocks
 }
@@ -56,8 +59,10 @@ func newMockBody(t *script.Thread, v starlark.Value) (_ code, err error) {
 	}
 	var given givenOutput
 	if result, ok := v.(*stepResult); ok {
-		v, given.outcome.Stop = result.output, result.stop
-		if given.outcome.Writes, err = sealVariables(result.variables, sealCopy(t)); err != nil {
+		v = result.output
+		given.outcome.Stop = result.stop
+		given.outcome.Writes, err = sealVariables(result.variables, sealCopy(t))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +79,7 @@ func (rt *Runtime) newMockedLaunch(step *Step, variables []value.Entry, mocks []
 	if faults != nil {
 		return nil, rt.Annotate(faults)
 	}
-	names := mockableNames(whole)
+	names := rt.mockableNames(whole)
 	bodies := make(map[string]code, len(mocks))
 	for _, m := range mocks {
 		if !slices.Contains(names, m.name) {
@@ -82,14 +87,20 @@ func (rt *Runtime) newMockedLaunch(step *Step, variables []value.Entry, mocks []
 		}
 		bodies[m.name] = m.body
 	}
-	launch, err := rt.NewLaunch(&Step{node: hollowed(step.node, bodies, map[*engine.Node]*engine.Node{})}, variables)
-	if err == nil {
-		launch.Step, launch.mocks = step, bodies
+	hollow := hollowed(step.node, bodies, map[*engine.Node]*engine.Node{})
+	launch, err := rt.NewLaunch(&Step{node: hollow}, variables)
+	if err != nil {
+		return nil, err
 	}
-	return launch, err
+	launch.Step = step
+	launch.mocks = bodies
+	return launch, nil
 }
 
-func mockableNames(plan *engine.Plan) (names []string) {
+func (rt *Runtime) mockableNames(plan *engine.Plan) (names []string) {
+	for name := range rt.agentNames.Range {
+		names = append(names, name.(string))
+	}
 	for _, step := range plan.Steps[1:] {
 		if step.Kind == engine.KindTask || step.Kind == engine.KindWorkflow && step.Node.Name != "" && !inUndo(step) {
 			names = append(names, step.Name)
@@ -109,7 +120,8 @@ func inUndo(step *engine.Step) bool {
 
 func unknownMock(name string, names []string) error {
 	const mostNames = 20
-	fault := diag.Errorf(diag.Pos{}, "start: mocks names %q, which is no task of this workflow%s", name, diag.DidYouMean(name, names))
+	const unknown = "start: mocks names %q, which is no task of this workflow%s"
+	fault := diag.Errorf(diag.Pos{}, unknown, name, diag.DidYouMean(name, names))
 	if len(names) <= mostNames {
 		fault.Hint = "the names are " + strings.Join(names, ", ")
 	}
@@ -135,102 +147,24 @@ func hollowed(node *engine.Node, bodies map[string]code, done map[*engine.Node]*
 			}
 		}
 	}
-	_ = copied.Measure() // the original passed
+	_ = copied.Measure() // The original passed.
 	done[node] = copied
 	return copied
 }
 
 // standIn keeps a workflow's parameters and timeout, and nothing else.
 func standIn(flow *engine.Node) *engine.Node {
-	task := &engine.Node{Kind: engine.KindTask, Name: flow.Name, Pos: flow.Pos, Task: &engine.Task{Body: engine.Constant(starlark.None, "")}}
+	task := &engine.Node{
+		Kind: engine.KindTask, Name: flow.Name, Pos: flow.Pos,
+		Task: &engine.Task{Body: engine.Constant(starlark.None, "")},
+	}
 	node := &engine.Node{
 		Kind: engine.KindWorkflow, Name: flow.Name, Pos: flow.Pos, Branches: [][]*engine.Node{{task}, nil},
 		Workflow: &engine.Workflow{Params: flow.Workflow.Params, Timeout: flow.Workflow.Timeout},
 	}
-	_, _ = task.Measure(), node.Measure() // neither is deep or large
+	_ = task.Measure() // Neither node is deep or large.
+	_ = node.Measure()
 	return node
-}
-
-// mockFor returns what stands in for a call's code, or nil.
-func (l *Launch) mockFor(c *engine.Call) code {
-	if inWords(c.Code()) {
-		return guardrailMock{l.mocks[c.Step.Name+guardrailSuffix]}
-	}
-	body := l.mocks[c.Step.Name]
-	if c.Role != engine.RoleBody || body == nil {
-		return nil
-	}
-	if call, ok := c.Code().(*agentCall); ok && call.schema != nil {
-		return answerMock{body, call.schema}
-	}
-	if c.Step.Task.Gate || c.Code().Traits().Kind == engine.CodeApproval {
-		return verdictMock{body}
-	}
-	return body
-}
-
-// guardrailSuffix follows a task's name to name its guardrails in words.
-const guardrailSuffix = ".guardrail"
-
-func inWords(guardrail engine.Code) bool {
-	_, ok := guardrail.(requirement)
-	return ok
-}
-
-// A guardrailMock holds a guardrail function, or True to accept, or else the
-// feedback. It holds nil if the guardrail is left to the model.
-type guardrailMock struct{ code }
-
-func (m guardrailMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	if m.code == nil && r.env.Mode == effect.Testing {
-		return effect.FailTest(fmt.Errorf("a model judges the guardrail of %s, and is not mocked: add %q: True to the mocks", c.Step.Name, c.Step.Name+guardrailSuffix))
-	} else if m.code == nil {
-		return c.Code().(code).run(r, c, outcome)
-	}
-	if err := m.code.run(r, c, outcome); err != nil || outcome.Value == nil || outcome.Value == starlark.True {
-		return err
-	}
-	return engine.Fail(engine.Rejected, errors.New(objection(outcome.Value)))
-}
-
-// A verdictMock answers for a person or a manager. True accepts and False
-// rejects. Anything else is an approval's output, and a manager's objection.
-type verdictMock struct{ code }
-
-func (m verdictMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) (err error) {
-	if err = m.code.run(r, c, outcome); err != nil {
-		return err
-	}
-	if outcome.Value == starlark.True {
-		outcome.Value, err = c.Lookup(engine.VarPrevious)
-	} else if outcome.Value == starlark.False || c.Step.Task.Gate {
-		err = engine.Fail(engine.Permanent, fmt.Errorf("rejected: %s", objection(outcome.Value)))
-	}
-	return err
-}
-
-func objection(verdict starlark.Value) string {
-	if text, ok := verdict.(starlark.String); ok {
-		return string(text)
-	}
-	return fmt.Sprintf("the mock gave %s", value.Repr(verdict))
-}
-
-// An answerMock is held to the task's schema, as the model's answer would be.
-type answerMock struct {
-	code
-	schema *model.Schema
-}
-
-func (m answerMock) run(r *runner, c *engine.Call, outcome *engine.Outcome) error {
-	if err := m.code.run(r, c, outcome); err != nil {
-		return err
-	}
-	answer, err := m.schema.Parse(value.Text(outcome.Value))
-	if err == nil {
-		outcome.Value, err = r.seal(answer)
-	}
-	return err
 }
 
 // watchForTestFailure returns a function for when the launch has run. It gives

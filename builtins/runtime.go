@@ -8,7 +8,6 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/agent"
-	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -27,6 +26,7 @@ type Runtime struct {
 
 	runners    sync.Pool
 	rateLimits []*engine.RateLimit
+	agentNames sync.Map // of the agents that the script has made, which may be mocked
 }
 
 // A Launch is what the code of one run can reach. Whoever runs its plan first
@@ -48,7 +48,8 @@ type Launch struct {
 
 	runtime *Runtime
 	sealer  value.Sealer
-	mocks   map[string]code // by the name of a task
+	mocks   map[string]code // by the name of a task or an agent
+	agents  agent.Run
 }
 
 // NewLaunch readies a run of step with sealed variables. Its error says what is
@@ -70,15 +71,6 @@ func (rt *Runtime) NewLaunch(step *Step, variables []value.Entry) (*Launch, erro
 func (rt *Runtime) UncheckedLaunch(step *Step) *Launch {
 	plan, _ := step.Plan()
 	return &Launch{Step: step, Plan: plan, runtime: rt, sealer: value.Sealer{MaxSize: rt.Instance.Limits().ValueSize}}
-}
-
-// ExemptFromRateLimit returns the launch's [engine.Local.Exempt]. An offline
-// model needs no pace, so its agents do not wait.
-func (l *Launch) ExemptFromRateLimit() func(*engine.Call) bool {
-	if _, offline := l.runtime.World.Model.(model.Offline); offline {
-		return hasAgentsLimit
-	}
-	return nil
 }
 
 // KeepHistory saves the attempts of a run that has ended, for get_history.

@@ -101,7 +101,7 @@ func (h *localHost) callWithinBounds(c *Call) *Outcome {
 	if c.Timeout() == 0 {
 		return h.runner.Run(h.ctx, c)
 	}
-	ctx, cancel := h.Clock.WithTimeout(h.ctx, c.Timeout(), errTimedOut)
+	ctx, cancel := withCallTimeout(h.ctx, h.Clock, c)
 	defer cancel()
 	outcome := h.runner.Run(ctx, c)
 	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted && failure.Kind != Parked {

@@ -16,6 +16,8 @@ import (
 type RateLimit struct {
 	Count int
 	Per   time.Duration
+	// Tokens, unless it is nil, also bounds the tokens of model requests.
+	Tokens *TokenLimit `json:"-"`
 	// Shared, unless it is nil, does the waiting, for a limit that other processes hold too.
 	Shared func(context.Context) (done func(), err error) `json:"-"`
 
@@ -29,7 +31,9 @@ type RateLimit struct {
 type place struct{ begun, seen time.Time }
 
 // Margin is how long after it begins a call is taken to reach its server, at most.
-func (r *RateLimit) Margin() time.Duration { return min(r.Per/2, time.Second) }
+func (r *RateLimit) Margin() time.Duration { return connectMargin(r.Per) }
+
+func connectMargin(per time.Duration) time.Duration { return min(per/2, time.Second) }
 
 // Wait blocks until a call may begin. The caller calls done when that call ends.
 func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err error) {
@@ -62,10 +66,10 @@ func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err err
 
 // WaitWith blocks until a call may begin under both r and other. It takes the
 // two places at one moment, since a place that is held during a second wait no
-// longer spaces the calls. Before admittedUntil, the call has other's leave already.
-func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit, admittedUntil time.Time) (done func(), err error) {
+// longer spaces the calls.
+func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit) (done func(), err error) {
 	if r.Shared != nil || other.Shared != nil {
-		return r.waitInTurn(ctx, clock, other, admittedUntil)
+		return r.waitInTurn(ctx, clock, other)
 	}
 	for {
 		for r.mu.Lock(); !other.mu.TryLock(); r.mu.Lock() { // another call may hold them the other way round
@@ -73,14 +77,9 @@ func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit,
 			runtime.Gosched()
 		}
 		now := clock.Now()
-		wait, needsOther := r.untilFree(now), !now.Before(admittedUntil)
-		if needsOther {
-			wait = max(wait, other.untilFree(now))
-		}
+		wait := max(r.untilFree(now), other.untilFree(now))
 		if wait <= 0 {
-			if done = r.take(clock); needsOther {
-				done = both(done, other.take(clock))
-			}
+			done = both(r.take(clock), other.take(clock))
 		}
 		other.mu.Unlock()
 		if r.mu.Unlock(); done != nil {
@@ -93,10 +92,10 @@ func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit,
 }
 
 // waitInTurn is the most that can be done for limits which another process keeps.
-func (r *RateLimit) waitInTurn(ctx context.Context, clock Clock, other *RateLimit, admittedUntil time.Time) (func(), error) {
+func (r *RateLimit) waitInTurn(ctx context.Context, clock Clock, other *RateLimit) (func(), error) {
 	first, err := r.Wait(ctx, clock)
-	if err != nil || clock.Now().Before(admittedUntil) {
-		return first, err
+	if err != nil {
+		return nil, err
 	}
 	second, err := other.Wait(ctx, clock)
 	if err != nil {

@@ -16,7 +16,7 @@ func TestCallsUnderTwoLimitsKeepToBoth(t *testing.T) {
 		var all sync.WaitGroup
 		for i := range 30 {
 			all.Go(func() {
-				done, err := limits[i%2].WaitWith(t.Context(), WallClock{}, limits[1-i%2], time.Time{})
+				done, err := limits[i%2].WaitWith(t.Context(), WallClock{}, limits[1-i%2])
 				if err != nil {
 					t.Error(err)
 					return

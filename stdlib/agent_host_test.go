@@ -114,7 +114,7 @@ func TestAWrapperSeesEachCall(t *testing.T) {
 		})
 	})
 	converse(t, `main = workflow(task(agent = a, retry_delay = 0))`, []reply{{Status: 503}, {Finish: "length"}}, trace).want(2, starflow.Failed, "cut off")
-	if got, want := strings.Join(seen, ""), "openai gpt-4o-mini  0 true\nopenai gpt-4o-mini length 10 true\n"; got != want {
+	if got, want := strings.Join(seen, ""), "openai gpt-5.4-mini  0 true\nopenai gpt-5.4-mini length 10 true\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

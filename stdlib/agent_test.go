@@ -105,13 +105,13 @@ def broken(ctx): fail("no", False)
 
 func TestWhoIsAsked(t *testing.T) {
 	for src, want := range map[string]string{
-		`workflow(agent("b", "Rhyme", role = "Poet", goal = "Delight", backstory = "Old"))`: "gpt-4o-mini|Your role: Poet\n\nYour goal: Delight\n\nOld\n\nRhyme",
+		`workflow(agent("b", "Rhyme", role = "Poet", goal = "Delight", backstory = "Old"))`: "gpt-5.4-mini|Your role: Poet\n\nYour goal: Delight\n\nOld\n\nRhyme",
 		`workflow(agent("b", "Rhyme", llm = "own"), model = "flow")`:                        "own|Rhyme",
 		`workflow(workflow(loop(a, over = [1])), model = "outer")`:                          "outer|Help",
 		`workflow(workflow(a, model = "inner"), model = "outer")`:                           "inner|Help",
 		`workflow(lambda ctx: a.start("x"), model = "openai/flow")`:                         "flow|Help",
-		`team([task(action = "Do")], agents = [a])`:                                         "gpt-4o-mini|Help",
-		`workflow(task(action = "Do"))`:                                                     "gpt-4o-mini|Do",
+		`team([task(action = "Do")], agents = [a])`:                                         "gpt-5.4-mini|Help",
+		`workflow(task(action = "Do"))`:                                                     "gpt-5.4-mini|Do",
 	} {
 		request := converse(t, "main = "+src, texts("ok")).requests[0]
 		if got := request.Model + "|" + request.Messages[0].Content; got != want {
@@ -126,7 +126,7 @@ func TestProvidersGetTheirOwnKeys(t *testing.T) {
 		server := modeltest.Start(t, func(r modeltest.Request) reply { return reply{Status: 401, Text: "bad key: " + r.Authorization} })
 		name := strings.ToUpper(prefix)
 		env := environment(name+"_BASE_URL", server.URL, name+"_API_KEY", key, "OPENAI_API_KEY", "other-key-0123456789", "STARFLOW_MODEL", prefix+"/lab/m")
-		result, err := compile(t, `main = workflow(agent("a", "Help"))`, starflow.AllowModels(env)).Run(t.Context())
+		result, err := compile(t, `main = workflow(agent("a", "Help", api = "chat"))`, starflow.AllowModels(env)).Run(t.Context())
 		if sent := server.Requests(); len(sent) != 1 || sent[0].Model != "lab/m" || sent[0].Authorization != "Bearer "+key {
 			t.Errorf("%s: sent %+v", prefix, sent)
 		}
@@ -138,10 +138,10 @@ func TestProvidersGetTheirOwnKeys(t *testing.T) {
 
 func TestWhichFailuresAreRetried(t *testing.T) {
 	const src = `main = workflow(task(agent = a, retry_delay = 0))`
-	for _, fault := range []reply{{Status: 408}, {Status: 409}, {Status: 429}, {Status: 500}, {Status: 529}, {Status: 200, Text: "<html>"}} {
+	for _, fault := range []reply{{Status: 408}, {Status: 409}, {Status: 500}, {Status: 529}, {Status: 200, Text: "<html>"}} {
 		converse(t, src, []reply{fault, {Text: "ok"}}).want(2, starflow.Completed, "ok")
-		converse(t, src, []reply{fault}).want(4, starflow.Failed, "model gpt-4o-mini")
-		converse(t, `main = workflow(task(agent = a, max_retries = 0))`, []reply{fault}).want(1, starflow.Failed, "model gpt-4o-mini")
+		converse(t, src, []reply{fault}).want(4, starflow.Failed, "model gpt-5.4-mini")
+		converse(t, `main = workflow(task(agent = a, max_retries = 0))`, []reply{fault}).want(1, starflow.Failed, "model gpt-5.4-mini")
 	}
 	for want, fault := range map[string]reply{
 		"HTTP 400": {Status: 400}, "HTTP 403": {Status: 403}, "HTTP 404": {Status: 404}, "HTTP 422": {Status: 422},
@@ -175,8 +175,8 @@ main = workflow([rate, lambda ctx: ctx.previous_result["n"] + 1])`
 }
 
 func TestTextGuardrails(t *testing.T) {
-	const src = `main = workflow(task(agent = a, guardrails = [lambda r: r.output != "", "Mentions {{input}}"]), input = "tides")`
-	d := converse(t, src, texts("", "Moon", `{"approved": false, "reason": "Say tides"}`, "Tides", `{"approved": true}`))
+	const src = `main = workflow(task(agent = a, guardrails = [lambda r: r.output != "No", "Mentions {{input}}"]), input = "tides")`
+	d := converse(t, src, texts("No", "Moon", `{"approved": false, "reason": "Say tides"}`, "Tides", `{"approved": true}`))
 	d.want(5, starflow.Completed, "Tides")
 	d.wantPrompt(2, "Mentions tides", "Moon")
 	d.wantPrompt(3, "Previous attempt feedback: Say tides")
@@ -200,7 +200,7 @@ main = workflow([` + steps + `], process = "hierarchical", manager_llm = "boss",
 		t.Errorf("got the requests %+v, the steps %+v and %+v", d.requests, d.Steps(), d.Usage)
 	}
 	converse(t, flow(`draft, a`), texts(`{"approved": false, "reason": "Too thin"}`)).want(1, starflow.Failed, "rejected the output of draft: Too thin")
-	for _, verdict := range []string{"", "Looks fine", `{"approved": "yes"}`, `{"approved": true`, "approved: not really"} {
+	for _, verdict := range []string{"Looks fine", `Not {"approved": true}`, `{"approved": "yes"}`, `{"approved": true`, "approved: not really"} {
 		converse(t, flow(`draft, a`), texts(verdict)).want(1, starflow.Failed, "unreadable")
 	}
 	// A pattern is one step, and a step with no output of its own has nothing to review.
@@ -213,6 +213,7 @@ func TestTokenBudget(t *testing.T) {
 	const src = `main = workflow(loop(task(agent = a, on_error = "continue"), over = range(3)), cleanup = lambda ctx: None)`
 	converse(t, src, texts("ok"), starflow.MaxTokens(30)).want(3, starflow.Completed, "ok\nok\nok")
 	converse(t, src, texts("ok"), starflow.MaxTokens(20)).want(2, starflow.Failed, "is 20, and 20 are spent")
+	converse(t, src, texts("ok"), starflow.MaxTokens(25)).want(3, starflow.Completed, "ok\nok\nok")
 	converse(t, src, texts("ok"), starflow.MaxTokens(15)).want(2, starflow.Failed, "is 15, and 20 are spent")
 	d := converse(t, `main = workflow(lambda ctx: [catch(a.start, "x") for _ in range(9)])`, texts("ok"), starflow.MaxTokens(5))
 	if d.want(1, starflow.Failed, "budget"); !errors.Is(d.Err(), starflow.ErrLimit) || d.Usage.TotalTokens != 10 {
@@ -266,22 +267,32 @@ main = workflow([task(agent = a, output_json = schema), task(agent = a, action =
 
 func TestAgentMistakesAreFoundEarly(t *testing.T) {
 	for src, want := range map[string]string{
-		`task(agent = "writer")`:                                        "got string, want agent",
-		`task(lambda ctx: 1, agent = agent("a"))`:                       "has another body",
-		`task(run = "true", output_json = {})`:                          "has another body",
-		`task(action = "a", description = "b")`:                         "both action and description",
-		`task(action = "{{a")`:                                          "for parameter action",
-		`task(action = "a", output_json = True)`:                        "want a JSON Schema",
-		`task(action = "a", output_json = {"score": "int"})`:            `fields go under "properties"`,
-		`task(action = "a", guardrail = " ")`:                           "empty text",
-		`agent("a", model = "m", llm = "m")`:                            "both model and llm",
-		`agent("a", api_base = "localhost:1")`:                          "starts with http://",
-		`agent("a", api_key = 1)`:                                       "want secret",
-		`agent("a", temperature = -1)`:                                  "from 0 up",
-		`agent("a", tools = ["search"])`:                                "want a function or mcp",
-		`agent("a", tools = [json.encode, json.encode])`:                "two tools have the name",
-		`agent("a").start()`:                                            "nothing to answer",
-		`agent("a").start("x")`:                                         "has not granted",
+		`task(agent = "writer")`:                             "got string, want agent",
+		`task(lambda ctx: 1, agent = agent("a"))`:            "has another body",
+		`task(run = "true", output_json = {})`:               "has another body",
+		`task(action = "a", description = "b")`:              "both action and description",
+		`task(action = "{{a")`:                               "for parameter action",
+		`task(action = "a", output_json = True)`:             "want a JSON Schema",
+		`task(action = "a", output_json = {"score": "int"})`: `fields go under "properties"`,
+		`task(action = "a", guardrail = " ")`:                "empty text",
+		`agent("a", model = "m", llm = "m")`:                 "both model and llm",
+		`agent("a", api_base = "localhost:1")`:               "starts with http://",
+		`agent("a", api = "completions")`:                    "want one of",
+		`agent("a", model = [])`:                             "at least one model",
+		`agent("a", model = ["m", "groq/m"], api_key = "k")`: "both openai and groq",
+		`agent("a", model = "{{m}}").start("x")`:             "only a task has variables",
+		`agent("a", options = {"stream": True})`:             "the client's to set",
+		`agent("a", price = 3)`:                              "want (input, output)",
+		`agent("a", headers = {"A": 1})`:                     "want a string or a secret",
+		`agent("a").start("x", history = ["Hi"])`:            "item 0 is not",
+		`embed("one")`:                                   "want a list of strings",
+		`embed(["one", " "])`:                            "item 1 is blank",
+		`agent("a", api_key = 1)`:                        "want secret",
+		`agent("a", temperature = -1)`:                   "from 0 up",
+		`agent("a", tools = ["search"])`:                 "want a function or mcp",
+		`agent("a", tools = [json.encode, json.encode])`: "two tools have the name",
+		`agent("a").start()`:                             "nothing to answer",
+		`agent("a").start("x")`:                          "has not granted",
 		`team([task(action = "a")], agents = [agent("a"), agent("b")])`: "names no agent",
 		`team(agents = [task(action = "a")])`:                           "want agent",
 		`workflow([], process = "hierarchial")`:                         `did you mean`,

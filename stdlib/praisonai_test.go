@@ -16,12 +16,12 @@ func TestPraisonAISpellings(t *testing.T) {
 		`AgentFlow(steps = [Agent("n", "Poet", "Delight", "Old", "Rhyme", "m", verbose = True, memory = False)])`:                                 "m|Your role: Poet\n\nYour goal: Delight\n\nOld\n\nRhyme",
 		`Workflow("name", "about", [Agent(instructions = "Rhyme", output = "silent")], default_llm = "m")`:                                        "m|Rhyme",
 		`Pipeline([Agent(instructions = "Rhyme", llm = {"model": "m", "temperature": 0})], output = "verbose")`:                                   "m|Rhyme",
-		`AgentTeam([a], [Task("Write", "A poem", a, "write", async_execution = False)])`:                                                          "gpt-4o-mini|Help|Write\n\nExpected output: A poem",
+		`AgentTeam([a], [Task("Write", "A poem", a, "write", async_execution = False)])`:                                                          "gpt-5.4-mini|Help|Write\n\nExpected output: A poem",
 		`Agents(agents = [a], tasks = [Task(action = "On {{x}}")], variables = {"x": 1}, llm = "m")`:                                              "m|Help|On 1",
-		`AgentTeam(agents = [a], process = "parallel")`:                                                                                           "gpt-4o-mini|Help|Help",
-		`AgentTeam([Task(name = "b", action = "B", depends_on = ["c"]), Task(name = "c", handler = lambda ctx: "C", action = "Note")])`:           "gpt-4o-mini|B\n\nOutput of c:\nC",
-		`AgentFlow(steps = [Task(action = "On {{x}}", agent_config = {"role": "R"}, loop_over = "xs", loop_var = "x")], variables = {"xs": [7]})`: "gpt-4o-mini|Your role: R|On 7",
-		`AgentFlow(steps = [repeat(include(workflow = AgentFlow(steps = [a])), lambda ctx: True, 2)])`:                                            "gpt-4o-mini|Help",
+		`AgentTeam(agents = [a], process = "parallel")`:                                                                                           "gpt-5.4-mini|Help|Help",
+		`AgentTeam([Task(name = "b", action = "B", depends_on = ["c"]), Task(name = "c", handler = lambda ctx: "C", action = "Note")])`:           "gpt-5.4-mini|B\n\nOutput of c:\nC",
+		`AgentFlow(steps = [Task(action = "On {{x}}", agent_config = {"role": "R"}, loop_over = "xs", loop_var = "x")], variables = {"xs": [7]})`: "gpt-5.4-mini|Your role: R|On 7",
+		`AgentFlow(steps = [repeat(include(workflow = AgentFlow(steps = [a])), lambda ctx: True, 2)])`:                                            "gpt-5.4-mini|Help",
 		`AgentTeam([Task(handler = lambda ctx: 1)], process = "hierarchical", manager_llm = "boss")`:                                              "boss|You review",
 	} {
 		d := converse(t, praisonaiImports+"main = "+src, texts(`{"approved": true}`))

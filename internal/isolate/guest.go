@@ -224,6 +224,5 @@ func (m hostModel) Complete(ctx context.Context, r *model.Request) (model.Reply,
 	if m.guest.granted.Trace {
 		m.guest.shareSecrets(m.world)
 	}
-	reply, err := taped(ctx, m.guest, "a model", askModel, r.Pack())
-	return reply.Unpack(), err
+	return model.UnpackReply(taped(ctx, m.guest, "a model", askModel, r.Pack()))
 }

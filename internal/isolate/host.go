@@ -147,7 +147,7 @@ func (j *job) askModel(r *request, packed model.PackedRequest) (model.PackedRepl
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.usage.Add(usage)
-	return reply.Pack(), err
+	return model.PackReply(reply, err)
 }
 
 // awaitRate holds a rate limit over all the program's children.

@@ -147,6 +147,6 @@ func (in *Instance) localHost(launch *builtins.Launch, maxParallel int) *engine.
 		NewRunner:   launch.NewRunner,
 		Observer:    launch.Emit,
 		MaxParallel: maxParallel,
-		Exempt:      launch.ExemptFromRateLimit(),
+		Exempt:      launch.PacesItself,
 	}
 }

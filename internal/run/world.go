@@ -4,6 +4,7 @@ import (
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/stdlib/model/provider"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/internal/tracing"
 	"github.com/starflow-lang/starflow/stdlib/effect"
@@ -65,14 +66,14 @@ func (s *Settings) newWorld() (*effect.World, *tracing.Tracer) {
 func (m *Models) grant(world *effect.World, client *outbound.Client) {
 	for _, lookup := range []func(string) (string, bool){m.Providers, world.LookupEnv} {
 		if lookup != nil {
-			(&model.Chat{LookupEnv: lookup}).HideKeys(&world.Secrets)
+			model.HideKeys(&world.Secrets, lookup)
 		}
 	}
 	switch {
 	case m.Given != nil:
 		world.Model = m.Given
 	case m.Providers != nil:
-		world.Model = &model.Chat{HTTP: client, LookupEnv: m.Providers, ProvidersOnly: world.HTTP == nil}
+		world.Model = &provider.Client{HTTP: client, LookupEnv: m.Providers, ProvidersOnly: world.HTTP == nil}
 	default:
 		return
 	}

@@ -1,11 +1,10 @@
-// Package agent holds one conversation with a model: its instructions, its
-// tool calls and the check of its answer. It never retries; its errors say
-// whether a task's policy should.
+// Package agent holds one conversation with a model: its instructions, its tool
+// calls and the check of its answer. Each request passes the pacer, the budget
+// and the breaker. Its errors say whether the task's policy should try again.
 package agent
 
 import (
-	"cmp"
-	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -13,147 +12,186 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/headers"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// An Agent is how a model is asked. It must not change once it is in use.
+// An Agent is how a model is asked. Each use changes a copy.
 type Agent struct {
 	Name, Instructions string
-	Model, BaseURL     string
+	// Models are tried in order. None stands for the default.
+	Models  []string
+	BaseURL string
+	API     model.API
 	// Key is a string, a secret, or nil.
-	Key         starlark.Value
-	Temperature *float64
-	MaxTokens   int
-	Tools       Tools
-	// MaxTurns bounds the requests in one conversation.
+	Key     starlark.Value
+	Headers headers.Set
+
+	Temperature     *float64
+	MaxTokens       int
+	ReasoningEffort string
+	Options         json.RawMessage
+	Tools           Tools
+	// MaxTurns bounds the replies in one conversation.
 	MaxTurns int
-	// RateLimit and TaskLimit, unless nil, apply to each request.
-	RateLimit, TaskLimit *engine.RateLimit
-	// Admitted is when TaskLimit let the task begin, if that covers the first request.
-	Admitted time.Time
-	Budget   *Budget
+
+	// Price and RateLimit may be nil.
+	Price     *model.Price
+	RateLimit *engine.RateLimit
+	Policy    Policy
+}
+
+// A Policy is what the task and the run that use an agent add to it.
+type Policy struct {
+	// RateLimit is the task's, or nil. Like the agent's, it counts each request.
+	RateLimit *engine.RateLimit
+	// Budget and Run may be nil.
+	Budget *Budget
+	Run    *Run
+	// InLoop makes a fatal error halt the run, since each other item would meet it too.
+	InLoop bool
+	// Retries is how often a request is repeated where starting afresh would
+	// repeat a tool call or a paid request.
+	Retries int
+	// RetryDelay, unless it is nil, replaces the waits of 1, 2, 4 … seconds.
+	RetryDelay *time.Duration
+	// OnText, unless it is nil, gets each reply's text as it arrives.
+	OnText func(text string)
+}
+
+// A Question starts a conversation, or continues one.
+type Question struct {
+	// History holds the earlier messages of the user and the assistant.
+	History     []model.Message
+	Prompt      string
+	Attachments []model.Attachment
+	// Schema is what the answer must fit, or nil.
+	Schema *model.Schema
 }
 
 func (a Agent) String() string { return strings.TrimSpace("the agent " + a.Name) }
 
-// Ask holds a conversation that starts with prompt, and returns the answer:
-// text, or data if there is a schema.
-func (a Agent) Ask(t *script.Thread, prompt string, schema *model.Schema) (starlark.Value, error) {
-	text, err := a.converse(t, prompt, schema)
+// Ask holds a conversation, and returns the answer: text, or data if there is a schema.
+func (a Agent) Ask(t *script.Thread, q Question) (starlark.Value, error) {
+	text, err := a.converse(t, q)
 	switch {
 	case err != nil:
 		return nil, err
-	case schema != nil:
-		return schema.Parse(text)
+	case q.Schema != nil:
+		return q.Schema.Parse(text)
 	}
 	return starlark.String(text), nil
 }
 
-func (a Agent) converse(t *script.Thread, prompt string, schema *model.Schema) (string, error) {
-	env := effect.Of(t)
-	if env.Model == nil {
-		return "", effect.Denied(a.String(), "a model")
-	}
-	if _, offline := env.Model.(model.Offline); offline { // no server is involved, of either kind
-		a.Tools, a.RateLimit, a.TaskLimit = Tools{}, nil, nil
-	}
-	if err := env.Begin(effect.Model, a.String()); err != nil {
-		return "", err
-	}
-	request, err := a.opening(env, prompt, schema)
+func (a Agent) converse(t *script.Thread, q Question) (string, error) {
+	s, err := a.begin(t, a.String())
 	if err != nil {
 		return "", err
 	}
-	tools, err := a.Tools.list(t)
+	offer, err := s.agent.Tools.open(t)
 	if err != nil {
 		return "", err
 	}
-	for _, tool := range tools {
-		request.Tools = append(request.Tools, tool.Tool)
-	}
+	request := &s.request
+	request.Schema = q.Schema
+	request.Tools = offer.described()
+	request.Messages = a.opening(q, offer.instructions, &s.env.Secrets)
 	for turn := 1; ; turn++ {
-		reply, err := a.complete(t, request)
+		reply, err := s.ask(turn > 1)
 		if err != nil || len(reply.ToolCalls) == 0 {
 			return reply.Content, err
 		}
 		if turn >= a.MaxTurns {
 			return "", engine.Fail(engine.Permanent, fmt.Errorf("%s still calls tools after max_turns = %d", a, turn))
 		}
-		a.Admitted, reply.Role = time.Time{}, model.Assistant
+		reply.Role = model.Assistant
 		request.Messages = append(request.Messages, reply.Message)
 		for _, call := range reply.ToolCalls {
-			result, err := answer(t, tools, call)
+			result, err := offer.answer(t, call)
 			if err != nil {
 				return "", err
 			}
-			request.Messages = append(request.Messages, model.Message{Role: model.ToolResult, ToolCallID: call.ID, Content: env.Secrets.Mask(result)})
+			result.Content = s.env.Secrets.Mask(result.Content)
+			request.Messages = append(request.Messages, result)
 		}
 	}
 }
 
-// opening returns the first request of a conversation, without its tools.
-func (a Agent) opening(env *effect.Env, prompt string, schema *model.Schema) (request *model.Request, err error) {
-	request = &model.Request{Model: a.Model, BaseURL: a.BaseURL, Temperature: a.Temperature, MaxTokens: a.MaxTokens, Schema: schema}
-	switch key := a.Key.(type) {
-	case value.Secret:
-		request.APIKey, err = env.Reveal(key)
-	case starlark.String:
-		request.APIKey = string(key)
+// opening returns the messages of a conversation's first request.
+func (a Agent) opening(q Question, fromServers []string, secrets *value.Secrets) []model.Message {
+	paragraphs := append([]string{a.Instructions}, fromServers...)
+	if q.Schema != nil {
+		paragraphs = append(paragraphs, q.Schema.InWords())
 	}
-	instructions := a.Instructions
-	if schema != nil {
-		// Said in words: some providers ignore response_format, and some refuse it.
-		instructions += "\n\nAnswer with one JSON value that fits this JSON Schema, and nothing else:\n" + schema.String()
+	var messages []model.Message
+	if system := strings.TrimSpace(strings.Join(paragraphs, "\n\n")); system != "" {
+		messages = append(messages, model.Message{Role: model.System, Content: system})
 	}
-	if instructions = strings.TrimSpace(instructions); instructions != "" {
-		request.Messages = []model.Message{{Role: model.System, Content: env.Secrets.Mask(instructions)}}
+	messages = append(messages, q.History...)
+	messages = append(messages, model.Message{Role: model.User, Content: q.Prompt, Attachments: q.Attachments})
+	for i := range messages {
+		messages[i].Content = secrets.Mask(messages[i].Content)
 	}
-	request.Messages = append(request.Messages, model.Message{Role: model.User, Content: env.Secrets.Mask(prompt)})
-	request.APIKey = strings.TrimSpace(request.APIKey)
-	return request, err
+	return messages
 }
 
-// complete makes one request, within the rate limits and the budget, and counts its tokens.
-func (a Agent) complete(t *script.Thread, request *model.Request) (reply model.Reply, err error) {
+// begin checks the grant, and returns a session whose request has the agent's
+// settings. what names the effect for the user.
+func (a Agent) begin(t *script.Thread, what string) (*session, error) {
 	env := effect.Of(t)
-	t.Blocking(func() {
-		var done func()
-		if err = a.Budget.admit(); err == nil {
-			done, err = a.awaitTurn(t.Context(), env.Clock)
-		}
-		if err != nil {
-			return
-		}
-		defer done()
-		if err = a.Budget.admit(); err == nil {
-			reply, err = env.Model.Complete(t.Context(), request)
-		}
-	})
-	if reply.Usage.TotalTokens = model.TotalTokens(reply.Usage); reply.Usage.TotalTokens == 0 {
-		return reply, err
+	if env.Model == nil {
+		return nil, effect.Denied(what, "a model")
 	}
-	if env.Attempt != nil {
-		env.Attempt.Spend(reply.Usage)
+	if _, offline := env.Model.(model.Offline); offline { // No server is involved, of either kind.
+		a.Tools = Tools{}
+		a.RateLimit = nil
+		a.Policy.RateLimit = nil
 	}
-	return reply, cmp.Or(a.Budget.spend(reply.Usage.TotalTokens), err)
+	if len(a.Models) == 0 {
+		a.Models = []string{""}
+	}
+	if err := a.CheckModels(); err != nil {
+		return nil, engine.Fail(engine.Permanent, err)
+	}
+	if err := env.Begin(effect.Model, what); err != nil {
+		return nil, err
+	}
+	s := &session{agent: a, thread: t, env: env, request: model.Request{
+		BaseURL: a.BaseURL, API: a.API, Temperature: a.Temperature, MaxTokens: a.MaxTokens,
+		ReasoningEffort: a.ReasoningEffort, Options: a.Options, Price: a.Price,
+	}}
+	var err error
+	s.request.APIKey, err = a.revealKey(env)
+	if err != nil {
+		return nil, err
+	}
+	s.request.Headers, err = a.Headers.Reveal(env)
+	return s, err
 }
 
-// awaitTurn blocks until the rate limits allow a request.
-func (a Agent) awaitTurn(ctx context.Context, clock engine.Clock) (done func(), err error) {
-	var admittedUntil time.Time // an admission goes stale, as while a tool's server starts
-	if a.TaskLimit != nil {
-		admittedUntil = a.Admitted.Add(a.TaskLimit.Margin() / 2)
+func (a Agent) revealKey(env *effect.Env) (string, error) {
+	secret, ok := a.Key.(value.Secret)
+	if !ok {
+		return strings.TrimSpace(value.Text(a.Key)), nil
 	}
-	switch hasOwn := a.RateLimit != nil && a.RateLimit != a.TaskLimit; {
-	case hasOwn && a.TaskLimit != nil:
-		return a.RateLimit.WaitWith(ctx, clock, a.TaskLimit, admittedUntil)
-	case hasOwn:
-		return a.RateLimit.Wait(ctx, clock)
-	case a.TaskLimit != nil && !clock.Now().Before(admittedUntil):
-		return a.TaskLimit.Wait(ctx, clock)
+	key, err := env.Reveal(secret)
+	return strings.TrimSpace(key), err
+}
+
+// CheckModels refuses a list of models that would take one provider's key to another.
+func (a Agent) CheckModels() error {
+	if a.BaseURL != "" || a.Key == nil && len(a.Headers) == 0 || len(a.Models) == 0 {
+		return nil
 	}
-	return func() {}, nil
+	first, _ := model.SplitName(a.Models[0])
+	for _, name := range a.Models[1:] {
+		if other, _ := model.SplitName(name); other != first {
+			return fmt.Errorf("api_key and headers would go to both %s and %s: set %s and %s instead",
+				first, other, model.KeyVariable(first), model.KeyVariable(other))
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -46,15 +47,15 @@ var paramLine = sync.OnceValue(func() *regexp.Regexp {
 
 // schemaOf describes one parameter. Its type is the docstring's, or else its default's.
 func schemaOf(p script.Param, doc string) *starlark.Dict {
-	kind, help := "", p.Help
+	kind := ""
+	help := p.Help
 	if p.Default != nil {
 		kind = p.Default.Type()
 	}
 	for _, line := range paramLine().FindAllStringSubmatch(doc, -1) {
 		if line[1] == p.Name {
-			if help = line[3]; line[2] != "" {
-				kind = line[2]
-			}
+			kind = cmp.Or(line[2], kind)
+			help = line[3]
 		}
 	}
 	var schema []value.Entry
@@ -72,7 +73,8 @@ func schemaOf(p script.Param, doc string) *starlark.Dict {
 		typed("object")
 	case "list", "tuple", "array":
 		typed("array")
-		schema = append(schema, value.Entry{Key: "items", Value: value.Dict()}) // OpenAI refuses an array without it
+		// OpenAI refuses an array without items.
+		schema = append(schema, value.Entry{Key: "items", Value: value.Dict()})
 	}
 	if help != "" {
 		schema = append(schema, value.Entry{Key: "description", Value: starlark.String(help)})
@@ -124,10 +126,10 @@ func functionTool(fn starlark.Value) (tool, error) {
 	if err != nil {
 		return tool{}, err
 	}
-	call := func(t *script.Thread, arguments string) (string, error) {
-		data, err := schema.Parse(arguments)
+	call := func(t *script.Thread, arguments string) (model.Message, error) {
+		data, err := schema.ParseExact(arguments)
 		if err != nil {
-			return "", err
+			return model.Message{}, err
 		}
 		var result starlark.Value
 		if host, ok := fn.(HostFunction); ok {
@@ -139,9 +141,9 @@ func functionTool(fn starlark.Value) (tool, error) {
 			err = value.CheckExtent(result, t.Instance().Limits().ValueSize)
 		}
 		if err != nil {
-			return "", err
+			return model.Message{}, err
 		}
-		return value.Text(result), nil
+		return resultMessage(result), nil
 	}
-	return tool{described, call}, nil
+	return tool{Tool: described, call: call}, nil
 }

@@ -25,7 +25,9 @@ type Tools struct {
 // Transient or Rejected is the model's to hear; any other ends the conversation.
 type tool struct {
 	model.Tool
-	call func(t *script.Thread, arguments string) (string, error)
+	call func(t *script.Thread, arguments string) (model.Message, error)
+	// server is the name of the tool's MCP server, or "" for a function.
+	server string
 }
 
 // Add adds a function or an MCP server.
@@ -35,61 +37,114 @@ func (ts *Tools) Add(v starlark.Value) error {
 		return nil
 	}
 	function, err := functionTool(v)
-	if err == nil {
-		ts.functions, err = with(ts.functions, function)
+	if err != nil {
+		return err
 	}
-	return err
+	function.Name = portableName(function.Name)
+	if find(ts.functions, function.Name) >= 0 {
+		return fmt.Errorf("two tools have the name %q", function.Name)
+	}
+	ts.functions = append(ts.functions, function)
+	return nil
 }
 
-// with appends a tool under a name that every provider accepts.
-func with(tools []tool, added tool) ([]tool, error) {
-	const longestName = 64
-	added.Name = strings.Map(func(r rune) rune {
+// portableName returns a name that every provider accepts for a tool.
+func portableName(name string) string {
+	const longest = 64
+	name = strings.Map(func(r rune) rune {
 		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 			return r
 		}
 		return '_'
-	}, added.Name)
-	added.Name = added.Name[:min(len(added.Name), longestName)]
-	if find(tools, added.Name) >= 0 {
-		return nil, fmt.Errorf("two tools have the name %q", added.Name)
+	}, name)
+	if strings.IndexAny(name, "-0123456789") == 0 || name == "" { // Gemini wants a letter or an underscore first.
+		name = "_" + name
 	}
-	return append(tools, added), nil
+	return name[:min(len(name), longest)]
 }
 
 func find(tools []tool, name string) int {
 	return slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })
 }
 
-// list returns every tool, and starts the servers that are not running.
-func (ts Tools) list(t *script.Thread) ([]tool, error) {
-	tools := slices.Clip(ts.functions)
+// An offer is the tools of one conversation.
+type offer struct {
+	tools []tool
+	// instructions are what the MCP servers want the model to know.
+	instructions []string
+}
+
+// open returns every tool, and starts the servers that are not running.
+func (ts Tools) open(t *script.Thread) (offer, error) {
+	o := offer{tools: slices.Clone(ts.functions)}
 	for _, server := range ts.servers {
-		offered, err := server.Tools(t)
+		listing, err := server.List(t)
 		if err != nil {
-			return nil, err
+			return offer{}, err
 		}
-		for _, remote := range offered {
-			call := func(t *script.Thread, arguments string) (string, error) {
+		if listing.Instructions != "" {
+			o.instructions = append(o.instructions, listing.Instructions)
+		}
+		for _, remote := range listing.Tools {
+			added := tool{Tool: remote, server: listing.Name}
+			added.Name = portableName(remote.Name)
+			added.call = func(t *script.Thread, arguments string) (model.Message, error) {
 				return server.Call(t, remote.Name, arguments)
 			}
-			if tools, err = with(tools, tool{remote, call}); err != nil {
-				return nil, engine.Fail(engine.Permanent, fmt.Errorf("%s: %w", server, err))
-			}
+			o.tools = append(o.tools, added)
 		}
 	}
-	return tools, nil
+	return o, o.separateNames()
+}
+
+// separateNames puts its server's name before that of each MCP tool which shares one.
+func (o offer) separateNames() error {
+	uses := map[string]int{}
+	for _, tool := range o.tools {
+		uses[tool.Name]++
+	}
+	taken := map[string]bool{}
+	for i := range o.tools {
+		tool := &o.tools[i]
+		if uses[tool.Name] > 1 && tool.server != "" {
+			tool.Name = portableName(tool.server + "_" + tool.Name)
+		}
+		if taken[tool.Name] {
+			const advice = "give each server a name of its own with mcp(…, name = …), or pick its tools with tools = […]"
+			return engine.Fail(engine.Permanent, fmt.Errorf("two tools have the name %q: %s", tool.Name, advice))
+		}
+		taken[tool.Name] = true
+	}
+	return nil
+}
+
+func (o offer) described() []model.Tool {
+	var described []model.Tool
+	for _, tool := range o.tools {
+		described = append(described, tool.Tool)
+	}
+	return described
 }
 
 // answer makes one call, and returns what to tell the model.
-func answer(t *script.Thread, tools []tool, call model.ToolCall) (string, error) {
-	at := find(tools, call.Name)
-	if at < 0 {
-		return fmt.Sprintf("Error: there is no tool named %q", call.Name), nil
+func (o offer) answer(t *script.Thread, call model.ToolCall) (model.Message, error) {
+	result := model.Message{Content: fmt.Sprintf("Error: there is no tool named %q", call.Name)}
+	if at := find(o.tools, call.Name); at >= 0 {
+		var err error
+		result, err = o.tools[at].call(t, cmp.Or(strings.TrimSpace(call.Arguments), "{}"))
+		if err != nil && !isForTheModel(t, err) {
+			return model.Message{}, err
+		}
+		if err != nil {
+			result = model.Message{Content: "Error: " + err.Error()}
+		}
 	}
-	result, err := tools[at].call(t, cmp.Or(strings.TrimSpace(call.Arguments), "{}"))
-	if failure, ok := errors.AsType[*engine.Failure](err); ok && !t.Fatal(err) && (failure.Kind == engine.Transient || failure.Kind == engine.Rejected) {
-		return "Error: " + err.Error(), nil
-	}
-	return result, err
+	result.Role = model.ToolResult
+	result.ToolCallID = call.ID
+	return result, nil
+}
+
+func isForTheModel(t *script.Thread, err error) bool {
+	failure, ok := errors.AsType[*engine.Failure](err)
+	return ok && !t.Fatal(err) && (failure.Kind == engine.Transient || failure.Kind == engine.Rejected)
 }

@@ -18,7 +18,8 @@ const judgeInstructions = "You review the output of one step of a workflow again
 	"Approve it only if it meets the requirement; otherwise say in a sentence what to change."
 
 var verdictSchema = sync.OnceValues(func() (*model.Schema, error) {
-	return model.NewSchema([]byte(`{"type":"object","properties":{"approved":{"type":"boolean"},"reason":{"type":["string","null"]}},"required":["approved"]}`))
+	return model.NewSchema([]byte(`{"type":"object","properties":` +
+		`{"approved":{"type":"boolean"},"reason":{"type":["string","null"]}},"required":["approved"]}`))
 })
 
 // Judge asks a's model whether output meets a requirement. It returns the
@@ -28,8 +29,16 @@ func (a Agent) Judge(t *script.Thread, requirement string, output starlark.Value
 	if err != nil {
 		return "", err
 	}
-	a.Instructions, a.Tools, a.MaxTokens, a.MaxTurns = judgeInstructions, Tools{}, 0, 1
-	reply, err := a.converse(t, "Requirement:\n"+requirement+"\n\nOutput:\n"+value.Text(output), schema)
+	text, err := PromptText(output, "the output under review")
+	if err != nil {
+		return "", err
+	}
+	a.Instructions = judgeInstructions
+	a.Tools = Tools{}
+	a.MaxTokens = 0
+	a.MaxTurns = 1
+	a.Policy.OnText = nil
+	reply, err := a.converse(t, Question{Prompt: "Requirement:\n" + requirement + "\n\nOutput:\n" + text, Schema: schema})
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +47,8 @@ func (a Agent) Judge(t *script.Thread, requirement string, output starlark.Value
 
 func objectionIn(reply string, schema *model.Schema) string {
 	const unexplained = "the model gave no reason"
-	if data, err := schema.Parse(reply); err == nil {
+	// Text around a verdict could take it back, or quote one from the output.
+	if data, err := schema.ParseExact(reply); err == nil {
 		verdict := value.ToGo(data).(map[string]any)
 		if verdict["approved"] == true {
 			return ""
@@ -48,7 +58,9 @@ func objectionIn(reply string, schema *model.Schema) string {
 	}
 	// A bare word is just as clear; an approval with more after it is not.
 	word, reason, _ := strings.Cut(reply, ":")
-	switch word, reason = strings.ToLower(strings.Trim(word, " \r\n.*")), strings.TrimSpace(reason); {
+	word = strings.ToLower(strings.Trim(word, " \r\n.*"))
+	reason = strings.TrimSpace(reason)
+	switch {
 	case (word == "pass" || word == "approved") && reason == "":
 		return ""
 	case word == "fail" || word == "rejected":

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.starlark.net/starlark"
@@ -38,7 +39,16 @@ func TestMain(m *testing.M) {
 		servePlainly()
 		return
 	}
-	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 1})
+	_ = NewTestServer(note).Run(context.Background(), &sdk.StdioTransport{})
+	if os.Args[1] == "saving" {
+		time.Sleep(500 * time.Millisecond)
+		note("saved")
+	}
+}
+
+// NewTestServer returns a server with a few tools, each of which takes a Text.
+func NewTestServer(note func(string)) *sdk.Server {
+	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, &sdk.ServerOptions{PageSize: 1, Instructions: "Be brief."})
 	add := func(name string, run func(ctx context.Context, text string) (string, error)) {
 		sdk.AddTool(server, &sdk.Tool{Name: name}, func(ctx context.Context, _ *sdk.CallToolRequest, in struct{ Text string }) (*sdk.CallToolResult, any, error) {
 			text, err := run(ctx, in.Text)
@@ -54,7 +64,8 @@ func TestMain(m *testing.M) {
 		os.Exit(3)
 		return "", nil
 	})
-	_ = server.Run(context.Background(), &sdk.StdioTransport{})
+	add("huge", func(context.Context, string) (string, error) { return strings.Repeat("x", maxMessage+9999), nil })
+	return server
 }
 
 type fixture struct {
@@ -88,7 +99,8 @@ func (f *fixture) thread(ctx context.Context, t *testing.T) *script.Thread {
 }
 
 func (f *fixture) call(t *testing.T, tool, text string) (string, error) {
-	return f.Call(f.thread(t.Context(), t), tool, fmt.Sprintf(`{"Text": %q}`, text))
+	result, err := f.Call(f.thread(t.Context(), t), tool, fmt.Sprintf(`{"Text": %q}`, text))
+	return result.Content, err
 }
 
 func (f *fixture) wantFailure(t *testing.T, tool string, kind engine.FailureKind, want string) {
@@ -116,8 +128,8 @@ func TestOneProcessServesAllCalls(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if tools, err := f.Tools(f.thread(t.Context(), t)); len(tools) != 4 || err != nil {
-		t.Errorf("got %v, %v, want every page of tools", tools, err)
+	if listing, err := f.List(f.thread(t.Context(), t)); len(listing.Tools) != 5 || err != nil {
+		t.Errorf("got %v, %v, want every page of tools", listing, err)
 	}
 	if got, err := f.call(t, "env", "KEY"); got != "" || err != nil {
 		t.Errorf("the server inherited a secret: %q, %v", got, err)
@@ -154,4 +166,34 @@ func TestAServerThatCannotStartSaysWhy(t *testing.T) {
 	f.world.Commands = false
 	f.wantFailure(t, "env", engine.Permanent, "has not granted")
 	f.wantJournal(t, "start ")
+}
+
+func TestAServerHasTimeToSave(t *testing.T) {
+	f := newFixture(t, "saving")
+	f.wantFailure(t, "fail", engine.Transient, "oops")
+	f.world.CloseResources()
+	f.wantJournal(t, "start saved ")
+}
+
+func TestAHugeOrSlowResultLeavesTheServerRunning(t *testing.T) {
+	f := newFixture(t, "serve")
+	f.wantFailure(t, "huge", engine.Transient, "larger than 16 MiB")
+	f.wantFailure(t, "fail", engine.Transient, "oops")
+	f.timeout = 50 * time.Millisecond
+	f.wantFailure(t, "hang", engine.Transient, "no result in 50ms")
+	f.wantJournal(t, "start ")
+}
+
+func TestTheIDOfAHugeReplyIsFound(t *testing.T) {
+	for message, found := range map[string]bool{
+		`{"jsonrpc": "2.0", "id": 7, "result": {"id":1}}`:        true,
+		`{"id":7,"result":{"id":1},"jsonrpc":"2.0"}`:             true,
+		`{"result":{"a":0,"id":1},"jsonrpc":"2.0","id":7}`:       true,
+		`{"result":{"a":0,"id":1},"id":7,"jsonrpc":"2.0"}`:       true,
+		`{"jsonrpc":"2.0","method":"m","params":{"a":0,"id":7}}`: false,
+	} {
+		if got := string(tooLargeReply([]byte(message + "\n"))); strings.Contains(got, `"id":7,`) != found {
+			t.Errorf("%s: got %q", message, got)
+		}
+	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
-	"github.com/starflow-lang/starflow/internal/stdlib/shell"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
@@ -23,7 +22,24 @@ const (
 	// startTimeout allows for a launcher that first downloads the server.
 	startTimeout = 2 * time.Minute
 	maxTools     = 1000
+	// maxMessage bounds one message of a server, in bytes.
+	maxMessage = 16 << 20
 )
+
+var errTooLarge = fmt.Errorf("the call was made, but its result is larger than %d MiB: ask for less", maxMessage>>20)
+
+// A peer is the other end of one connection: a process, or a session at a URL.
+type peer interface {
+	transport() sdk.Transport
+	// ended is closed when the peer can no longer be spoken to.
+	ended() <-chan struct{}
+	// lost reports whether a call's error means that the connection is beyond use.
+	lost(error) bool
+	// stop ends the peer at once, and returns how it ended, if that is known. It may be called again.
+	stop() error
+	// leave ends the peer and its session, which may be nil, in good order.
+	leave(*sdk.ClientSession)
+}
 
 // A supervisor keeps one server running. A start belongs to no caller, so one
 // task's timeout neither waits for it nor spoils it for the others.
@@ -40,10 +56,9 @@ type supervisor struct {
 type connection struct {
 	ready, gone chan struct{}
 	err         error
-	service     *shell.Service
-	link        link
+	peer        peer
 	session     *sdk.ClientSession
-	tools       []model.Tool
+	listing     Listing
 	lived       time.Duration // set before gone closes
 }
 
@@ -64,8 +79,8 @@ func (s *supervisor) Close() {
 }
 
 // connection returns the running server, which it starts or respawns if need be.
-func (s *supervisor) connection(ctx context.Context, env *effect.Env, command *shell.ServiceCommand) (*connection, error) {
-	conn, err := s.current(ctx, env, command)
+func (s *supervisor) connection(ctx context.Context, env *effect.Env, server *Server) (*connection, error) {
+	conn, err := s.current(ctx, env, server)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +92,7 @@ func (s *supervisor) connection(ctx context.Context, env *effect.Env, command *s
 	}
 }
 
-func (s *supervisor) current(ctx context.Context, env *effect.Env, command *shell.ServiceCommand) (*connection, error) {
+func (s *supervisor) current(ctx context.Context, env *effect.Env, server *Server) (*connection, error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
@@ -87,29 +102,39 @@ func (s *supervisor) current(ctx context.Context, env *effect.Env, command *shel
 	if s.life.Err() != nil {
 		return nil, engine.Fail(engine.Permanent, errors.New("the program is closed"))
 	}
-	if last := s.latest; last != nil {
+	if s.latest != nil {
 		select {
-		case <-last.service.Ended():
-			<-last.gone
+		case <-s.latest.peer.ended():
+			<-s.latest.gone
 		default:
-			return last, nil
+			return s.latest, nil
 		}
+	}
+	started, err := s.start(ctx, env, server)
+	if err != nil {
+		return nil, engine.Fail(engine.Permanent, err)
+	}
+	s.latest = &connection{ready: make(chan struct{}), gone: make(chan struct{}), peer: started}
+	s.starts++
+	go s.latest.live(s.life)
+	return s.latest, nil
+}
+
+// start returns a new peer. A URL is tried as often as tasks ask, but a process is not.
+func (s *supervisor) start(ctx context.Context, env *effect.Env, server *Server) (peer, error) {
+	if server.url != nil {
+		return newRemote(env, server)
+	}
+	if last := s.latest; last != nil {
 		if last.lived >= steadyAfter {
 			s.starts = 1
 		}
 		if s.starts > maxRespawns {
-			return nil, engine.Fail(engine.Permanent, fmt.Errorf("the server crashed again after %d respawns: %w", maxRespawns, last.service.Err()))
+			return nil, fmt.Errorf("the server crashed again after %d respawns: %w", maxRespawns, last.peer.stop())
 		}
-		env.Logged("warn", fmt.Sprintf("respawning the MCP server %q: %v", command, last.service.Err()))
+		env.Logged("warn", fmt.Sprintf("respawning the MCP server %q: %v", server.command, last.peer.stop()))
 	}
-	service, err := command.Start(ctx, env)
-	if err != nil {
-		return nil, engine.Fail(engine.Permanent, err)
-	}
-	s.latest = &connection{ready: make(chan struct{}), gone: make(chan struct{}), service: service}
-	s.starts++
-	go s.latest.live(s.life)
-	return s.latest, nil
+	return startProcess(ctx, env, server.command)
 }
 
 // live greets the server, and cleans up once it has died or life has ended.
@@ -117,54 +142,68 @@ func (c *connection) live(life context.Context) {
 	defer close(c.gone)
 	began := time.Now()
 	if err := c.greet(life); err != nil {
-		c.err = engine.Fail(engine.Permanent, fmt.Errorf("the server did not start: %w", c.lost(err)))
+		err = fmt.Errorf("the server did not start: %w", c.end(err))
+		kind := engine.Permanent
+		if engine.AsFailure(err).Kind == engine.Transient {
+			kind = engine.Transient
+		}
+		c.err = engine.Fail(kind, err)
 	}
 	close(c.ready)
 	select {
-	case <-c.service.Ended():
+	case <-c.peer.ended():
 	case <-life.Done():
 	}
-	c.service.Stop()
-	c.link.broken.Store(true)
-	if c.session != nil {
-		_ = c.session.Close() // its streams are closed already
-	}
+	c.peer.leave(c.session)
 	c.lived = time.Since(began)
 }
 
 func (c *connection) greet(life context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(life, startTimeout)
 	defer cancel()
-	client := sdk.NewClient(&sdk.Implementation{Name: "starflow", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	ourselves := &sdk.Implementation{Name: "starflow", Version: "1"}
+	client := sdk.NewClient(ourselves, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	// The newest revision opens with a probe, on which some older servers exit or hang.
 	options := &sdk.ClientSessionOptions{ProtocolVersion: "2025-11-25"}
-	c.link.streams = sdk.IOTransport{Reader: c.service.Stdout, Writer: c.service.Stdin}
-	if c.session, err = client.Connect(ctx, &c.link, options); err != nil {
+	c.session, err = client.Connect(ctx, c.peer.transport(), options)
+	if err != nil {
 		return err
+	}
+	greeting := c.session.InitializeResult()
+	c.listing.Instructions = greeting.Instructions
+	if greeting.ServerInfo != nil {
+		c.listing.Name = greeting.ServerInfo.Name
 	}
 	for tool, err := range c.session.Tools(ctx, nil) {
 		if err != nil {
 			return err
 		}
-		if len(c.tools) == maxTools {
+		if len(c.listing.Tools) == maxTools {
 			return fmt.Errorf("it offers more than %d tools", maxTools)
 		}
-		schema, _ := tool.InputSchema.(map[string]any)
-		if schema == nil {
-			schema = map[string]any{"type": "object"}
-		}
-		if schema["properties"] == nil {
-			schema["properties"] = struct{}{} // OpenAI refuses an object without it
-		}
-		delete(schema, "$schema")
-		parameters, _ := json.Marshal(schema) // it was decoded from JSON
-		c.tools = append(c.tools, model.Tool{Name: tool.Name, Description: tool.Description, Parameters: parameters})
+		c.listing.Tools = append(c.listing.Tools, describe(tool))
 	}
 	return nil
 }
 
-// lost stops a server that can no longer be spoken to, and returns both sides of why.
-func (c *connection) lost(cause error) error {
-	c.service.Stop()
-	return fmt.Errorf("%w; %w", cause, c.service.Err())
+func describe(tool *sdk.Tool) model.Tool {
+	schema, _ := tool.InputSchema.(map[string]any)
+	if schema == nil {
+		schema = map[string]any{"type": "object"}
+	}
+	if schema["properties"] == nil {
+		schema["properties"] = struct{}{} // OpenAI refuses an object without it.
+	}
+	delete(schema, "$schema")
+	parameters, _ := json.Marshal(schema) // It was decoded from JSON.
+	return model.Tool{Name: tool.Name, Description: tool.Description, Parameters: parameters}
+}
+
+// end stops a server that can no longer be spoken to, and returns both sides of why.
+func (c *connection) end(cause error) error {
+	cause = withoutURL(cause)
+	if ending := c.peer.stop(); ending != nil {
+		return fmt.Errorf("%w; %w", cause, ending)
+	}
+	return cause
 }

@@ -70,7 +70,7 @@ func TestAServerThatBreaksTheStreamIsRespawned(t *testing.T) {
 
 func TestACallEndsOnTimeThoughTheServerDoesNotRead(t *testing.T) {
 	f := newFixture(t, "plain")
-	if _, err := f.Tools(f.thread(t.Context(), t)); err != nil {
+	if _, err := f.List(f.thread(t.Context(), t)); err != nil {
 		t.Fatal(err)
 	}
 	began := time.Now()
@@ -89,8 +89,9 @@ func TestStructuredContentStandsInForText(t *testing.T) {
 		``:                             `{"n":1}`,
 		`{"type":"text","text":"one"}`: "one",
 		`{"type":"text","text":""}`:    "\n" + `{"n":1}`,
-		`{"type":"image","data":"AA==","mimeType":"image/png"}`: "[content that is not text, left out]\n" + `{"n":1}`,
-		`{"type":"resource_link","name":"a","uri":"file:///a"}`: "[resource a at file:///a]\n" + `{"n":1}`,
+		`{"type":"image","data":"AA==","mimeType":"image/png"}`:     "[content that is not text, left out]",
+		`{"type":"image","data":"R0lGODlh","mimeType":"image/gif"}`: "[image/gif, attached]",
+		`{"type":"resource_link","name":"a","uri":"file:///a"}`:     "[resource a at file:///a]\n" + `{"n":1}`,
 	} {
 		if got, err := f.call(t, "any", `"result":{"structuredContent":{"n":1},"content":[`+content+`]}`); got != want || err != nil {
 			t.Errorf("%s: got %q, %v, want %q", content, got, err, want)

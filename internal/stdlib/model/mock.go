@@ -2,14 +2,11 @@ package model
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"regexp/syntax"
-	"slices"
-	"strings"
 
 	"github.com/starflow-lang/starflow/engine"
 )
@@ -23,224 +20,47 @@ const mockMark = "[mock]"
 // Complete answers at once, and always alike.
 func (Mock) Complete(_ context.Context, r *Request) (Reply, error) {
 	reply := Reply{Message: Message{Role: Assistant}, Provider: "mock", Model: "mock", FinishReason: "stop"}
-	if r.Schema == nil {
+	var err error
+	switch {
+	case len(r.Embed) > 0:
+		for _, text := range r.Embed {
+			reply.Vectors = append(reply.Vectors, mockVector(text))
+		}
+	case r.Schema != nil:
+		reply.Content, err = mockValue(r.Schema)
+	default:
 		reply.Content = mockMark + " " + r.Messages[len(r.Messages)-1].Content
-		return reply, nil
 	}
-	maker := sampler{schema: r.Schema, budget: maxSample}
-	text, err := json.Marshal(maker.sample(r.Schema.root, 0, 0))
+	return reply, err
+}
+
+// mockValue returns JSON that fits a schema.
+func mockValue(schema *Schema) (string, error) {
+	maker := sampler{schema: schema, budget: maxSample}
+	text, err := json.Marshal(maker.sample(schema.root, 0, 0))
 	if maker.budget < 0 {
 		err = errors.New("it is too large")
 	} else if err == nil {
-		err = r.Schema.validate(text)
+		err = schema.validate(text)
 	}
 	if err != nil {
-		return reply, engine.Fail(engine.Permanent, fmt.Errorf(`the mock model cannot make up a value for output_json (%w): give the schema "examples"`, err))
+		err = fmt.Errorf(`the mock model cannot make up a value for output_json (%w): give the schema "examples"`, err)
+		return "", engine.Fail(engine.Permanent, err)
 	}
-	reply.Content = string(text)
-	return reply, nil
+	return string(text), nil
 }
 
-const (
-	maxSample = 100_000 // values and characters
-	// fullDepth is how deep a sample has optional parts, so that a recursive schema ends.
-	fullDepth = 6
-)
-
-// A sampler makes up one value for a schema.
-type sampler struct {
-	schema *Schema
-	budget int
-}
-
-// sample returns a value for node. Different variants differ, as far as node allows.
-func (s *sampler) sample(node any, depth, variant int) any {
-	if s.budget--; s.budget < 0 || depth > 100 {
-		return nil
+// mockVector returns eight numbers of unit length, which depend on the text alone.
+func mockVector(text string) []float64 {
+	sum := sha256.Sum256([]byte(text))
+	vector := make([]float64, 8)
+	length := 0.0
+	for i := range vector {
+		vector[i] = float64(sum[i]) - 127.5
+		length = math.Hypot(length, vector[i])
 	}
-	flat := map[string]any{}
-	s.flatten(node, depth, flat)
-	if constant, ok := flat["const"]; ok {
-		return constant
+	for i := range vector {
+		vector[i] /= length
 	}
-	for _, keyword := range []string{"examples", "enum"} {
-		if list, _ := flat[keyword].([]any); len(list) > 0 {
-			return list[variant%len(list)]
-		}
-	}
-	number := func(keyword string, byDefault float64) float64 {
-		if n, ok := flat[keyword].(float64); ok {
-			return n
-		}
-		return byDefault
-	}
-	switch kind := kindOf(flat, depth); kind {
-	case "null":
-		return nil
-	case "boolean":
-		return variant%2 == 0
-	case "integer", "number":
-		low := max(number("minimum", math.Inf(-1)), math.Nextafter(number("exclusiveMinimum", math.Inf(-1)), math.Inf(1)))
-		high := min(number("maximum", math.Inf(1)), math.Nextafter(number("exclusiveMaximum", math.Inf(1)), math.Inf(-1)))
-		step := number("multipleOf", 1)
-		n := min(max(1, math.Ceil(low/step))+float64(variant), math.Floor(high/step)) * step
-		if n < low && kind == "number" {
-			n = (low + math.Nextafter(high, math.Inf(1))) / 2
-		}
-		return n
-	case "array":
-		return s.list(flat, int(min(number("minItems", 0), maxSample)), int(min(number("maxItems", maxSample), maxSample)), depth, variant)
-	case "object":
-		return s.object(flat, depth, variant)
-	}
-	least, most := int(min(number("minLength", 0), maxSample)), int(min(max(number("maxLength", maxSample), 0), maxSample))
-	return s.text(flat, least, most, variant)
-}
-
-// flatten merges into flat what node asks for, through references and the first of any choice.
-func (s *sampler) flatten(node any, depth int, flat map[string]any) {
-	object, _ := node.(map[string]any)
-	if s.budget--; s.budget < 0 {
-		return
-	}
-	if ref, ok := object["$ref"].(string); ok {
-		_, target, _ := s.schema.follow(ref)
-		s.flatten(target, depth, flat)
-	}
-	for _, keyword := range slices.Sorted(maps.Keys(object)) {
-		list, _ := object[keyword].([]any)
-		switch keyword {
-		case "allOf":
-			for _, part := range list {
-				s.flatten(part, depth, flat)
-			}
-		case "anyOf", "oneOf":
-			if len(list) > 0 && depth < fullDepth {
-				s.flatten(list[0], depth, flat)
-			} else if len(list) > 0 {
-				s.flatten(list[len(list)-1], depth, flat) // by custom, the null or the leaf
-			}
-		case "required":
-			earlier, _ := flat[keyword].([]any)
-			flat[keyword] = slices.Concat(earlier, list)
-		case "properties":
-			merged, _ := flat[keyword].(map[string]any)
-			if merged == nil {
-				merged = map[string]any{}
-			}
-			more, _ := object[keyword].(map[string]any)
-			maps.Copy(merged, more)
-			flat[keyword] = merged
-		default:
-			flat[keyword] = object[keyword]
-		}
-	}
-}
-
-func kindOf(flat map[string]any, depth int) string {
-	types := typesOf(flat)
-	useful := slices.IndexFunc(types, func(name string) bool { return name != "null" })
-	switch {
-	case slices.Contains(types, "null") && (useful < 0 || depth >= fullDepth):
-		return "null"
-	case useful >= 0:
-		return types[useful]
-	case flat["properties"] != nil || flat["required"] != nil:
-		return "object"
-	case flat["items"] != nil || flat["prefixItems"] != nil:
-		return "array"
-	}
-	return "string"
-}
-
-func (s *sampler) list(flat map[string]any, least, most, depth, variant int) []any {
-	prefix, _ := flat["prefixItems"].([]any)
-	if depth < fullDepth {
-		least = min(max(least, len(prefix), 1), most)
-	}
-	items := []any{}
-	for i := range least {
-		item := flat["items"]
-		if i < len(prefix) {
-			item = prefix[i]
-		}
-		if items = append(items, s.sample(item, depth+1, variant+i)); s.budget < 0 {
-			break
-		}
-	}
-	return items
-}
-
-func (s *sampler) object(flat map[string]any, depth, variant int) map[string]any {
-	properties, _ := flat["properties"].(map[string]any)
-	names := stringsIn(flat["required"])
-	if depth < fullDepth {
-		names = slices.AppendSeq(names, maps.Keys(properties))
-	}
-	fields := map[string]any{}
-	for _, name := range names {
-		property, described := properties[name]
-		if !described {
-			property = flat["additionalProperties"]
-		}
-		if _, made := fields[name]; !made && property != false {
-			fields[name] = s.sample(property, depth+1, variant)
-		}
-	}
-	return fields
-}
-
-func (s *sampler) text(flat map[string]any, least, most, variant int) string {
-	if pattern, ok := flat["pattern"].(string); ok {
-		if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
-			return s.matching(parsed, least)
-		}
-	}
-	switch flat["format"] {
-	case "date":
-		return "2000-01-01"
-	case "date-time":
-		return "2000-01-01T00:00:00Z"
-	case "email":
-		return "mock@example.com"
-	case "uri":
-		return "https://example.com/mock"
-	}
-	text := mockMark
-	if variant > 0 {
-		text = fmt.Sprint(variant, mockMark)
-	}
-	text += strings.Repeat(".", max(least-len(text), 0))
-	s.budget -= len(text)
-	return text[:min(len(text), most)]
-}
-
-// matching returns text that a pattern matches, in which open-ended parts are repeated least times.
-func (s *sampler) matching(re *syntax.Regexp, least int) string {
-	parts, times := re.Sub, 1
-	switch re.Op {
-	case syntax.OpLiteral:
-		s.budget -= len(re.Rune)
-		return string(re.Rune)
-	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		return "x"
-	case syntax.OpCharClass:
-		if len(re.Rune) > 0 {
-			return string(min(max('a', re.Rune[len(re.Rune)-2]), re.Rune[len(re.Rune)-1]))
-		}
-	case syntax.OpAlternate:
-		parts = parts[:1]
-	case syntax.OpStar, syntax.OpPlus:
-		times = max(least, 1)
-	case syntax.OpRepeat:
-		times = re.Min
-	}
-	var b strings.Builder
-	for ; times > 0 && s.budget >= 0; times-- {
-		s.budget--
-		for _, part := range parts {
-			b.WriteString(s.matching(part, least))
-		}
-	}
-	return b.String()
+	return vector
 }

@@ -1,58 +1,40 @@
 package model
 
 import (
-	"encoding/json"
+	"time"
 
 	"github.com/starflow-lang/starflow/engine"
 )
 
-// A PackedRequest is a [Request] as plain data, for another process.
+// A PackedRequest is a [Request] in a form that gob can take to another process.
+// It has no OnText.
 type PackedRequest struct {
 	Model, BaseURL, APIKey string
-	Messages               []packedMessage
+	API                    API
+	Headers                map[string]string
+	Messages               []Message
 	Tools                  []Tool
-	Temperature            []float64 // none or one
 	MaxTokens              int
-	Schema                 []byte
-}
-
-// A PackedReply is a [Reply] as plain data.
-type PackedReply struct {
-	Message                       packedMessage
-	Usage                         engine.Usage
-	Provider, Model, FinishReason string
-}
-
-type packedMessage struct {
-	Message   Message
-	Reasoning reasoning
-	Extras    []json.RawMessage // of each tool call
-}
-
-func (m *Message) pack() packedMessage {
-	p := packedMessage{Message: *m, Reasoning: m.reasoning}
-	for _, call := range m.ToolCalls {
-		p.Extras = append(p.Extras, call.extra)
-	}
-	return p
-}
-
-func (p packedMessage) unpack() Message {
-	p.Message.reasoning = p.Reasoning
-	for i, extra := range p.Extras {
-		p.Message.ToolCalls[i].extra = extra
-	}
-	return p.Message
+	ReasoningEffort        string
+	Options, Schema        []byte
+	Embed                  []string
+	// These hold one element or none, since gob drops a pointer to a zero.
+	Temperature []float64
+	Price       []Price
 }
 
 // Pack returns r as plain data.
 func (r *Request) Pack() PackedRequest {
-	p := PackedRequest{Model: r.Model, BaseURL: r.BaseURL, APIKey: r.APIKey, Tools: r.Tools, MaxTokens: r.MaxTokens}
-	for i := range r.Messages {
-		p.Messages = append(p.Messages, r.Messages[i].pack())
+	p := PackedRequest{
+		Model: r.Model, BaseURL: r.BaseURL, APIKey: r.APIKey, API: r.API, Headers: r.Headers,
+		Messages: r.Messages, Tools: r.Tools, MaxTokens: r.MaxTokens, ReasoningEffort: r.ReasoningEffort,
+		Options: r.Options, Embed: r.Embed,
 	}
 	if r.Temperature != nil {
 		p.Temperature = []float64{*r.Temperature}
+	}
+	if r.Price != nil {
+		p.Price = []Price{*r.Price}
 	}
 	if r.Schema != nil {
 		p.Schema = r.Schema.text
@@ -61,26 +43,48 @@ func (r *Request) Pack() PackedRequest {
 }
 
 // Unpack returns the request that was packed.
-func (p *PackedRequest) Unpack() (r *Request, err error) {
-	r = &Request{Model: p.Model, BaseURL: p.BaseURL, APIKey: p.APIKey, Tools: p.Tools, MaxTokens: p.MaxTokens}
-	for _, m := range p.Messages {
-		r.Messages = append(r.Messages, m.unpack())
+func (p *PackedRequest) Unpack() (*Request, error) {
+	r := &Request{
+		Model: p.Model, BaseURL: p.BaseURL, APIKey: p.APIKey, API: p.API, Headers: p.Headers,
+		Messages: p.Messages, Tools: p.Tools, MaxTokens: p.MaxTokens, ReasoningEffort: p.ReasoningEffort,
+		Options: p.Options, Embed: p.Embed,
 	}
 	if len(p.Temperature) > 0 {
 		r.Temperature = &p.Temperature[0]
 	}
-	if p.Schema != nil {
-		r.Schema, err = NewSchema(p.Schema)
+	if len(p.Price) > 0 {
+		r.Price = &p.Price[0]
 	}
+	if p.Schema == nil {
+		return r, nil
+	}
+	var err error
+	r.Schema, err = NewSchema(p.Schema)
 	return r, err
 }
 
-// Pack returns r as plain data.
-func (r *Reply) Pack() PackedReply {
-	return PackedReply{r.pack(), r.Usage, r.Provider, r.Model, r.FinishReason}
+// A PackedReply is a [Reply] for another process. If the reply has a Fault, it
+// holds the error too, so that a replay of the one has the other.
+type PackedReply struct {
+	Reply      Reply
+	Kind       engine.FailureKind
+	Error      string
+	RetryAfter time.Duration
 }
 
-// Unpack returns the reply that was packed.
-func (p *PackedReply) Unpack() Reply {
-	return Reply{p.Message.unpack(), p.Usage, p.Provider, p.Model, p.FinishReason}
+// PackReply packs what [Model.Complete] returned. It gives back an error that it did not pack.
+func PackReply(reply Reply, err error) (PackedReply, error) {
+	if err == nil || reply.Fault == "" {
+		return PackedReply{Reply: reply}, err
+	}
+	failure := engine.AsFailure(err)
+	return PackedReply{Reply: reply, Kind: failure.Kind, Error: failure.Message, RetryAfter: failure.RetryAfter}, nil
+}
+
+// UnpackReply reverses [PackReply].
+func UnpackReply(p PackedReply, err error) (Reply, error) {
+	if p.Error != "" {
+		err = &engine.Failure{Kind: p.Kind, Message: p.Error, RetryAfter: p.RetryAfter}
+	}
+	return p.Reply, err
 }

@@ -41,6 +41,8 @@ type Request struct {
 	SecretPath bool
 	// KeepMethod refuses a redirect that would drop Body and go on with GET.
 	KeepMethod bool
+	// Watch, unless it is nil, is shown each part of the reply's body as it arrives.
+	Watch func(part []byte)
 }
 
 // A Response is a whole reply, of any status.
@@ -142,12 +144,24 @@ func (c *Client) exchange(ctx context.Context, r *Request) (*Response, error) {
 		return nil, err
 	}
 	defer reply.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(metered(ctx, reply.Body), maxReply+1))
+	arriving := io.LimitReader(metered(ctx, reply.Body), maxReply+1)
+	if r.Watch != nil {
+		arriving = io.TeeReader(arriving, watcher(r.Watch))
+	}
+	body, err := io.ReadAll(arriving)
 	if len(body) > maxReply {
 		err = engine.Fail(engine.Exhausted,
 			fmt.Errorf("reply size %w: a reply may hold %d MiB", value.ErrLimit, maxReply>>20))
 	}
 	return &Response{reply.StatusCode, reply.Header, body}, err
+}
+
+// A watcher is shown what is written to it.
+type watcher func(part []byte)
+
+func (w watcher) Write(part []byte) (int, error) {
+	w(part)
+	return len(part), nil
 }
 
 func (r *Request) build(ctx context.Context) (*http.Request, error) {

@@ -1,4 +1,4 @@
-// Package modeltest is a loopback server that speaks the chat-completions protocol, for tests.
+// Package modeltest is a loopback server that speaks chat completions and embeddings, for tests.
 package modeltest
 
 import (
@@ -18,6 +18,8 @@ type Request struct {
 	Model    string
 	Messages []struct{ Role, Content string }
 	Tools    []struct{ Function json.RawMessage }
+	// Input holds the texts to embed.
+	Input []string
 
 	Authorization string    `json:"-"`
 	At            time.Time `json:"-"`
@@ -53,14 +55,15 @@ func Start(t testing.TB, answer func(Request) Reply) *Server {
 	s := &Server{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request := Request{Authorization: r.Header.Get("Authorization"), At: time.Now()}
-		if err := json.NewDecoder(r.Body).Decode(&request); err != nil || r.URL.Path != "/v1/chat/completions" {
+		err := json.NewDecoder(r.Body).Decode(&request)
+		if err != nil || r.URL.Path != "/v1/chat/completions" && r.URL.Path != "/v1/embeddings" {
 			http.Error(w, "not a chat completion", http.StatusBadRequest)
 			return
 		}
 		s.mu.Lock()
 		s.requests = append(s.requests, request)
 		s.mu.Unlock()
-		answer(request).write(w)
+		answer(request).write(w, request)
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -75,7 +78,7 @@ func Start(t testing.TB, answer func(Request) Reply) *Server {
 	return s
 }
 
-func (r Reply) write(w http.ResponseWriter) {
+func (r Reply) write(w http.ResponseWriter, to Request) {
 	if r.RetryAfter != "" {
 		w.Header().Set("Retry-After", r.RetryAfter)
 	}
@@ -85,10 +88,21 @@ func (r Reply) write(w http.ResponseWriter) {
 		return
 	}
 	type object = map[string]any
+	if to.Input != nil {
+		// Each vector is its text's length. They come last first, as a server may send them.
+		var data []object
+		for i, text := range slices.Backward(to.Input) {
+			data = append(data, object{"index": i, "embedding": []int{len(text)}})
+		}
+		_ = json.NewEncoder(w).Encode(object{"data": data, "usage": object{"prompt_tokens": len(data)}})
+		return
+	}
 	message := object{"role": "assistant", "content": r.Text}
 	if r.Tool != "" {
 		call := object{"id": "call_1", "type": "function", "function": object{"name": r.Tool, "arguments": r.Text}}
-		message["content"], message["tool_calls"], r.Finish = nil, []object{call}, "tool_calls"
+		message["content"] = nil
+		message["tool_calls"] = []object{call}
+		r.Finish = "tool_calls"
 	}
 	_ = json.NewEncoder(w).Encode(object{
 		"choices": []object{{"message": message, "finish_reason": cmp.Or(r.Finish, "stop")}},
