@@ -28,6 +28,11 @@ type Program struct {
 	executor run.Executor
 	limits   Limits
 	defaults runConfig
+
+	// A resume may need the script compiled again.
+	compile      func(context.Context, *run.Settings, run.Source) (run.Executor, error)
+	origin       run.Origin // as the host gave it
+	compiledFrom run.Origin // differs from origin if Compile was given Resume
 }
 
 // Error is a fault in a script. Its text shows the source line, with a caret.
@@ -60,15 +65,47 @@ func Load(fsys fs.FS, name string, options ...Option) (*Program, error) {
 }
 
 func (c *config) newProgram(source run.Source) (*Program, error) {
-	compile := run.Compile
+	p := &Program{compile: run.Compile, origin: run.NewOrigin(&c.Settings, source), limits: c.Limits, defaults: c.run}
 	if c.isolate != nil {
-		compile = c.isolate
+		p.compile = c.isolate
 	}
-	executor, err := compile(c.ctx, &c.Settings, source)
-	if executor == nil {
+	var err error
+	p.compiledFrom = p.origin
+	if p.defaults.Resumes {
+		p.compiledFrom, err = p.origin.ForResume(&p.defaults.Options)
+		if err != nil {
+			return nil, refusal{err}
+		}
+	}
+	p.executor, err = p.compile(c.ctx, p.compiledFrom.Settings, p.compiledFrom.Source)
+	if p.executor == nil {
 		return nil, err
 	}
-	return &Program{executor: executor, limits: c.Limits, defaults: c.run}, err
+	return p, err
+}
+
+// execute runs a workflow. For a resume, it may first have to compile the script again, as the run had it.
+func (p *Program) execute(ctx context.Context, c *runConfig) (*Result, error) {
+	if !c.Resumes {
+		return c.finish(p.executor.Execute(ctx, &c.Options))
+	}
+	wanted, err := p.origin.ForResume(&c.Options)
+	if err != nil {
+		return refuse(err)
+	}
+	executor := p.executor
+	if !p.compiledFrom.Suits(wanted, executor.Summary()) {
+		executor, err = p.compile(ctx, wanted.Settings, wanted.Source)
+		if err != nil {
+			return refuse(err)
+		}
+		defer executor.Close()
+	}
+	result, err := c.finish(executor.Execute(ctx, &c.Options))
+	if result.Status == Waiting {
+		err = errors.Join(c.Store.Undecided(result.RunID), err)
+	}
+	return result, err
 }
 
 // Close releases what the program's runs have opened and kept, such as
@@ -84,7 +121,7 @@ func (p *Program) Run(ctx context.Context, options ...RunOption) (*Result, error
 	if err != nil {
 		return refuse(err)
 	}
-	return c.finish(p.executor.Execute(ctx, &c.Options))
+	return p.execute(ctx, c)
 }
 
 // configure applies a run's options over the program's defaults, and copies its variables.
@@ -124,7 +161,7 @@ func (p *Program) Start(ctx context.Context, options ...RunOption) *Handle {
 			return
 		}
 		c.OnStart = slices.Insert(slices.Clip(c.OnStart), 0, h.name)
-		h.result, h.err = c.finish(p.executor.Execute(ctx, &c.Options))
+		h.result, h.err = p.execute(ctx, c)
 	}()
 	return h
 }

@@ -15,7 +15,7 @@ type Store = engine.Store
 // a cancellation, a failure or an approval. A nil store records nothing.
 func WithStore(store Store) RunOption { return func(c *runConfig) { c.Store = store } }
 
-// Note keeps a text of the host's own with a recorded run.
+// Note keeps a text of the host's own with a recorded run. On a resume, it replaces the one with its key.
 func Note(key, text string) RunOption {
 	return func(c *runConfig) {
 		notes := make(map[string]string, len(c.Notes)+1)
@@ -32,12 +32,16 @@ func OnRecorded(f func(runID string)) RunOption {
 }
 
 // Resume goes on with a run of the store, with the workflow and the variables
-// that it had. Tasks that finished do not run again, and the task that halted
-// the run gets fresh retries.
+// that it had. It ends as a fresh run would, and runs only the tasks that had not
+// finished, or whose code or inputs have changed. The task that halted the run
+// gets fresh retries.
 //
-// The run is refused if another process holds it, if a source has changed or
-// cleanup has run (see [Force]), or if a task that allows no retries was cut
-// off (see [Rerun] and [Skip]).
+// The run is refused if another process holds it. If it needs one of the options
+// below, the error wraps a *journal.ChoiceError that says which. It may find that
+// out only midway, and then ends as [Waiting].
+//
+// The script's top level gets its listings and times from the record. Give Resume
+// to [Compile] to keep it from running a second time for that.
 func Resume(runID string) RunOption {
 	return func(c *runConfig) {
 		c.Resumes = true
@@ -45,17 +49,35 @@ func Resume(runID string) RunOption {
 	}
 }
 
-// RetryFailed has [Resume] also run the failures that were continued past, and
-// then each task that read a value which has changed as a result.
+// Cancel goes on with a run only to cancel it: from its recorded sources, it
+// undoes what the run has done, and cleans up. It is for a run that no process
+// holds, such as one that waits or was killed.
+func Cancel(runID string) RunOption {
+	return func(c *runConfig) {
+		Resume(runID)(c)
+		c.Resumption.Cancel = true
+	}
+}
+
+// RetryFailed has [Resume] also run the failures that were continued past.
 func RetryFailed() RunOption { return func(c *runConfig) { c.Resumption.RetryFailed = true } }
 
-// Force has [Resume] go on though the script, a module or a loop's file has
-// changed, or cleanup has run. Tasks at the same path keep their results.
+// Force has [Resume] go on though the script or its data has changed, or cleanup has run.
 func Force() RunOption { return func(c *runConfig) { c.Resumption.Force = true } }
 
-// Rerun has [Resume] run the tasks at these paths again.
+// AsStarted has [Resume] use the run's recorded script, modules, default model and loops' items.
+func AsStarted() RunOption { return func(c *runConfig) { c.Resumption.AsStarted = true } }
+
+// Rerun has [Resume] run the tasks at these paths again. Here and in [Keep] and
+// [Skip], a path may be a task's bare name, or have "*" for an index.
 func Rerun(paths ...string) RunOption {
 	return func(c *runConfig) { c.Resumption.Rerun = slices.Concat(c.Resumption.Rerun, paths) }
+}
+
+// Keep has [Resume] keep the results of the tasks at these paths, though they
+// were edited or are in doubt.
+func Keep(paths ...string) RunOption {
+	return func(c *runConfig) { c.Resumption.Keep = slices.Concat(c.Resumption.Keep, paths) }
 }
 
 // Skip has [Resume] take the tasks at these paths as done by hand, with the output None.
@@ -82,10 +104,4 @@ func Ask(ask func(ctx context.Context, question Question) (*Answer, error)) RunO
 		return ask(ctx, Question{RunID: runID, Path: path, Message: message})
 	}
 	return func(c *runConfig) { c.Ask = asker }
-}
-
-// Keep has [Resume] keep the results of the tasks at these paths, though they
-// were edited or are in doubt.
-func Keep(paths ...string) RunOption {
-	return func(c *runConfig) { c.Resumption.Keep = slices.Concat(c.Resumption.Keep, paths) }
 }

@@ -3,8 +3,6 @@ package engine
 import (
 	"time"
 
-	"go.starlark.net/starlark"
-
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -18,7 +16,7 @@ type Store interface {
 	// Resume takes hold of the run that setup names, and gives its options the
 	// values that the script's top level had when the run began.
 	Resume(*Setup, Resumption) (Recording, error)
-	// Undecided returns the choices of a run that a resume had to stop, or nil.
+	// Undecided returns an error with the choices that a run needs before it can go on, or nil.
 	Undecided(run string) error
 }
 
@@ -77,8 +75,9 @@ type FileDigest struct{ Name, Digest string }
 
 // A Listing is what one call, which Key describes, gave a top level.
 type Listing struct {
-	Key   string
-	Value starlark.Value
+	Key string
+	// Value is encoded by [value.Encode].
+	Value string
 }
 
 // StepCode holds digests of a step's code, with all that it reaches. Each is 0 if there is no such code.
@@ -124,7 +123,7 @@ type Setup struct {
 	// HadEffects says that the top level had an effect.
 	HadEffects bool
 
-	// Notes are the host's own, kept with a new run.
+	// Notes are the host's own. On a resume, each replaces the run's note with that key.
 	Notes   map[string]string
 	Secrets SecretSource
 	Files   FileLook

@@ -41,7 +41,7 @@ func answerCommand(verb, done, help string, answer func(store *journal.Store, id
 				return printJSON(approval)
 			}
 			_, err = fmt.Printf("%s %s: %s\n", done, tty.OneLine(approval.Path), tty.OneLine(approval.Message))
-			fmt.Fprintln(os.Stderr, "To go on: starflow resume", run.ID)
+			fmt.Fprintln(os.Stderr, tty.Harmless(nextStep(store, &run)))
 			return err
 		}),
 	}

@@ -2,13 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -20,8 +16,10 @@ import (
 
 type resumeFlags struct {
 	runFlags
-	retryFailed, force bool
-	rerun, skip        []string
+	retryFailed, force, asStarted bool
+	rerun, keep, skip             []string
+	folder                        string
+	cancel                        bool // for runs cancel
 }
 
 func resumeCommand() *cobra.Command {
@@ -30,7 +28,8 @@ func resumeCommand() *cobra.Command {
 		Use:   "resume RUN",
 		Short: "Go on with a run that was killed, cancelled, halted or left waiting",
 		Long: "Go on with a run, given by its id or as \"last\", in the folder and with the flags that it began with.\n" +
-			"Tasks that finished do not run again. The task that halted the run gets fresh retries.",
+			"It ends as a fresh run would, and runs only what has not finished or has changed.\n" +
+			"A PATH may be a task's bare name, or have * for an index.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRun,
 	}
@@ -41,14 +40,21 @@ func resumeCommand() *cobra.Command {
 		r.record.store = store
 		return r.resume(ctx, args[0], flags)
 	})
-	flags.BoolVar(&r.retryFailed, "retry-failed", false, "also run the failures that were continued past, and what read their results")
-	flags.BoolVar(&r.force, "force", false, "go on though the script or a loop's file has changed, or cleanup has run")
+	flags.BoolVar(&r.retryFailed, "retry-failed", false, "also run the failures that were continued past")
+	flags.BoolVar(&r.force, "force", false, "go on though the script or its data has changed, or cleanup has run")
+	flags.BoolVar(&r.asStarted, "as-started", false, "go on with the recorded script and rows, not with the files")
 	flags.StringArrayVar(&r.rerun, "rerun", nil, "run the task at `PATH` again; may be repeated")
+	flags.StringArrayVar(&r.keep, "keep", nil, "keep the result at `PATH`, though it was edited or is in doubt; may be repeated")
 	flags.StringArrayVar(&r.skip, "skip", nil, "take the task at `PATH` as done by hand; may be repeated")
+	r.addFolderFlag(flags)
 	r.addLastingFlags(flags)
 	r.console.AddFlags(flags)
 	r.detach.addFlag(flags)
 	return command
+}
+
+func (r *resumeFlags) addFolderFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&r.folder, "dir", "", "the `FOLDER` to which the run's own has moved")
 }
 
 func (r *resumeFlags) resume(ctx context.Context, id string, flags *pflag.FlagSet) error {
@@ -63,101 +69,95 @@ func (r *resumeFlags) resume(ctx context.Context, id string, flags *pflag.FlagSe
 	if r.detach.isParent() {
 		return r.detach.start(ctx, store, run.ID, r.console.JSON)
 	}
-	file, err := restoreCommand(store, run.ID, flags)
+	began, err := recallCommand(store, run.ID)
+	if err == nil {
+		err = r.restore(began, flags)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot resume run %s: %w", run.ID, err)
 	}
+	return r.goOn(ctx, run.ID, began, func(result *starflow.Result) error { return r.finish(result, true) })
+}
+
+// restore enters the run's folder, and sets the flags that it began with.
+func (r *resumeFlags) restore(began *commandLine, flags *pflag.FlagSet) error {
+	if err := began.restoreFlags(flags); err != nil {
+		return err
+	}
+	if r.folder != "" {
+		if err := began.moveTo(r.folder); err != nil {
+			return err
+		}
+	}
+	if r.asStarted {
+		r.record.again = append(r.record.again, "--as-started")
+	}
+	return began.enter()
+}
+
+// options returns how the run is to go on.
+func (r *resumeFlags) options(id string, began *commandLine) []starflow.Option {
+	refuseAnother := starflow.OnStart(func(started starflow.RunInfo) error {
+		if started.ByScript {
+			return fmt.Errorf("cannot resume run %s: %s would start another run as it loads: remove the call of start()",
+				id, began.script)
+		}
+		return nil
+	})
+	options := []starflow.Option{
+		refuseAnother,
+		starflow.Resume(id),
+		starflow.Rerun(r.rerun...),
+		starflow.Keep(r.keep...),
+		starflow.Skip(r.skip...),
+	}
+	if r.retryFailed {
+		options = append(options, starflow.RetryFailed())
+	}
+	if r.force {
+		options = append(options, starflow.Force())
+	}
+	if r.asStarted {
+		options = append(options, starflow.AsStarted())
+	}
+	if r.cancel {
+		options = append(options, starflow.Cancel(id))
+	}
+	if r.folder != "" {
+		options = append(options, notePlace(began.folder, began.script)...)
+	}
+	return options
+}
+
+// goOn runs the rest of a run whose command line has been restored, and gives its result to finish.
+func (r *resumeFlags) goOn(ctx context.Context, id string, began *commandLine, finish func(*starflow.Result) error) error {
 	ctx, options, done, err := r.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-	prog, err := r.access.Compile(file, slices.Insert(options, 0, starflow.Option(starflow.OnStart(func(started starflow.RunInfo) error {
-		if started.ByScript {
-			return fmt.Errorf("cannot resume run %s: %s would start another run as it loads: remove the call of start()", run.ID, file)
-		}
-		return nil
-	})))...)
+	r.access.MayLackScript = r.asStarted || r.cancel
+	prog, err := r.access.Compile(began.script, slices.Concat(r.options(id, began), options)...)
 	if err != nil && ctx.Err() != nil {
 		return r.console.Fail(cli.ExitCancelled, err)
 	} else if err != nil {
 		return err
 	}
 	defer prog.Close()
-	how := []starflow.RunOption{starflow.Resume(run.ID), starflow.Rerun(r.rerun...), starflow.Skip(r.skip...)}
-	if r.retryFailed {
-		how = append(how, starflow.RetryFailed())
-	}
-	if r.force {
-		how = append(how, starflow.Force())
-	}
-	result, err := prog.Run(ctx, how...)
-	if cutOff, ok := errors.AsType[*journal.CutOffError](err); ok {
-		return fmt.Errorf("%w\n  %s\n  %s", err, r.command(run.ID, slices.Concat(r.rerun, cutOff.Paths), r.skip), r.command(run.ID, r.rerun, slices.Concat(r.skip, cutOff.Paths)))
-	} else if errors.Is(err, starflow.ErrRefused) {
+	result, err := prog.Run(ctx)
+	undecided, needsChoice := errors.AsType[*journal.ChoiceError](err)
+	switch {
+	case needsChoice && result.Status == starflow.Waiting:
+		_ = finish(result) // It shows the choices. The exit code is a refusal's.
+		return cli.ExitUsage
+	case needsChoice:
+		again := r.record.again
+		if r.folder != "" {
+			again = append(again, "--dir", began.folder)
+		}
+		return fmt.Errorf("cannot resume run %s: %s", id, explainChoices(undecided, again))
+	case errors.Is(err, starflow.ErrRefused):
 		return err
 	}
-	return r.finish(result, true)
-}
-
-// command returns this resume's command line with other paths.
-func (r *resumeFlags) command(id string, rerun, skip []string) string {
-	words := []string{"starflow resume", id}
-	if r.retryFailed {
-		words = append(words, "--retry-failed")
-	}
-	if r.force {
-		words = append(words, "--force")
-	}
-	for _, path := range rerun {
-		words = append(words, "--rerun", cli.ShellWord(path))
-	}
-	for _, path := range skip {
-		words = append(words, "--skip", cli.ShellWord(path))
-	}
-	return strings.Join(words, " ")
-}
-
-// restoreCommand enters the run's folder, sets the flags that it began with
-// unless they are given anew, and returns its script.
-func restoreCommand(store *journal.Store, id string, flags *pflag.FlagSet) (file string, err error) {
-	notes, err := store.Notes(id, os.LookupEnv)
-	if err != nil {
-		return "", err
-	}
-	var began []string
-	if notes[noteScript] == "" || json.Unmarshal([]byte(notes[noteFlags]), &began) != nil {
-		return "", errors.New("a Go program began it, and only that program knows what to grant it")
-	}
-	givenAnew := map[string]bool{}
-	flags.Visit(func(flag *pflag.Flag) { givenAnew[flag.Name] = true })
-	sandboxed := false
-	for _, flag := range began {
-		name, text, _ := strings.Cut(flag, "=")
-		name, byVariable := strings.CutPrefix(name, "$")
-		if variable := text; byVariable && !givenAnew[name] {
-			if variable == "" {
-				return "", errors.New("its webhook's URL is not stored, since it may hold a credential: " +
-					"give --webhook URL again, or --webhook none to post nothing")
-			}
-			if text = os.Getenv(variable); text == "" {
-				return "", fmt.Errorf("its --%s came from the environment variable %s, which is not set: set it, or give --%[1]s", name, variable)
-			}
-		}
-		if name == "sandbox" {
-			sandboxed, _ = strconv.ParseBool(text)
-		}
-		if !givenAnew[name] {
-			if err := flags.Set(name, text); err != nil {
-				return "", fmt.Errorf("a flag that it began with: %w", err)
-			}
-		}
-	}
-	if still, _ := flags.GetBool("sandbox"); sandboxed && !still {
-		return "", errors.New("it began with --sandbox, and cannot be granted more than it had")
-	}
-	if err := os.Chdir(notes[noteFolder]); err != nil {
-		return "", fmt.Errorf("the folder that it ran in: %w", err)
-	}
-	return notes[noteScript], os.Setenv("PWD", notes[noteFolder])
+	return finish(result)
 }

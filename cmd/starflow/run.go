@@ -67,7 +67,9 @@ func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
 func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starflow.Option, done func(), err error) {
 	r.access.Timeout = time.Duration(r.bounds.Timeout)
 	webhook := r.report.Webhook()
-	r.record.unstoredWebhook = webhook != "" && variableHolding(webhook) == ""
+	if webhook != "" && variableHolding(webhook) == "" {
+		r.record.again = append(r.record.again, "--webhook", "URL")
+	}
 	detached := r.detach.options()
 	recorded, err := r.record.open(&r.console)
 	if err != nil {
@@ -130,6 +132,7 @@ func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option
 	if err != nil {
 		return err
 	}
+	r.record.sayUnfinished(&r.console, r.access.ScriptName(file), file)
 	result, err := prog.Run(ctx, starflow.Flow(r.inputs.Flow), starflow.Vars(variables))
 	if errors.Is(err, starflow.ErrRefused) {
 		return err

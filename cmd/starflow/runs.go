@@ -138,23 +138,9 @@ func waitCommand() *cobra.Command {
 			return err
 		}
 		if run.Status != journal.Completed {
-			fmt.Fprintln(os.Stderr, tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(history))))
+			fmt.Fprintln(os.Stderr, tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
 		}
 		return cli.ExitFor(starflow.Status(run.Status))
-	})
-}
-
-func cancelCommand() *cobra.Command {
-	return storeCommand("cancel RUN", "Cancel a run, and wait for it to end", cobra.ExactArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
-		run, err := store.Cancel(context.Background(), args[0])
-		switch {
-		case err != nil:
-		case asJSON:
-			err = printJSON(run)
-		default:
-			_, err = fmt.Println(run.Status, run.ID)
-		}
-		return err
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -32,7 +33,8 @@ func showCommand() *cobra.Command {
 		out := bufio.NewWriter(os.Stdout)
 		showSummary(out, history, store.ConsoleFile(history.ID))
 		showTasks(out, history, all)
-		if next := nextStep(history); next != "" {
+		showFormerTasks(out, history, all)
+		if next := nextStep(store, &history.Run); next != "" {
 			fmt.Fprintln(out, "\n"+tty.Harmless(next))
 		}
 		return out.Flush()
@@ -52,17 +54,6 @@ func verdict(run *journal.Run) string {
 		return "failed: " + cmp.Or(run.Reason, "the run reached its end, past "+tty.Counted(run.Failures, "failure"))
 	}
 	return string(run.Status)
-}
-
-// nextStep returns how to take a run further, or "".
-func nextStep(history *journal.History) string {
-	switch {
-	case history.CheckResumable() != nil || history.Status == journal.Completed:
-		return ""
-	case history.Status == journal.Failed && history.Reason == "":
-		return "To retry what failed: starflow resume " + history.ID + " --retry-failed"
-	}
-	return howToAnswer(history.ID, history.Waiting())
 }
 
 func showSummary(out io.Writer, history *journal.History, consoleFile string) {
@@ -91,24 +82,41 @@ func showSummary(out io.Writer, history *journal.History, consoleFile string) {
 	}
 }
 
+const taskHeader = "TASK\tSTATUS\tTRIES\tTOOK\tRESULT"
+
+func showTask(table io.Writer, task *journal.Task) {
+	status := string(task.Status)
+	if task.Undone {
+		status = "undone"
+	}
+	fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", tty.OneLine(cmp.Or(task.Path, task.Name)),
+		status, len(task.Attempts), between(task.Began, task.Ended), gist(resultOf(task)))
+}
+
 // showTasks lists the first tasks, and then the first of those that need attention.
 func showTasks(out io.Writer, history *journal.History, all bool) {
 	const first, most = 40, 80
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	listed, unlisted := 0, map[journal.Status]int{}
+	listed := 0
+	unlisted := map[journal.Status]int{}
 	for task := range history.Tasks() {
-		if routine := task.Status == journal.Completed || task.Status == journal.Skipped; !all && (listed >= most || listed >= first && routine) {
+		isRoutine := task.Status == journal.Completed || task.Status == journal.Skipped
+		if !all && (listed >= most || listed >= first && isRoutine) {
 			unlisted[task.Status]++
 			continue
 		}
-		if listed++; listed == 1 {
-			fmt.Fprintln(table, "\nTASK\tSTATUS\tTRIES\tTOOK\tRESULT")
+		if listed == 0 {
+			fmt.Fprintln(table, "\n"+taskHeader)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", tty.OneLine(cmp.Or(task.Path, task.Name)), task.Status, len(task.Attempts), between(task.Began, task.Ended), gist(resultOf(task)))
+		listed++
+		showTask(table, task)
 	}
-	_ = table.Flush() // out keeps its error
+	_ = table.Flush() // The writer keeps its error.
 	var counts []string
-	for _, status := range []journal.Status{journal.Completed, journal.Skipped, journal.Failed, journal.Cancelled, journal.Waiting, journal.Running, journal.Interrupted} {
+	for _, status := range []journal.Status{
+		journal.Completed, journal.Skipped, journal.Failed, journal.Cancelled,
+		journal.Waiting, journal.Running, journal.Interrupted,
+	} {
 		if unlisted[status] > 0 {
 			counts = append(counts, fmt.Sprint(unlisted[status], " ", status))
 		}
@@ -118,52 +126,86 @@ func showTasks(out io.Writer, history *journal.History, all bool) {
 	}
 }
 
+// showFormerTasks counts, or with all lists, the tasks that ran and are no longer part of the run.
+func showFormerTasks(out io.Writer, history *journal.History, all bool) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	count := 0
+	for task := range history.FormerTasks() {
+		if all && count == 0 {
+			fmt.Fprintln(table, "\nThese ran before a resume, and are no longer part of the run:\n"+taskHeader)
+		}
+		count++
+		if all {
+			showTask(table, task)
+		}
+	}
+	_ = table.Flush() // The writer keeps its error.
+	if !all && count > 0 {
+		fmt.Fprintf(out, "… and %d that ran before a resume, and are no longer part of the run; --all lists them\n", count)
+	}
+}
+
 func resultOf(task *journal.Task) string {
 	switch approval := task.Approval; {
 	case task.ByHand:
 		return "done by hand"
+	case task.Status == journal.Skipped && len(task.Attempts) > 0:
+		return "it ran before a resume, at " + task.Began.Format(time.DateTime)
 	case approval == nil:
 		return cmp.Or(task.Error, task.Output.Text())
 	case approval.Answer == nil:
 		return approval.Message
 	default:
-		answer, verb := approval.Answer, "rejected"
+		answer := approval.Answer
+		verb := "rejected"
 		if answer.Approved {
 			verb = "approved"
 		}
-		return fmt.Sprintf("%s by %s at %s: %s", verb, answer.By, answer.At.Format(time.DateTime), cmp.Or(answer.Comment, approval.Message))
+		return fmt.Sprintf("%s by %s at %s: %s", verb, answer.By,
+			answer.At.Format(time.DateTime), cmp.Or(answer.Comment, approval.Message))
 	}
 }
 
 // printHistoryJSON writes one object, a task at a time.
 func printHistoryJSON(history *journal.History) error {
-	out := bufio.NewWriter(os.Stdout)
-	var piece bytes.Buffer
-	encoder := json.NewEncoder(&piece)
-	encoder.SetEscapeHTML(false)
-	write := func(before string, v any, without string) error {
-		piece.Reset()
-		if err := encoder.Encode(v); err != nil {
-			return err
-		}
-		_, _ = out.WriteString(before) // out keeps its error
-		_, err := out.Write(bytes.TrimSuffix(piece.Bytes(), []byte(without)))
-		return err
-	}
-	err := write("", struct {
+	out := &jsonWriter{out: bufio.NewWriter(os.Stdout)}
+	out.write(struct {
 		journal.Run
 		Given    journal.Value     `json:"given"`
 		Output   journal.Value     `json:"output"`
 		Sessions []journal.Session `json:"sessions"`
-		Steps    []journal.Task    `json:"steps"`
-	}{history.Run, history.Variables, history.Output(), append([]journal.Session{}, history.Sessions...), []journal.Task{}}, "]}\n")
+	}{history.Run, history.Variables, history.Output(), append([]journal.Session{}, history.Sessions...)}, "}")
+	out.writeTasks("steps", history.Tasks())
+	out.writeTasks("former_steps", history.FormerTasks())
+	out.text("}\n")
+	return errors.Join(out.err, out.out.Flush())
+}
+
+// A jsonWriter writes JSON in pieces, and keeps the first error.
+type jsonWriter struct {
+	out   *bufio.Writer
+	piece bytes.Buffer
+	err   error
+}
+
+func (w *jsonWriter) text(text string) { _, _ = w.out.WriteString(text) } // The writer keeps its error.
+
+// write writes v, but for the end that is given.
+func (w *jsonWriter) write(v any, without string) {
+	w.piece.Reset()
+	encoder := json.NewEncoder(&w.piece)
+	encoder.SetEscapeHTML(false)
+	w.err = cmp.Or(w.err, encoder.Encode(v))
+	w.text(strings.TrimSuffix(w.piece.String(), without+"\n"))
+}
+
+func (w *jsonWriter) writeTasks(key string, tasks iter.Seq[*journal.Task]) {
+	w.text(`,"` + key + `":[`)
 	separator := ""
-	for task := range history.Tasks() {
-		if err != nil {
-			return err
-		}
-		err, separator = write(separator, task, "\n"), ","
+	for task := range tasks {
+		w.text(separator)
+		w.write(task, "")
+		separator = ","
 	}
-	_, _ = out.WriteString("]}\n")
-	return errors.Join(err, out.Flush())
+	w.text("]")
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -237,7 +238,15 @@ func describeLoopChange(loop, name string, recorded *source, unreadable error) s
 func (r *resumption) acceptChanges() (*storedSetup, error) {
 	stored := *r.stored.storedSetup
 	w := &setupWriter{Setup: r.setup}
-	if !r.changes.edited && !r.changes.relaid && w.marshal(r.graph.nodes) == stored.graph {
+	if len(r.setup.Notes) > 0 {
+		notes, err := r.stored.readNotes()
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(notes, r.setup.Notes)
+		stored.notes = w.encodeNotes(notes)
+		stored.givenSecrets = w.marshal(digestSecrets(r.run.ID, r.setup.Secrets.Known))
+	} else if !r.changes.edited && !r.changes.relaid && w.marshal(r.graph.nodes) == stored.graph {
 		return nil, w.err
 	}
 	w.putScript(&stored, r.graph)

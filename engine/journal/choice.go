@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -146,14 +147,12 @@ func (o *openQuestions) reasons() (reasons, cutOff []string) {
 // purpose says what how itself is for, or is "".
 func (o *openQuestions) choices(how engine.Resumption, purpose string) []Choice {
 	l := o.ledger
-	if len(o.cleanedUp) > 0 && !how.Force {
-		how.Force = true
-		if purpose == "" {
-			purpose = "go on, and clean up again"
-		}
+	how.Force = how.Force || len(o.cleanedUp) > 0
+	if len(o.tasks) == 0 && how.RetryFailed {
+		return []Choice{{cmp.Or(purpose, "retry what failed, though cleanup has run"), how}}
 	}
 	if len(o.tasks) == 0 {
-		return []Choice{{purpose, how}}
+		return []Choice{{cmp.Or(purpose, "go on, though cleanup has run"), how}}
 	}
 	for v := range o.tasks {
 		how.Force = how.Force || len(l.cleanupsBegunAround(v.visitKey)) > 0

@@ -109,33 +109,3 @@ func (h *host) markCleanup(at place) {
 		_ = h.log.commit(h.past.written) // The log keeps its error.
 	})
 }
-
-// forbiddenWhileCancelling lets only undoing and cleanup run, and only in workflows that had begun.
-func (h *host) forbiddenWhileCancelling(at place) *engine.Failure {
-	if h.ending == nil {
-		return &engine.Failure{Kind: engine.Parked, Message: "the run was cancelled"}
-	}
-	for at.node.parent != nil && (at.node.inCleanup || at.node.undoOf != nil || !at.node.is(engine.KindWorkflow)) {
-		at = at.parent()
-	}
-	if key, recorded := at.key(); at.node.parent != nil && (!recorded || !h.replay.begunFlows[key]) {
-		return cancelledFailure()
-	}
-	return nil
-}
-
-// findBegunFlows returns the workflows in which a call is on record.
-func (l *ledger) findBegunFlows() map[visitKey]bool {
-	begun := map[visitKey]bool{}
-	for _, v := range l.inOrder {
-		if v.last == nil {
-			continue
-		}
-		for outer, child := range l.stepsAround(v.visitKey) {
-			if child.parent.is(engine.KindWorkflow) {
-				begun[outer] = true
-			}
-		}
-	}
-	return begun
-}

@@ -284,21 +284,18 @@ func (e *editTrial) resume(mayStop bool, options ...starflow.RunOption) *starflo
 	wasRefused := false
 	for range 50 {
 		result, err := e.session(mayStop, append(options, resume)...)
-		undecided, isUndecided := errors.AsType[*ChoiceError](e.store.Undecided(Last))
-		refusal, isRefused := errors.AsType[*ChoiceError](err)
-		isRefused = isRefused && result.Status != starflow.Waiting
+		undecided, isUndecided := errors.AsType[*ChoiceError](err)
+		isRefused := errors.Is(err, starflow.ErrRefused)
 		switch {
-		case isRefused && wasRefused:
+		case isRefused && isUndecided && wasRefused:
 			e.fatalf("a choice that was offered was refused: %v", err)
-		case isRefused:
-			undecided = refusal
-		case errors.Is(err, starflow.ErrRefused) && result.Status != starflow.Waiting:
-			if text := err.Error(); !strings.Contains(text, "nothing is left") && !strings.Contains(text, "reached its end") && !errors.Is(err, errKilled) {
-				e.fatalf("%v", err)
-			}
-			return nil
-		case !isUndecided:
+		case isUndecided:
+		case !isRefused:
 			return result
+		case strings.Contains(err.Error(), "nothing is left") || strings.Contains(err.Error(), "reached its end") || errors.Is(err, errKilled):
+			return nil
+		default:
+			e.fatalf("%v", err)
 		}
 		wasRefused = isRefused
 		for _, what := range []string{"edited", "cut off"} {
@@ -344,7 +341,7 @@ func (e *editTrial) session(mayStop bool, options ...starflow.RunOption) (*starf
 	e.store.beforeCommit = nil
 	e.cancelAtNote = 0
 	e.log = append(e.log, fmt.Sprintf("%s (%.300v): %q", result.Status, err, e.notes))
-	if errors.Is(err, starflow.ErrRefused) && result.Status != starflow.Waiting {
+	if errors.Is(err, starflow.ErrRefused) {
 		return result, err
 	}
 	for _, note := range e.notes {

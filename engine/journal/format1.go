@@ -61,6 +61,7 @@ func (g *graph) isFormat1() bool { return g.nodes[0].ID == 0 }
 func (g *graph) numberFormat1() {
 	for i, n := range g.nodes {
 		n.ID = i + 1
+		n.Once = n.Code == string(engine.CodeCommand) // That is a guess, which serves only for advice.
 		n.Format1 = &format1Step{Pattern: n.pattern()}
 	}
 }

@@ -47,6 +47,9 @@ type node struct {
 	Digest uint64 `json:"digest,omitempty"`
 	// Rounds is a repeat's max_iterations.
 	Rounds int `json:"rounds,omitempty"`
+	// Once says that a task allows no retries, and Continues that its failure does not halt the workflow.
+	Once      bool `json:"once,omitempty"`
+	Continues bool `json:"continues,omitempty"`
 	// ParentID takes the place of Parent once an edit has removed the step.
 	ParentID int `json:"parent_id,omitempty"`
 	// Format1 is nil unless the step was part of the run in format 1.
@@ -180,6 +183,8 @@ func (n *node) describe(step *engine.Step, secrets *value.Secrets) {
 	switch step.Kind {
 	case engine.KindTask:
 		code = step.Task.Body
+		n.Once = step.Task.MaxRetries == 0
+		n.Continues = step.Task.Continue
 	case engine.KindRepeat:
 		n.Rounds = step.Repeat.MaxIterations
 	case engine.KindRoute:

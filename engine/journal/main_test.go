@@ -85,7 +85,7 @@ func (b *bench) run(options ...starflow.RunOption) (*starflow.Result, error) {
 func (b *bench) want(status starflow.Status, output, notes string, options ...starflow.RunOption) *starflow.Result {
 	b.t.Helper()
 	result, err := b.run(options...)
-	if errors.Is(err, starflow.ErrRefused) && status != starflow.Waiting {
+	if errors.Is(err, starflow.ErrRefused) {
 		b.t.Fatal(err)
 	}
 	if slices.Sort(b.notes); result.Status != status || result.Text() != output || strings.Join(b.notes, " ") != notes {

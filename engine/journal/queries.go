@@ -159,8 +159,9 @@ func (s *Store) selectSetup(run int64) (setup *storedSetup, err error) {
 
 func (s *Store) updateSetup(run int64, setup *storedSetup) error {
 	return s.write(func(t *transaction) {
-		t.exec(`UPDATE setups SET graph = ?, removed = ?, sources = ?, texts = ?, constants = ?, inputs = ?, secrets = ?
-			WHERE run = ?`,
+		t.exec(`UPDATE setups SET notes = ?, given_secrets = ?,
+			graph = ?, removed = ?, sources = ?, texts = ?, constants = ?, inputs = ?, secrets = ? WHERE run = ?`,
+			setup.notes, setup.givenSecrets,
 			setup.graph, setup.removed, setup.sources, setup.texts, setup.constants, setup.inputs, setup.secrets, run)
 	})
 }

@@ -83,31 +83,34 @@ func (l *ledger) addQuestion(at visitKey, r *reader) error {
 	return err
 }
 
-// Undecided returns the choices of a run that a resume had to stop, as a
-// [*ChoiceError]. It returns nil for any other run.
+// Undecided returns, as a [*ChoiceError], the choices that a run needs before it
+// can go on, if its script and its data are as they were. It returns nil if a
+// plain resume will do, or --retry-failed for a run that has reached its end.
 func (s *Store) Undecided(id string) error {
 	run, err := s.Get(id)
-	if err != nil || !run.needsChoice() {
+	isParked := run.Status == Waiting && strings.HasPrefix(run.Reason, needsChoice)
+	if err != nil || run.CheckResumable() != nil || run.Status == Completed || run.Status == Waiting && !isParked {
 		return err
 	}
-	h, err := s.Read(run.ID)
+	loaded, err := s.load(run.ID, false)
 	if err != nil {
 		return err
 	}
-	if undecided := h.Undecided(); undecided != nil {
-		return undecided
+	var undecided *ChoiceError
+	if isParked {
+		undecided = loaded.ledger.undecidedMidway(run.ID)
+	} else {
+		undecided = foreseeRefusal(loaded)
 	}
-	return nil
+	if undecided == nil {
+		return nil
+	}
+	return undecided
 }
 
-func (r *Run) needsChoice() bool {
-	return r.Status == Waiting && strings.HasPrefix(r.Reason, needsChoice)
-}
-
-// Undecided returns the choices of a run that a resume had to stop, or nil.
-func (h *History) Undecided() *ChoiceError {
-	l := h.ledger
-	if !h.needsChoice() || len(l.questions) == 0 {
+// undecidedMidway returns the choices of a run that a resume had to stop, or nil.
+func (l *ledger) undecidedMidway(runID string) *ChoiceError {
+	if len(l.questions) == 0 {
 		return nil
 	}
 	open := &openQuestions{ledger: l}
@@ -124,7 +127,7 @@ func (h *History) Undecided() *ChoiceError {
 	for _, v := range l.foreseeDoubts() {
 		open.ask(askInDoubt, v)
 	}
-	undecided := &ChoiceError{RunID: h.ID}
+	undecided := &ChoiceError{RunID: runID}
 	undecided.Reasons, undecided.CutOff = open.reasons()
 	undecided.Choices = open.choices(engine.Resumption{AsStarted: l.questions[0].asStarted}, "")
 	return undecided

@@ -163,8 +163,8 @@ func (r *resumption) renewFailures() {
 		if n.isRemoved() || r.isSettled(v) || r.undoneTasks[v.visitKey] {
 			continue
 		}
-		halts := n.step.Task == nil || !n.step.Task.Continue
-		if !failed[v] && !((r.how.RetryFailed || wasHalting && halts) && v.hasFailed()) {
+		isDue := failed[v] || (r.how.RetryFailed || wasHalting && !n.Continues) && v.hasFailed()
+		if !isDue {
 			continue
 		}
 		if fresh, isRepeat := ranOut[v.visitKey]; fresh {

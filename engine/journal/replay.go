@@ -19,7 +19,6 @@ type replay struct {
 	format1Run *format1Run       // nil unless format 1 began the run
 	loopFiles  map[string]string // the digest of each file that a loop has read, as the resume began
 	useCopy    map[string]bool   // those of them that the loops get from the record
-	begunFlows map[visitKey]bool // set only in a run that is being cancelled
 
 	decoded       sync.Map // each large value, by its position
 	repeated      repeats
@@ -141,7 +140,7 @@ func (h *host) recall(c *engine.Call, at place, v *visit) (outcome *engine.Outco
 	}
 	if judged.holds != nil {
 		outcome = h.replayCall(c, at, v, judged.holds)
-		if outcome != nil && (outcome.Failure == nil || outcome.Failure.Kind != engine.Pending) {
+		if outcome != nil && (outcome.Failure == nil || outcome.Failure.Kind != engine.Pending || h.isCancelling()) {
 			return outcome, nil
 		}
 	}
@@ -208,8 +207,9 @@ func (h *host) forbidden(c *engine.Call, at place, asked questionKind) *engine.F
 	case h.cutShort != nil:
 		h.cutShort.troubled.Store(true)
 		return cancelledFailure()
-	case h.isCancelling():
-		return h.forbiddenWhileCancelling(at)
+	case h.isCancelling() && h.ending == nil:
+		return &engine.Failure{Kind: engine.Parked, Message: reasonCancelled}
+	case h.isCancelling(): // It undoes and cleans up.
 	case asked != askNothing:
 		return h.park(at, asked)
 	case c.Role == engine.RoleBody:

@@ -52,6 +52,26 @@ type stagedRecord struct {
 	data record
 }
 
+func newResumption(loaded *loadedRun, how engine.Resumption) *resumption {
+	return &resumption{
+		replay:      &replay{ledger: loaded.ledger, how: how},
+		run:         loaded.run,
+		open:        openQuestions{ledger: loaded.ledger},
+		undoneTasks: map[visitKey]bool{},
+	}
+}
+
+// foreseeRefusal returns what the resume of an unchanged run would be refused with, or nil.
+func foreseeRefusal(loaded *loadedRun) *ChoiceError {
+	r := newResumption(loaded, engine.Resumption{RetryFailed: loaded.run.Status == Failed && loaded.run.Reason == ""})
+	r.was = map[*node]*node{}
+	for _, n := range r.graph.nodes {
+		r.was[n] = n
+	}
+	r.findWork(true)
+	return r.undecided()
+}
+
 // Resume implements [engine.Store].
 func (s *Store) Resume(setup *engine.Setup, how engine.Resumption) (engine.Recording, error) {
 	id := setup.Options.RunID
@@ -79,16 +99,10 @@ func (s *Store) resume(setup *engine.Setup, how engine.Resumption) (*resumption,
 	if err != nil {
 		return nil, nil, err
 	}
-	secrets := &secretReader{source: setup.Secrets, runID: id}
-	r := &resumption{
-		replay: &replay{ledger: loaded.ledger, how: how, secrets: secrets},
-		setup:  setup,
-		run:    loaded.run,
-		stored: setupReader{loaded.setup, secrets},
-		open:   openQuestions{ledger: loaded.ledger},
-
-		undoneTasks: map[visitKey]bool{},
-	}
+	r := newResumption(loaded, how)
+	r.setup = setup
+	r.secrets = &secretReader{source: setup.Secrets, runID: id}
+	r.stored = setupReader{loaded.setup, r.secrets}
 	log := newLogWriter(s, r.run.number, r.count, r.batches)
 	if err := r.decide(); err != nil {
 		return nil, nil, cannotResume(id, err)
@@ -115,10 +129,7 @@ func (r *resumption) decide() error {
 		return err
 	}
 	r.applyChoices()
-	r.settleUndos()
-	r.renewFailures()
-	r.askAboutResults(secretsAreSame)
-	r.reopenCleanups()
+	r.findWork(secretsAreSame)
 	if r.err != nil {
 		return r.err
 	}
@@ -130,6 +141,14 @@ func (r *resumption) decide() error {
 	}
 	r.stage(recordForgetHalters, nil)
 	return nil
+}
+
+// findWork sets aside the records that no longer stand, and finds what must be asked about.
+func (r *resumption) findWork(secretsAreSame bool) {
+	r.settleUndos()
+	r.renewFailures()
+	r.askAboutResults(secretsAreSame)
+	r.reopenCleanups()
 }
 
 func (r *resumption) stage(kind recordKind, data record) {
@@ -162,7 +181,6 @@ func (r *resumption) prepareToCancel(secretsAreSame bool) error {
 	if r.run.Status == Completed || r.run.Status == Failed {
 		return fmt.Errorf("it has already %s", r.run.Status)
 	}
-	r.begunFlows = r.findBegunFlows()
 	r.setup.Options.Abandoned = true
 	passed := map[sessionValue]bool{}
 	for i := 0; i < len(r.inOrder) && !secretsAreSame; i++ {

@@ -18,7 +18,7 @@ import (
 // A storedSetup is a row of the table setups. Its bytes are encoded values, and
 // its other text is JSON. What format 1 did not have is empty.
 type storedSetup struct {
-	// These are as the run began.
+	// These are as the run began, apart from notes that a resume has replaced.
 	format       int
 	flow         string
 	variables    []byte // a dict
@@ -69,17 +69,21 @@ func (w *setupWriter) marshal(v any) string {
 	return string(encoded)
 }
 
-func newStoredSetup(setup *engine.Setup, g *graph) (*storedSetup, error) {
-	var notes []value.Entry
-	for _, key := range slices.Sorted(maps.Keys(setup.Notes)) {
-		notes = append(notes, value.Entry{Key: key, Value: starlark.String(setup.Notes[key])})
+func (w *setupWriter) encodeNotes(notes map[string]string) []byte {
+	var entries []value.Entry
+	for _, key := range slices.Sorted(maps.Keys(notes)) {
+		entries = append(entries, value.Entry{Key: key, Value: starlark.String(notes[key])})
 	}
+	return w.encode(value.Dict(entries...))
+}
+
+func newStoredSetup(setup *engine.Setup, g *graph) (*storedSetup, error) {
 	w := &setupWriter{Setup: setup}
 	stored := &storedSetup{
 		format:    len(migrations()),
 		flow:      setup.Flow,
 		variables: w.encode(value.Dict(setup.Options.Variables...)),
-		notes:     w.encode(value.Dict(notes...)),
+		notes:     w.encodeNotes(setup.Notes),
 	}
 	w.putScript(stored, g)
 	w.putData(stored)
@@ -126,7 +130,7 @@ func (w *setupWriter) putInputs(stored *storedSetup) {
 		files = append(files, starlark.Tuple{starlark.String(file.Name), starlark.String(file.Digest)})
 	}
 	for _, listing := range w.Listings {
-		listings = append(listings, starlark.Tuple{starlark.String(listing.Key), listing.Value})
+		listings = append(listings, starlark.Tuple{starlark.String(listing.Key), starlark.String(listing.Value)})
 	}
 	stored.inputs = w.encode(starlark.Tuple{starlark.String(w.Model), files, listings})
 }
@@ -163,6 +167,15 @@ func (r setupReader) given(encoded []byte) ([]value.Entry, error) {
 		return nil, err
 	}
 	return asEntries(dict)
+}
+
+func (r setupReader) readNotes() (map[string]string, error) {
+	entries, err := r.given(r.notes)
+	notes := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		notes[entry.Key] = value.Text(entry.Value)
+	}
+	return notes, err
 }
 
 // readSources returns the sources that the store has a copy of.
@@ -263,10 +276,5 @@ func (s *Store) Notes(id string, lookupEnv func(name string) (string, bool)) (ma
 	if err != nil {
 		return nil, err
 	}
-	entries, err := setup.given(setup.notes)
-	notes := make(map[string]string, len(entries))
-	for _, entry := range entries {
-		notes[entry.Key] = value.Text(entry.Value)
-	}
-	return notes, err
+	return setup.readNotes()
 }

@@ -215,5 +215,5 @@ func (v *visit) isEdited(n *node, sum *attempts) bool {
 
 // isCutOff reports whether a task that allows no retries began an effect, and was not let run to its end.
 func isCutOff(n *node, sum *attempts) bool {
-	return sum.count > 0 && sum.body.isCutOff() && n.step.Task.MaxRetries == 0
+	return sum.count > 0 && sum.body.isCutOff() && n.Once
 }

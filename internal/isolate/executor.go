@@ -63,6 +63,10 @@ func Compile(ctx context.Context, limits Limits, settings *run.Settings, source 
 		Transfer: limits.Transfer,
 		ByScript: byScript,
 	}
+	if source.Recorded != nil {
+		x.loading.Records = true
+		x.loading.Recorded = *source.Recorded
+	}
 	usable, err := x.loadFirst(ctx)
 	if !usable {
 		x.Close()

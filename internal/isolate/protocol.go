@@ -58,6 +58,9 @@ type loading struct {
 	Inspect  bool
 	Grants   grants
 	Transfer int
+	// Records says that the source has Recorded, which gob could not tell from nil if it is empty.
+	Records  bool
+	Recorded engine.TopLevel
 	// ByScript is for the runs that the script starts.
 	ByScript running
 	// Bundle, unless it is nil, is what the top level learned when it first ran.

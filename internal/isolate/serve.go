@@ -129,6 +129,9 @@ func (s *server) loadScript(r *request, l loading) (out loaded, err error) {
 	if err != nil {
 		return out, err
 	}
+	if l.Records {
+		source.Recorded = &l.Recorded
+	}
 	reporter := &reporter{guest: s.guest, errors: s.errors, wanted: &l.ByScript}
 	settings.ByScript, err = s.unpackOptions(reporter)
 	if err != nil {

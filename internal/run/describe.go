@@ -31,6 +31,7 @@ func (in *Instance) Summary() Summary {
 	return Summary{
 		Flows:      Flows(in.globals),
 		HadEffects: in.Runtime.World.TopLevelEffect.Load() != nil,
+		Listings:   in.topLevel.Listings,
 		Unfinished: in.inspection.unfinished,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -30,6 +31,9 @@ type Source struct {
 	ReadModule func(name string, limit int) ([]byte, error)
 	// Tape, unless it is nil, takes or replays what the top level reads of the world.
 	Tape *effect.Tape
+	// Recorded is nil unless the script's runs may be recorded. It holds the default
+	// model, and for a resume what the top level learned before.
+	Recorded *engine.TopLevel
 }
 
 // PinnedSource returns a source that can load only what it loaded before, and
@@ -48,6 +52,9 @@ type Instance struct {
 	tracer   *tracing.Tracer // nil unless spans are wanted
 	globals  starlark.StringDict
 	main     *builtins.Step // nil if no workflow is the obvious one
+
+	topLevel engine.TopLevel // what it learned, for the record of a run
+	code     sync.Map        // the *builtins.Code of each plan that has been recorded
 
 	inspection inspection // zero unless settings.Inspect
 }
@@ -98,10 +105,17 @@ func NewInstance(settings *Settings, source Source) *Instance {
 func (in *Instance) runTopLevel(ctx context.Context) (err error) {
 	world := in.Runtime.World
 	world.Tape = in.source.Tape
+	if in.source.Recorded != nil {
+		world.Inputs = effect.NewInputs(*in.source.Recorded)
+	}
 	in.Runtime.TopLevel(ctx, func(t *script.Thread) {
 		in.globals, err = t.Exec(in.source.Name, in.source.Text)
 	})
 	world.Tape = nil
+	if world.Inputs != nil {
+		in.topLevel = world.Inputs.Learned()
+		world.Inputs = nil
+	}
 	return err
 }
 

@@ -37,11 +37,16 @@ func (in *Instance) Execute(ctx context.Context, options *Options) (*Result, err
 
 // startForScript runs what the script's start() asks for.
 func (in *Instance) startForScript(ctx context.Context, launch *builtins.Launch) (*engine.Result, error) {
-	// The tape is the top level's alone, and that waits until the run has ended.
+	// The tape and the inputs are the top level's alone, and that waits until the run has ended.
 	world := in.Runtime.World
 	tape := world.Tape
+	inputs := world.Inputs
 	world.Tape = nil
-	defer func() { world.Tape = tape }()
+	world.Inputs = nil
+	defer func() {
+		world.Tape = tape
+		world.Inputs = inputs
+	}()
 
 	launch.Budget = in.Runtime.Budget
 	j := in.newJob(&in.settings.ByScript, launch, newRunID())

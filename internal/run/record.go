@@ -1,6 +1,6 @@
 package run
 
-// This file is all that launching knows of recording and resuming.
+// This file and resume.go are all that launching knows of recording and resuming.
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 )
 
+var errNeedsResume = errors.New("RetryFailed, Force, AsStarted, Rerun, Keep and Skip need Resume, with the id of a run")
+
 func (in *Instance) secretSource() engine.SecretSource {
 	world := in.Runtime.World
 	return engine.SecretSource{Known: &world.Secrets, LookupEnv: world.LookupEnv}
@@ -22,7 +24,7 @@ func (in *Instance) secretSource() engine.SecretSource {
 func (in *Instance) recall(options *Options) (engine.Request, error) {
 	if !options.Resumes {
 		if !options.Resumption.IsZero() {
-			return engine.Request{}, errors.New("RetryFailed, Force, Rerun and Skip need Resume, with the id of a run")
+			return engine.Request{}, errNeedsResume
 		}
 		return engine.Request{RunID: newRunID(), Flow: options.Flow, Variables: options.Variables}, nil
 	}
@@ -41,20 +43,23 @@ func (in *Instance) recall(options *Options) (engine.Request, error) {
 func (j *job) record(cancel context.CancelFunc) error {
 	in := j.instance
 	options := j.options
-	code := builtins.DigestCode(in.Runtime.Instance, j.launch.Plan, "")
+	code := j.code()
 	setup := &engine.Setup{
-		Plan:     j.launch.Plan,
-		Options:  &j.walk,
-		Flow:     options.Flow,
-		ByScript: j.byScript,
-		Sources:  in.Sources(),
-		Notes:    options.Notes,
-		Secrets:  in.secretSource(),
-		Code:     code.Steps,
-		Syntax:   code.Syntax,
-		Files:    in.Runtime.World.Files,
-		Say:      func(message string) { in.Runtime.World.Logged("info", message) },
-		Cancel:   cancel,
+		Plan:       j.launch.Plan,
+		Options:    &j.walk,
+		Flow:       options.Flow,
+		ByScript:   j.byScript,
+		Sources:    in.Sources(),
+		Notes:      options.Notes,
+		Secrets:    in.secretSource(),
+		Code:       code.Steps,
+		Syntax:     code.Syntax,
+		TopLevel:   in.topLevel,
+		UsesModel:  code.UsesModel,
+		HadEffects: in.Runtime.World.TopLevelEffect.Load() != nil,
+		Files:      in.Runtime.World.Files,
+		Say:        func(message string) { in.Runtime.World.Logged("info", message) },
+		Cancel:     cancel,
 	}
 	var err error
 	if options.Resumes && !j.byScript {
@@ -68,6 +73,21 @@ func (j *job) record(cancel context.CancelFunc) error {
 	j.launch.Budget.Charge(j.recording.Spent().TotalTokens)
 	options.Recorded(j.walk.RunID)
 	return nil
+}
+
+// code returns the digests of the job's code. A run that the script started cannot be resumed, and so needs none.
+func (j *job) code() *builtins.Code {
+	in := j.instance
+	plan := j.launch.Plan
+	if j.byScript {
+		return &builtins.Code{Steps: make([]engine.StepCode, len(plan.Steps)), Syntax: make([]uint64, len(in.Sources()))}
+	}
+	code, known := in.code.Load(plan)
+	if !known {
+		code = builtins.DigestCode(in.Runtime.Instance, plan, in.topLevel.Model)
+		in.code.Store(plan, code)
+	}
+	return code.(*builtins.Code)
 }
 
 // walkRecorded runs the plan through the recording, and ends that. A run that

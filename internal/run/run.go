@@ -49,6 +49,8 @@ type Summary struct {
 	Flows []string
 	// HadEffects says that the top level changed something outside the script.
 	HadEffects bool
+	// Listings are what the top level saw of folders and the clock, if it ran in this process.
+	Listings []engine.Listing
 	// Unfinished is where an inspected top level needed an effect, or nil.
 	Unfinished *diag.Error
 }

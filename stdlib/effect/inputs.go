@@ -20,14 +20,16 @@ import (
 type Inputs struct {
 	mu       sync.Mutex
 	learned  engine.TopLevel
-	isNoted  map[string]bool             // the files in learned
-	recorded map[string][]starlark.Value // the listings that are still to be given back, by key
-	wasRead  map[string]bool             // the files that the recorded top level read
+	isNoted  map[string]bool     // the files in learned
+	recorded map[string][]string // the listings that are still to be given back, by key
+	wasRead  map[string]bool     // the files that the recorded top level read
 }
 
-// NewInputs returns the inputs for a top level. recorded is what an earlier one learned, if anything.
+// NewInputs returns the inputs for a top level. recorded holds its default model,
+// and what an earlier one learned, if anything.
 func NewInputs(recorded engine.TopLevel) *Inputs {
-	in := &Inputs{isNoted: map[string]bool{}, recorded: map[string][]starlark.Value{}, wasRead: map[string]bool{}}
+	in := &Inputs{isNoted: map[string]bool{}, recorded: map[string][]string{}, wasRead: map[string]bool{}}
+	in.learned.Model = recorded.Model
 	for _, listing := range recorded.Listings {
 		in.recorded[listing.Key] = append(in.recorded[listing.Key], listing.Value)
 	}
@@ -37,7 +39,7 @@ func NewInputs(recorded engine.TopLevel) *Inputs {
 	return in
 }
 
-// Learned returns what the top level has learned. It leaves out the model.
+// Learned returns what the top level has learned.
 func (in *Inputs) Learned() engine.TopLevel {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -63,13 +65,15 @@ func (in *Inputs) next(key string) starlark.Value {
 		return nil
 	}
 	in.recorded[key] = queue[1:]
-	return queue[0]
+	listing, _ := value.Decode([]byte(queue[0]), nil) // One that is damaged is taken afresh.
+	return listing
 }
 
 func (in *Inputs) noteListing(key string, v starlark.Value) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.learned.Listings = append(in.learned.Listings, engine.Listing{Key: key, Value: shallowCopy(v)})
+	encoded, _ := value.Encode(nil, v, nil) // It is a bool, a time or a list of paths.
+	in.learned.Listings = append(in.learned.Listings, engine.Listing{Key: key, Value: string(encoded)})
 }
 
 // withoutGoneFiles takes out of a recorded listing the files that the top level

@@ -23,6 +23,8 @@ type Access struct {
 	Limits starflow.Limits
 	// Timeout is the run's timeout. If it is set, it replaces an isolated script's time limit.
 	Timeout time.Duration
+	// MayLackScript says that the script comes from a run's record, so that its file may be gone.
+	MayLackScript bool
 
 	isolates bool // Sandbox also gives the script a process of its own.
 	memory   int  // The value of --max-memory, in bytes.
@@ -74,12 +76,16 @@ func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Pro
 		return nil, err
 	}
 	src, err := a.ReadScript(path)
-	if err != nil {
+	if err != nil && !a.MayLackScript {
 		return nil, err
 	}
-	name := filepath.ToSlash(path)
+	return starflow.Compile(a.ScriptName(path), src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
+}
+
+// ScriptName returns the name under which the script at path is compiled.
+func (a *Access) ScriptName(path string) string {
 	if a.Sandbox {
-		name = filepath.Base(path) // The script sees nothing above its own folder.
+		return filepath.Base(path) // The script sees nothing above its own folder.
 	}
-	return starflow.Compile(name, src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
+	return filepath.ToSlash(path)
 }
