@@ -27,6 +27,7 @@ var internalLayers = map[string]string{
 	"show":       "builtins",
 	"stdlib":     "stdlib",
 	"tracing":    "builtins",
+	"transport":  "engine",
 }
 
 // plugins are what a host imports, beside the root package, only if it wants them.

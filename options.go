@@ -14,6 +14,7 @@ import (
 	"github.com/starflow-lang/starflow/internal/isolate"
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -207,7 +208,7 @@ func Isolated(limits Isolation) Option {
 func ServeIsolated(stores ...func(address []byte) (engine.SharedStore, error)) { isolate.Serve(stores) }
 
 // A Cluster runs workflows on workers elsewhere. Package engine/temporal has one.
-type Cluster = engine.Cluster
+type Cluster = transport.Cluster
 
 // OnCluster has the program's runs take place on the workers of a cluster.
 //

@@ -16,8 +16,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -224,7 +224,7 @@ func Follow(ctx context.Context, cluster Cluster, runID string, options ...Optio
 // NewCompiler returns what gives a cluster's worker its scripts. The options are
 // the grants, functions and limits of every script that is sent to that worker.
 // What scripts print and log goes to whoever follows their run.
-func NewCompiler(options ...Option) (engine.Compiler, error) {
+func NewCompiler(options ...Option) (transport.Compiler, error) {
 	c, err := newConfig(forWorker, options)
 	if err != nil {
 		return nil, err

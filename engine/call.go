@@ -67,7 +67,7 @@ func (c *Call) Lookup(name string) (starlark.Value, error) {
 	switch name {
 	case VarPrevious:
 		c.noteRead(name)
-		return force(c.strand.previous)
+		return force(c.strand.Previous)
 	case readContext:
 		c.noteRead(name)
 		return c.context(), nil
@@ -104,9 +104,7 @@ func (c *Call) StepName() starlark.Value {
 
 // Variable returns a variable, or nil if it is unset.
 func (c *Call) Variable(name string) (starlark.Value, error) {
-	if c.OnRead != nil {
-		c.OnRead(name)
-	}
+	c.noteRead(name)
 	for _, entry := range slices.Backward(c.overlay) {
 		if entry.Key == name {
 			return entry.Value, nil
@@ -151,7 +149,8 @@ func (c *Call) context() *starlark.Dict {
 	entries := make([]value.Entry, len(c.Step.context))
 	for i, dependency := range c.Step.context {
 		entries[i] = value.Entry{Key: dependency.Name, Value: starlark.None}
-		if output, ok := c.strand.scope.get(dependency.marker).(starlark.Tuple); ok {
+		marker, _ := force(c.strand.scope.get(dependency.marker)) // SetInput has checked that it can be built.
+		if output, ok := marker.(starlark.Tuple); ok {
 			entries[i].Value = output[0]
 		}
 	}
@@ -159,3 +158,51 @@ func (c *Call) context() *starlark.Dict {
 	value.Freeze(context)
 	return context
 }
+
+// A CallInput is all that a call's code may read, apart from the call's fields.
+// With it, a host can make the call in another process.
+type CallInput struct {
+	Previous  starlark.Value // nil for a hook, which sees only its subject
+	Variables Variables
+	Overlay   []value.Entry // variables that only this call sees
+}
+
+// Input returns what c's code may read, without counting that as a read. Its
+// values may be [*Outputs].
+func (c *Call) Input() CallInput {
+	if c.Role == RoleHook {
+		return CallInput{}
+	}
+	return CallInput{Previous: c.strand.Previous, Variables: c.strand.scope.snapshot(), Overlay: c.overlay}
+}
+
+// SetInput readies a call that no walker in this process made. The input's
+// values may be [*Lazy]. It fails if the outputs of the task's dependencies
+// cannot be built, since code reads those with no chance of an error.
+func (c *Call) SetInput(input CallInput) error {
+	c.overlay = input.Overlay
+	c.strand = &strand{
+		run:      &run{version: LatestVersion},
+		scope:    &scope{isolated: true},
+		Standing: Standing{Previous: starlark.None},
+	}
+	if c.Role == RoleHook {
+		return nil
+	}
+	variables := input.Variables.newScope(c.Step.Flow)
+	c.strand.scope.parent = variables
+	c.strand.Previous = input.Previous
+	for _, dependency := range c.Step.context {
+		if _, err := force(variables.get(dependency.marker)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reads lists the variables that the code has read since [Call.SetInput].
+func (c *Call) Reads() []string { return c.strand.scope.reads() }
+
+// AddReads counts variables that the code read in another process as read here,
+// so that the walker can find a lost update.
+func (c *Call) AddReads(names []string) { c.strand.scope.addReads(names) }

@@ -4,57 +4,64 @@ import (
 	"slices"
 
 	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A need is a variable that a step names and that nothing before it can have set.
-type need struct {
+// A variableUse is a variable that a step names, and that no step before it is known to set.
+type variableUse struct {
 	name  string
 	step  *Step
-	local []string // the loop variables in scope there
+	local []string // the names that exist only there, such as a loop's item
 }
+
+// mostSuggestions bounds the search for misspellings, since each looks at every name.
+const mostSuggestions = 50
 
 // Check returns the certain faults of a run given those variables: each name
 // that a step uses and that nothing declares, supplies or can have set by then.
 func (p *Plan) Check(supplied []value.Entry) diag.List {
 	var faults diag.List
-	for _, n := range p.needs {
-		if n.step.Flow == p.Root && hasKey(supplied, n.name) {
+	for _, use := range p.unknown {
+		if use.step.Flow == p.Root && hasKey(supplied, use.name) {
 			continue
 		}
-		fault := diag.Errorf(n.step.Pos, "unknown variable %q", n.name)
-		if known := n.step.Flow.variables; known.has(n.name) {
-			fault.Message = "variable " + n.name + " is used before any step that sets it has run"
+		fault := diag.Errorf(use.step.Pos, "unknown variable %q", use.name)
+		if use.isSetElsewhere() {
+			fault.Message = "variable " + use.name + " is used before any step that sets it has run"
 		} else if len(faults) < mostSuggestions {
-			fault.Message += n.suggestion()
+			fault.Message += use.suggestion()
 		}
-		fault.Step = n.step.Place()
+		fault.Step = use.step.Place()
 		faults = append(faults, fault)
 	}
 	return faults
 }
 
-const mostSuggestions = 50 // each looks at every name
-
-func (n need) suggestion() string {
-	return diag.DidYouMean(n.name, slices.Concat(n.step.Flow.variables.names, n.local, []string{VarPrevious, varRunID, varIdempotencyKey}))
-}
-
 // Doubts returns the uses of a variable that only a handler could set, and whose
 // name looks like a misspelling of another. Those that plausible accepts are left out.
-func (p *Plan) Doubts(plausible func(name string) bool) (doubts diag.List) {
+func (p *Plan) Doubts(plausible func(name string) bool) diag.List {
+	var doubts diag.List
 	tried := 0
-	for _, n := range p.doubts {
-		if tried == mostSuggestions || n.step.Flow.variables.has(n.name) || plausible(n.name) {
+	for _, use := range p.doubtful {
+		if tried == mostSuggestions || use.isSetElsewhere() || plausible(use.name) {
 			continue
 		}
-		if tried++; n.suggestion() != "" {
-			doubt := diag.Errorf(n.step.Pos, "variable %q is unknown, unless an earlier handler sets it%s", n.name, n.suggestion())
-			doubt.Step = n.step.Place()
+		tried++
+		if suggestion := use.suggestion(); suggestion != "" {
+			const format = "variable %q is unknown, unless an earlier handler sets it%s"
+			doubt := diag.Errorf(use.step.Pos, format, use.name, suggestion)
+			doubt.Step = use.step.Place()
 			doubts = append(doubts, doubt)
 		}
 	}
 	return doubts
+}
+
+func (u variableUse) isSetElsewhere() bool { return u.step.Flow.variables.has(u.name) }
+
+func (u variableUse) suggestion() string {
+	return diag.DidYouMean(u.name, slices.Concat(u.step.Flow.variables.names, u.local, templateNames))
 }
 
 func hasKey(entries []value.Entry, key string) bool {
@@ -64,44 +71,45 @@ func hasKey(entries []value.Entry, key string) bool {
 // Mentions reports whether a template, condition or loop of the outermost
 // workflow names the variable.
 func (p *Plan) Mentions(name string) bool {
-	found := false
-	note := func(ref string, _ bool) { found = found || ref == name }
+	isNamed := func(ref expr.Ref) bool { return ref.Name == name }
 	for _, step := range p.Steps {
-		if step.Flow == p.Root {
-			step.eachRef(note)
-			eachRefOf(note, step.Key)
-			if step.Kind == KindTask {
-				eachRefOf(note, step.Task.OutputFile)
-			}
+		if step.Flow == p.Root && slices.ContainsFunc(step.allRefs(), isNamed) {
+			return true
 		}
 	}
-	return found
+	return false
 }
 
-// eachRef calls f with each variable that s itself names.
-func (s *Step) eachRef(f func(name string, optional bool)) {
-	codes := []Code{s.Subject}
+// allRefs lists the variables that s itself names.
+func (s *Step) allRefs() []expr.Ref {
 	switch s.Kind {
 	case KindTask:
-		codes = append([]Code{s.Task.ShouldRun, s.Task.Body}, s.Task.Guardrails...)
+		return append(s.Task.refsBeforeOutput(), refsOf(s.Task.OutputFile)...)
 	case KindWorkflow:
+		var required []expr.Ref
 		for _, param := range s.Workflow.Params {
 			if param.Default == nil {
-				f(param.Name, false)
+				required = append(required, expr.Ref{Name: param.Name})
 			}
 		}
+		return required
 	}
-	eachRefOf(f, codes...)
+	return refsOf(s.Subject, s.Key)
 }
 
-func eachRefOf(f func(name string, optional bool), codes ...Code) {
+func (t *Task) refsBeforeOutput() []expr.Ref {
+	return append(refsOf(t.ShouldRun, t.Body), refsOf(t.Guardrails...)...)
+}
+
+// refsOf lists the variables that codes name. Any of them may be nil.
+func refsOf(codes ...Code) []expr.Ref {
+	var refs []expr.Ref
 	for _, code := range codes {
 		if code != nil {
-			for _, ref := range code.Traits().Refs {
-				f(ref.Name, ref.Optional)
-			}
+			refs = append(refs, code.Traits().Refs...)
 		}
 	}
+	return refs
 }
 
 // anyName stands, in a flowChecker, for whatever a handler may set.
@@ -113,11 +121,11 @@ type flowChecker struct {
 	*planner
 	maybeSet map[string]bool
 	added    []string // the keys of maybeSet, oldest first
-	local    []string
+	local    []string // the names that exist only within the current step
 }
 
 func (p *planner) checkFlow(flow *Step) {
-	c := &flowChecker{planner: p, maybeSet: make(map[string]bool, len(flow.variables.names)), local: []string{VarPrevious}}
+	c := &flowChecker{planner: p, maybeSet: make(map[string]bool, len(flow.variables.names))}
 	for _, param := range flow.Workflow.Params {
 		c.add(param.Name)
 	}
@@ -132,107 +140,61 @@ func (p *planner) checkFlow(flow *Step) {
 func (c *flowChecker) add(names ...string) {
 	for _, name := range names {
 		if !c.maybeSet[name] {
-			c.maybeSet[name], c.added = true, append(c.added, name)
+			c.maybeSet[name] = true
+			c.added = append(c.added, name)
 		}
 	}
 }
 
 // addEffects adds what s itself may set.
 func (c *flowChecker) addEffects(s *Step) {
-	if c.add(s.sets()...); s.Kind == KindTask && (s.Incomplete || s.Task.Body.Traits().MaySet) {
+	c.add(s.sets()...)
+	if s.Kind == KindTask && (s.Incomplete || s.Task.Body.Traits().MaySet) {
 		c.add(anyName)
 	}
 }
 
-func (c *flowChecker) user(s *Step) func(string, bool) {
-	return func(name string, optional bool) {
-		if optional || c.maybeSet[name] || slices.Contains(c.local, name) {
-			return
+// use notes the variables that s names, where they may be unset.
+func (c *flowChecker) use(s *Step, refs []expr.Ref) {
+	for _, ref := range refs {
+		if ref.Optional || c.maybeSet[ref.Name] || slices.Contains(c.local, ref.Name) {
+			continue
 		}
-		if s.Kind != KindWorkflow && (name == varRunID || name == varIdempotencyKey) {
-			return
+		// A nested workflow's parameters are not templates, and take only real variables.
+		if s.Kind != KindWorkflow && slices.Contains(templateNames, ref.Name) {
+			continue
 		}
-		list := &c.plan.needs
+		use := variableUse{name: ref.Name, step: s, local: slices.Clone(c.local)}
 		if c.maybeSet[anyName] {
-			list = &c.plan.doubts
-		}
-		if needs := *list; len(needs) == 0 || needs[len(needs)-1].step != s || needs[len(needs)-1].name != name {
-			*list = append(needs, need{name, s, slices.Clone(c.local)})
+			c.plan.doubtful = appendUse(c.plan.doubtful, use)
+		} else {
+			c.plan.unknown = appendUse(c.plan.unknown, use)
 		}
 	}
+}
+
+// appendUse leaves out a use that repeats the last.
+func appendUse(uses []variableUse, use variableUse) []variableUse {
+	if last := len(uses) - 1; last >= 0 && uses[last].step == use.step && uses[last].name == use.name {
+		return uses
+	}
+	return append(uses, use)
 }
 
 func (c *flowChecker) sequence(steps []*Step) {
 	for _, s := range steps {
-		c.step(s)
-	}
-}
-
-func (c *flowChecker) step(s *Step) {
-	if s.Incomplete && s.Kind != KindTask && s.Kind != KindWorkflow {
-		c.add(anyName)
-	}
-	outer := len(c.local)
-	switch s.Kind {
-	case KindTask:
-		c.local = append(c.local, VarFeedback)
-		c.dependencies(s)
-	case KindRepeat: // a later round sees all that an earlier one set
-		s.visit(c.addEffects)
-	}
-	s.eachRef(c.user(s))
-	switch s.Kind {
-	case KindTask:
-	case KindLoop:
-		c.local = append(c.local, s.Fork.ItemVariable, varLoopIndex)
-		eachRefOf(c.user(s), s.Key)
-		if !s.Fork.Concurrent {
-			s.visit(c.addCarried)
+		if s.Incomplete && s.Kind != KindTask && s.Kind != KindWorkflow {
+			c.add(anyName)
 		}
-		c.sequence(s.Branches[0])
-	case KindTeam:
-		for _, member := range s.team.order {
-			c.sequence(s.Branches[member])
+		check := kinds[s.Kind].check
+		if check == nil {
+			check = (*flowChecker).alternatives
 		}
-		if len(s.team.order) < len(s.Branches) { // a cycle, which has been reported, leaves no order
-			s.visit(c.addEffects)
-			c.alternatives(s.Branches)
-		}
-	case KindWorkflow:
-		c.checkFlow(s)
-	default:
-		c.alternatives(s.Branches)
+		outer := len(c.local)
+		check(c, s)
+		c.local = c.local[:outer]
+		c.addEffects(s)
 	}
-	c.addEffects(s)
-	if s.Kind == KindTask {
-		eachRefOf(c.user(s), s.Task.OutputFile)
-		c.local = append(c.local[:outer], varFailureReason)
-		for _, undo := range s.Branches {
-			c.aside(undo)
-		}
-	}
-	c.local = c.local[:outer]
-}
-
-// addCarried adds what s may leave to the later iterations of a loop.
-func (c *flowChecker) addCarried(s *Step) {
-	switch {
-	case s.Kind == KindTask && s.Task.Body.Traits().MaySet:
-		c.add(anyName)
-	case s.Kind == KindTask && s.Task.OutputVariable != "":
-		c.add(s.output)
-	case s.Kind == KindLoop && s.Fork.OutputVariable != "":
-		c.add(s.Fork.OutputVariable)
-	}
-}
-
-// alternatives checks branches that do not see one another's variables.
-func (c *flowChecker) alternatives(branches [][]*Step) {
-	var all []string
-	for _, branch := range branches {
-		all = append(all, c.aside(branch)...)
-	}
-	c.add(all...)
 }
 
 // aside checks steps, and returns the variables that they may set without adding them.
@@ -247,11 +209,75 @@ func (c *flowChecker) aside(steps []*Step) []string {
 	return added
 }
 
-func (c *flowChecker) dependencies(task *Step) {
-	for _, dependency := range task.context {
+// alternatives checks a pattern whose branches do not see one another's variables.
+func (c *flowChecker) alternatives(s *Step) {
+	c.use(s, refsOf(s.Subject))
+	var all []string
+	for _, branch := range s.Branches {
+		all = append(all, c.aside(branch)...)
+	}
+	c.add(all...)
+}
+
+func (c *flowChecker) task(s *Step) {
+	for _, dependency := range s.context {
 		if !c.maybeSet[dependency.marker] {
-			c.faultf(task, "task %s: its context names %s, which cannot have run by then", task.Name, dependency.Name)
-			c.faults[len(c.faults)-1].Hint = "list " + dependency.Name + " earlier, or put both in a team, which orders tasks by their context"
+			const format = "task %s: its context names %s, which cannot have run by then"
+			fault := c.faultf(s, format, s.Name, dependency.Name)
+			fault.Hint = "list " + dependency.Name + " earlier, or put both in a team, which orders tasks by their context"
 		}
 	}
+	outer := len(c.local)
+	c.local = append(c.local, VarFeedback)
+	c.use(s, s.Task.refsBeforeOutput())
+	c.addEffects(s)
+	c.use(s, refsOf(s.Task.OutputFile))
+
+	c.local = append(c.local[:outer], varFailureReason)
+	for _, undo := range s.Branches {
+		c.aside(undo)
+	}
+}
+
+func (c *flowChecker) loop(s *Step) {
+	c.use(s, refsOf(s.Subject))
+	c.local = append(c.local, s.Fork.ItemVariable, varLoopIndex)
+	c.use(s, refsOf(s.Key))
+	if !s.Fork.Concurrent {
+		s.visit(c.addCarried)
+	}
+	c.sequence(s.Branches[0])
+}
+
+// addCarried adds what s may leave to the later iterations of a loop.
+func (c *flowChecker) addCarried(s *Step) {
+	switch {
+	case s.Kind == KindTask && s.Task.Body.Traits().MaySet:
+		c.add(anyName)
+	case s.Kind == KindTask && s.Task.OutputVariable != "":
+		c.add(s.output)
+	case s.Kind == KindLoop && s.Fork.OutputVariable != "":
+		c.add(s.Fork.OutputVariable)
+	}
+}
+
+// repeat allows for a later round, which sees all that an earlier one set.
+func (c *flowChecker) repeat(s *Step) {
+	s.visit(c.addEffects)
+	c.alternatives(s)
+}
+
+func (c *flowChecker) team(s *Step) {
+	for _, member := range s.team.order {
+		c.sequence(s.Branches[member])
+	}
+	if len(s.team.order) < len(s.Branches) { // A cycle, which has been reported, leaves no order.
+		s.visit(c.addEffects)
+		c.alternatives(s)
+	}
+}
+
+func (c *flowChecker) nestedFlow(s *Step) {
+	c.use(s, s.allRefs())
+	c.checkFlow(s)
 }

@@ -11,7 +11,7 @@ import (
 // The patterns here choose which steps to run. They run them on the same
 // strand and in the same scope, so they count as the steps that they ran.
 
-func (s *strand) when(step *Step) end {
+func (s *strand) when(step *Step) End {
 	holds, failure := s.evaluate(step, RoleCondition, 1)
 	switch {
 	case failure != nil:
@@ -23,19 +23,14 @@ func (s *strand) when(step *Step) end {
 	}
 }
 
-func (s *strand) route(step *Step) end {
-	var subject starlark.Value
-	var failure *Failure
-	if step.Subject != nil {
-		subject, failure = s.evaluate(step, RoleRoute, 1)
-	} else {
-		subject, failure = s.previousOutput()
-	}
+func (s *strand) route(step *Step) End {
+	subject, failure := s.routeSubject(step)
 	if failure != nil {
 		return s.abort(step, failure)
 	}
 	route := step.Route
-	switch key := route.Matcher.Match(value.Text(subject)); {
+	key := route.Matcher.Match(value.Text(subject))
+	switch {
 	case key >= 0:
 		return s.sequence(step.Branches[key])
 	case route.HasDefault:
@@ -45,68 +40,66 @@ func (s *strand) route(step *Step) end {
 	}
 }
 
-func (s *strand) previousOutput() (starlark.Value, *Failure) {
-	output, err := force(s.previous)
-	if err != nil {
-		return nil, AsFailure(err)
+func (s *strand) routeSubject(step *Step) (starlark.Value, *Failure) {
+	if step.Subject == nil {
+		return s.previousOutput()
 	}
-	return output, nil
+	return s.evaluate(step, RoleRoute, 1)
 }
 
-func (s *strand) repeat(step *Step) end {
-	if s.run.Delegates {
-		return s.series(&series{step: step})
-	}
-	outer := s.indexes
-	for round := 1; ; round++ {
-		if e, over := s.round(step, &outer, round); over {
-			return e
-		}
-	}
+func (s *strand) repeat(step *Step) End {
+	return s.runSeries(&series{owner: step, outer: new(s.indexes)})
 }
 
 // round runs one round of a repeat, and says whether that ended it, and how.
-func (s *strand) round(step *Step, outer *Indexes, round int) (e end, over bool) {
-	repeat := step.Repeat
-	if round > 1 && repeat.Delay > 0 {
-		s.host.Sleep(s.path(step), repeat.Delay)
+// Rounds count from 1.
+func (s *strand) round(step *Step, outer *Indexes, round int) (e End, over bool) {
+	if round > 1 && step.Repeat.Delay > 0 {
+		s.host.Sleep(s.path(step), step.Repeat.Delay)
 	}
 	if round > 1 && s.cancelled() {
 		return cancelled, true
 	}
-	rounds, counted := starlark.MakeInt(round), s.counted
+
+	countedBefore := s.Counted
+	rounds := starlark.MakeInt(round)
 	s.scope.set(varRepeatIterations, rounds, true)
-	s.indexes = Indexes{outer, round - 1}
+	s.indexes = Indexes{Outer: outer, Index: round - 1}
 	e = s.sequence(step.Branches[0])
 	s.indexes = *outer
-	s.scope.set(varRepeatIterations, rounds, true) // a repeat inside may have set it
+	s.scope.set(varRepeatIterations, rounds, true) // A repeat inside may have set it.
 	if e != goOn {
 		return e, true
 	}
-	var done starlark.Value
-	failure := s.countIfIdle(counted)
-	if failure == nil && step.Subject != nil {
-		done, failure = s.evaluate(step, RoleCondition, round)
+
+	// A round that ran no task counts as one, so that an empty repeat cannot go on without bound.
+	if s.Counted == countedBefore {
+		if failure := s.count(); failure != nil {
+			return s.abort(step, failure), true
+		}
 	}
-	switch {
-	case failure != nil:
+	done, failure := s.isLastRound(step, round)
+	if failure != nil {
 		return s.abort(step, failure), true
-	case done == starlark.True:
-		return goOn, true
-	case round < repeat.MaxIterations:
-		return goOn, false
-	case step.Subject == nil || repeat.MayExhaust:
-		return goOn, true
 	}
-	message := fmt.Sprintf("repeat: until did not hold in %d iterations (max_iterations)", repeat.MaxIterations)
-	return s.abort(step, &Failure{Kind: Mistake, Message: message, Cause: ErrRanOut}), true
+	return goOn, done
 }
 
-// countIfIdle charges a round or an iteration that ran no task, so that empty
-// loops cannot go on without bound.
-func (s *strand) countIfIdle(countedBefore int) *Failure {
-	if s.counted != countedBefore {
-		return nil
+// isLastRound checks a repeat's condition, and fails if its rounds ran out before that held.
+func (s *strand) isLastRound(step *Step, round int) (bool, *Failure) {
+	ranOut := round >= step.Repeat.MaxIterations
+	if step.Subject == nil {
+		return ranOut, nil
 	}
-	return s.count()
+	holds, failure := s.evaluate(step, RoleCondition, round)
+	switch {
+	case failure != nil:
+		return true, failure
+	case holds == starlark.True:
+		return true, nil
+	case !ranOut || step.Repeat.MayExhaust:
+		return ranOut, nil
+	}
+	message := fmt.Sprintf("repeat: until did not hold in %d iterations (max_iterations)", step.Repeat.MaxIterations)
+	return true, &Failure{Kind: Mistake, Message: message, Cause: ErrRanOut}
 }

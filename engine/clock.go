@@ -48,6 +48,8 @@ func (WallClock) Acquire(ctx context.Context, slots chan<- struct{}) bool {
 	}
 }
 
-func (WallClock) WithTimeout(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
+func (WallClock) WithTimeout(
+	ctx context.Context, d time.Duration, cause error,
+) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, d, cause)
 }

@@ -44,9 +44,13 @@ type Expr struct {
 
 func (e *Expr) Traits() Traits { return e.traits }
 
+// Eval returns e's value. A constant needs no variables.
+func (e *Expr) Eval(vars expr.Vars) (starlark.Value, error) { return e.eval(vars) }
+
 // Constant returns an Expr for v, which must be sealed.
 func Constant(v starlark.Value, label string) *Expr {
-	return &Expr{Traits{Kind: CodeConstant, Label: label}, func(expr.Vars) (starlark.Value, error) { return v, nil }}
+	eval := func(expr.Vars) (starlark.Value, error) { return v, nil }
+	return &Expr{Traits{Kind: CodeConstant, Label: label}, eval}
 }
 
 // ParseCondition returns an Expr that gives a bool.
@@ -55,10 +59,11 @@ func ParseCondition(source string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{Traits{Kind: CodeCondition, Label: source, Refs: condition.Refs()}, func(vars expr.Vars) (starlark.Value, error) {
+	eval := func(vars expr.Vars) (starlark.Value, error) {
 		holds, err := condition.Eval(vars)
 		return starlark.Bool(holds), err
-	}}, nil
+	}
+	return &Expr{Traits{Kind: CodeCondition, Label: source, Refs: condition.Refs()}, eval}, nil
 }
 
 // ParseTemplate returns an Expr that gives text, and fails if source is only the name of a variable.
@@ -67,13 +72,14 @@ func ParseTemplate(source string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{Traits{Kind: CodeTemplate, Label: source, Refs: template.Refs()}, func(vars expr.Vars) (starlark.Value, error) {
+	eval := func(vars expr.Vars) (starlark.Value, error) {
 		if err := expr.CheckBraces(source, vars); err != nil {
 			return nil, err
 		}
 		text, err := template.Render(vars)
 		return starlark.String(text), err
-	}}, nil
+	}
+	return &Expr{Traits{Kind: CodeTemplate, Label: source, Refs: template.Refs()}, eval}, nil
 }
 
 // ParseReference returns an Expr that gives a variable, or a part of one.

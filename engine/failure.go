@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -67,13 +69,26 @@ func Fail(kind FailureKind, err error) *Failure {
 	return &Failure{Kind: kind, Message: err.Error(), Cause: err}
 }
 
+// Interruption returns the failure of a call that was cancelled.
+func Interruption() *Failure { return &Failure{Kind: Interrupted, Message: "cancelled"} }
+
+// Text returns f's message as a Starlark value: None if f is nil.
+func (f *Failure) Text() starlark.Value {
+	if f == nil {
+		return starlark.None
+	}
+	return starlark.String(f.Message)
+}
+
 // AsFailure returns a new failure with err's text, of the kind that err wraps.
 func AsFailure(err error) *Failure {
 	failure := Fail(Mistake, err)
 	if errors.Is(err, value.ErrLimit) {
 		failure.Kind = Exhausted
 	} else if inner, ok := errors.AsType[*Failure](err); ok {
-		failure.Kind, failure.RetryAfter, failure.Hint = inner.Kind, inner.RetryAfter, inner.Hint
+		failure.Kind = inner.Kind
+		failure.RetryAfter = inner.RetryAfter
+		failure.Hint = inner.Hint
 	}
 	return failure
 }

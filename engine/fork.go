@@ -14,8 +14,8 @@ type branch struct {
 	rank     int // of two branches that set a variable, the higher rank wins
 	steps    []*Step
 	previous starlark.Value
-	item     starlark.Value // loops only
-	key      starlark.Value // loops with a key only
+	item     starlark.Value // for a loop
+	key      starlark.Value // for a loop with a key
 }
 
 // A source hands out the branches of a loop, a parallel or a team.
@@ -29,79 +29,81 @@ type source interface {
 
 // A fork runs the branches of one visit to a pattern, at once or one after
 // another, and gathers what they give in index order. Apart from halter, it
-// changes only in Take.
+// changes only in [worker.Take], whose calls never overlap.
 type fork struct {
 	parent *strand
 	step   *Step
 	source source
-	outer  *Indexes // the parent's; records keep it
-	solo   *worker  // the one worker of a fork that is not concurrent
-	limit  int
-	board  *teamBoard // concurrent teams only
-	seen   *LoopCount // loops only, if the host follows the run
+	outer  *Indexes   // for a loop: the parent's, which records keep
+	solo   *worker    // the one worker of a fork that is not concurrent
+	limit  int        // how many branches may run at once
+	board  *teamBoard // for a concurrent team
+	count  *LoopCount // for a loop, if the host follows the run
 
-	halter   atomic.Int64 // 1 + the index of the branch that halted the others
+	halter   atomic.Int64 // 1 + the index of the branch that halted the others, or 0
 	started  int
 	closed   bool     // start no more branches
 	failure  *Failure // the pattern's own error
 	failures int      // branches in which something failed
 
-	outputs []starlark.Value      // by index; nil for a branch that has not ended
-	writers map[string]fileWriter // by the name of an output file
-	records sorter
+	// The rest is gathered from the branches that have ended.
 	merger
+	Tally
+	outputs     []starlark.Value // by index; nil for a branch that has not ended
+	records     sorter
+	writers     map[string]fileWriter // by the name of an output file
+	end         End                   // the greatest
+	interrupted bool                  // one was cancelled
+	stopOutput  starlark.Value        // of the one that ended the run early
 
-	end             end
-	interrupted     bool
-	firstAt, haltAt int // the branches that tally.first and tally.halt came from
-	parkedAt        int
-	stopOutput      starlark.Value
-	tally
+	// These are the branches that First, Halt and Parked came from.
+	firstAt, haltAt, parkedAt int
 }
 
+// newFork returns a fork of size branches, or of an unknown number if size is -1.
+// A strand that visits one step again and again, as in nested loops, reuses the
+// fork with its worker and the memory of their scopes.
 func (s *strand) newFork(step *Step, source source, size int) *fork {
-	f := s.spare
+	f := s.lastFork
 	if f == nil || f.step != step {
 		f = new(fork)
+		s.lastFork = f
 	}
 	f.merged.clear()
-	*f = fork{parent: s, step: step, source: source, limit: step.Fork.MaxWorkers, solo: f.solo, merger: merger{merged: f.merged}}
-	if s.spare = f; step.Kind == KindLoop {
-		f.outer = new(s.indexes)
+	*f = fork{
+		parent:  s,
+		step:    step,
+		source:  source,
+		solo:    f.solo,
+		limit:   step.Fork.MaxWorkers,
+		merger:  merger{merged: f.merged},
+		outputs: make([]starlark.Value, 0, max(size, 0)),
 	}
-	if f.outputs = make([]starlark.Value, 0, max(size, 0)); f.limit == 0 {
+	if f.limit == 0 {
 		f.limit = size
+	}
+	if step.Kind == KindLoop {
+		f.outer = new(s.indexes)
 	}
 	return f
 }
 
 // run runs the branches, applies their variables, and says how the pattern ends.
-func (f *fork) run() end {
+func (f *fork) run() End {
 	s := f.parent
 	if s.run.Delegates {
-		f.spreadWidely()
+		f.runOrDelegate()
 	} else {
-		f.spread()
+		f.runBranches()
 	}
 	f.records.flush(s.log)
 	f.applyTo(s.scope)
-	s.usage.Add(f.usage)
-	s.counted += f.counted
-	s.undone += f.undone
-	s.worked = s.worked || f.worked
-	s.files = append(s.files, f.files...)
-	if s.parked == nil {
-		s.parked = f.parked
-	}
-	s.exhausted = s.exhausted || f.exhausted
-	if s.first == nil {
-		s.first = f.first
-	}
+	s.Tally.add(&f.Tally)
 	return f.verdict()
 }
 
-// spread runs branches on the parent's host until the source gives no more.
-func (f *fork) spread() {
+// runBranches runs branches on the parent's host until the source gives no more.
+func (f *fork) runBranches() {
 	s := f.parent
 	if f.step.Fork.Concurrent {
 		s.host.Fork(s.path(f.step), f.limit, func() Worker { return f.newWorker() })
@@ -116,228 +118,154 @@ func (f *fork) spread() {
 		s.host.(Recorder).InTurn(s.path(f.step), w)
 		return
 	}
-	for index, _ := w.Take(); index >= 0; index, _ = w.Take() {
+	for {
+		if index, _ := w.Take(); index < 0 {
+			return
+		}
 		w.Run(s.host)
 	}
 }
 
-func (f *fork) verdict() end {
-	s, policy := f.parent, f.step.Fork
-	switch {
-	case f.interrupted && s.cancelled():
-		return cancelled
-	case f.failure != nil && (f.failure.Kind != Parked || f.end != halted):
-		return s.abort(f.step, f.failure)
-	case f.end == cancelled && f.parked != nil:
-		return waiting // The branch that halted the others was parked as it cleaned up.
-	case f.end == halted:
-		s.halt = f.halt
-	case f.failures > 0 && policy.OnFailure == FailAll:
-		s.halt = f.first
-	case policy.MaxFailures > 0 && f.failures >= policy.MaxFailures:
-		s.halt = &Fault{s.path(f.step), &Failure{Kind: Permanent, Cause: f.first.Failure, Message: fmt.Sprintf(
-			"%d iterations failed, and max_failures is %d; the first: %s", f.failures, policy.MaxFailures, f.first.Failure.Message)}}
-	case f.lost != "":
-		return s.abort(f.step, f.lostUpdate())
-	case f.end == finishedEarly:
-		s.give(f.stopOutput)
-		fallthrough
-	default:
-		return f.end
-	}
-	return halted
+// isHalted reports whether a branch has cancelled the others.
+func (f *fork) isHalted() bool { return f.halter.Load() != 0 }
+
+func (f *fork) isHalter(index int) bool { return f.halter.Load() == int64(index)+1 }
+
+func (f *fork) hasTooManyFailures() bool {
+	most := f.step.Fork.MaxFailures
+	return most > 0 && f.failures >= most
 }
 
-// gather stores the outputs under each name, and, if the workflow goes on,
-// gives their text as the pattern's output.
-func (f *fork) gather(e end, name, separator string) {
-	for i, output := range f.outputs {
-		if output == nil {
-			f.outputs[i] = starlark.None
-		}
+// mayStart reports whether another branch may start.
+//
+// A host starts workers as they are needed. So that this cannot be seen, a fork
+// that has been stopped still owes the branches that could have been running.
+// It starts them, and they are recorded as cancelled.
+func (f *fork) mayStart() bool {
+	if f.failure != nil || f.Exhausted {
+		return false
 	}
-	s := f.parent
-	both := &[2]deferred{{outputs: f.outputs, limit: s.run.MaxValueSize}, {outputs: f.outputs, limit: s.run.MaxValueSize, separator: separator}}
-	s.scope.set(name, &both[0], true)
-	if name = f.step.Fork.OutputVariable; name != "" {
-		s.scope.set(name, &both[0], false)
-	}
-	if e == goOn {
-		s.give(&both[1])
-	}
-}
-
-// A worker is a strand that runs branches of one fork.
-type worker struct {
-	strand
-	fork   *fork
-	branch branch
-	busy   bool // it holds a branch that has not been handed in
-	end    end
-
-	forkHost Host // strand.host changes inside a workflow with a timeout
-	ownScope scope
-	ownLog   log
-	stretch  *stretch
-}
-
-func (f *fork) newWorker() *worker {
-	w := &worker{fork: f}
-	w.ownScope.isolated = f.step.Fork.Concurrent
-	if f.step.Kind == KindLoop {
-		w.ownScope.grow(f.step.Fork.ItemVariable)
-		w.ownScope.grow(varLoopIndex)
-	}
-	w.join()
-	return w
-}
-
-// join puts w where its fork's parent stands, with nothing left of an earlier visit.
-func (w *worker) join() {
-	f, s := w.fork, w.fork.parent
-	w.run, w.tasks, w.failFast, w.indexes = s.run, s.tasks, s.failFast, s.indexes
-	w.undoable = s.undoable
-	w.scope, w.log, w.ownScope.parent, w.forkHost, w.stretch = &w.ownScope, &w.ownLog, s.scope, nil, nil
-	if f.step.Kind == KindLoop && !f.step.Fork.Concurrent {
-		w.log = s.log // iterations end in order
-	}
-	if f.step.Fork.OnFailure == FailFast {
-		w.failFast = w
-	}
-}
-
-func (w *worker) Take() (index int, more bool) {
-	f := w.fork
-	if w.busy {
-		f.handIn(w)
-	}
-	// Workers start as they are needed. So that this cannot be seen, a fork that
-	// is halted still starts the branches that could have been running, and they
-	// are recorded as cancelled.
 	owed := f.step.Kind == KindParallel || f.step.Fork.Concurrent && f.started < f.limit
-	if w.busy = false; f.failure != nil || f.exhausted || !owed && (f.closed || f.halter.Load() != 0) {
-		return -1, false
-	}
-	w.branch.previous = f.parent.previous
-	var failure *Failure
-	if w.busy, more, failure = f.source.next(&w.branch); !w.busy {
-		f.failure = failure
-		return -1, false
-	}
-	f.started++
-	return w.branch.index, more
-}
-
-// Item implements [BranchWorker].
-func (w *worker) Item() (item, key starlark.Value) { return w.branch.item, w.branch.key }
-
-func (w *worker) Run(host Host) {
-	f, b := w.fork, &w.branch
-	if w.forkHost != host {
-		w.host, w.forkHost = host, host
-	}
-	w.tally = tally{}
-	w.previous, w.lastFailed = b.previous, false
-	if f.board != nil {
-		w.scope.member = &teamMember{f.board, b.index}
-	}
-	if f.step.Kind == KindLoop {
-		put(&w.indexes.Outer, f.outer)
-		w.indexes.Index = b.index
-		// These two are never listed as used, so they are not merged.
-		w.ownScope.slots[0].value, w.ownScope.slots[1].value = b.item, starlark.MakeInt(b.index)
-	}
-	w.produced, w.tooLate = false, f.parent.tooLate || f.halter.Load() != 0
-	if w.end = w.sequence(b.steps); w.end == goOn && w.counted == 0 {
-		w.end = w.idle()
-	}
-	if w.end == finishedEarly || w.exhausted {
-		w.haltOthers()
-	}
-	if f.step.Kind == KindLoop && (w.first != nil || f.seen != nil) {
-		w.iterationEnded()
-	}
-}
-
-// idle ends a branch that ran no task.
-func (w *worker) idle() end {
-	if w.cancelled() {
-		return cancelled
-	}
-	if failure := w.count(); failure != nil {
-		w.indexes = w.fork.parent.indexes
-		return w.abort(w.fork.step, failure)
-	}
-	return goOn
-}
-
-// haltOthers may be called from any strand below w.
-func (w *worker) haltOthers() {
-	if !w.fork.step.Fork.Concurrent || w.forkHost.HaltOthers() {
-		w.fork.halter.CompareAndSwap(0, int64(w.branch.index)+1)
-	}
-}
-
-// output is what the worker's branch gives.
-func (w *worker) output() starlark.Value {
-	if w.lastFailed || w.end != goOn && w.end != finishedEarly {
-		return starlark.None
-	}
-	if !w.produced && w.run.version >= UndoVersion {
-		return starlark.None
-	}
-	return w.previous
+	return owed || !f.closed && !f.isHalted()
 }
 
 // handIn gathers the branch that w has run.
 func (f *fork) handIn(w *worker) {
-	index, policy := w.branch.index, f.step.Fork
-	if index >= cap(f.outputs) {
-		f.outputs = slices.Grow(f.outputs, index+1-len(f.outputs))
+	index := w.branch.index
+	if index >= len(f.outputs) {
+		f.outputs = slices.Grow(f.outputs, index+1-len(f.outputs))[:index+1]
 	}
-	f.outputs = f.outputs[:max(len(f.outputs), index+1)]
 	f.outputs[index] = w.output()
 	f.source.ended(w)
 	f.merge(w)
 	if w.log == &w.ownLog {
 		w.stretch = f.records.pass(index, w.log, f.parent.log, w.stretch)
 	}
-	f.usage.Add(w.usage)
-	f.counted += w.counted
-	f.undone += w.undone
-	f.worked = f.worked || w.worked
-	if len(w.files) > 0 {
+	if len(w.Files) > 0 {
 		f.checkFiles(w)
-		f.files = append(f.files, w.files...)
 	}
-	if w.end == goOn && w.first == nil {
-		return
+	if w.end != goOn || w.First != nil {
+		f.noteTrouble(w)
 	}
+	f.Tally.add(&w.Tally)
+}
 
-	if w.parked != nil && (f.parked == nil || index < f.parkedAt) {
-		f.parked, f.parkedAt = w.parked, index
-	}
-	halter := int(f.halter.Load())-1 == index
-	if w.first != nil {
-		if f.failures++; f.first == nil || index < f.firstAt {
-			f.first, f.firstAt = w.first, index
+// noteTrouble gathers a branch that did not simply complete. Of several like
+// it, the fork reports the lowest index, so that timing does not show.
+func (f *fork) noteTrouble(w *worker) {
+	index := w.branch.index
+	if w.First != nil {
+		f.failures++
+		if f.First == nil || index < f.firstAt {
+			f.First = w.First
+			f.firstAt = index
 		}
 	}
-	if halter {
-		index = -1 // the root cause, whatever else failed at the same time
+	if w.Parked != nil && (f.Parked == nil || index < f.parkedAt) {
+		f.Parked = w.Parked
+		f.parkedAt = index
 	}
-	if w.end == halted && (f.halt == nil || index < f.haltAt) {
-		f.halt, f.haltAt = w.halt, index
+
+	isHalter := f.isHalter(index)
+	if isHalter {
+		index = -1 // It is the root cause, whatever else failed at the same time.
 	}
-	if w.end == finishedEarly && (halter || f.stopOutput == nil) {
-		f.stopOutput = w.previous
+	switch w.end {
+	case halted:
+		if f.Halt == nil || index < f.haltAt {
+			f.Halt = w.Halt
+			f.haltAt = index
+		}
+		f.closed = f.closed || f.step.Fork.OnFailure == InOrder
+	case finishedEarly:
+		if isHalter || f.stopOutput == nil {
+			f.stopOutput = w.Previous
+		}
+	case cancelled:
+		f.interrupted = true
+		f.closed = true
+	case waiting:
+		f.closed = f.closed || f.step.Kind == KindLoop && !f.step.Fork.Concurrent
 	}
-	f.end, f.exhausted, f.interrupted = max(f.end, w.end), f.exhausted || w.exhausted, f.interrupted || w.end == cancelled
-	f.closed = f.closed || w.end == cancelled ||
-		w.end == halted && policy.OnFailure == InOrder ||
-		w.end == waiting && !policy.Concurrent && f.step.Kind == KindLoop ||
-		policy.MaxFailures > 0 && f.failures >= policy.MaxFailures
-	if policy.MaxFailures > 0 && f.failures >= policy.MaxFailures {
-		f.limit = 0 // nothing more is owed
+	f.end = max(f.end, w.end)
+	if f.hasTooManyFailures() {
+		f.closed = true
+		f.limit = 0 // Nothing more is owed.
+	}
+}
+
+// verdict says how the pattern ends, once all its branches have.
+func (f *fork) verdict() End {
+	s := f.parent
+	switch {
+	case f.interrupted && s.cancelled():
+		return cancelled
+	case f.failure != nil && (f.failure.Kind != Parked || f.end != halted):
+		return s.abort(f.step, f.failure)
+	case f.end == cancelled && f.Parked != nil:
+		return waiting // The branch that halted the others was parked as it cleaned up.
+	case f.end == halted:
+		s.Halt = f.Halt
+		return halted
+	case f.failures > 0 && f.step.Fork.OnFailure == FailAll:
+		s.Halt = f.First
+		return halted
+	case f.hasTooManyFailures():
+		s.Halt = &Fault{s.path(f.step), f.tooManyFailures()}
+		return halted
+	case f.lost != "":
+		return s.abort(f.step, f.lostUpdate())
+	case f.end == finishedEarly:
+		s.give(f.stopOutput)
+	}
+	return f.end
+}
+
+func (f *fork) tooManyFailures() *Failure {
+	first := f.First.Failure
+	const format = "%d iterations failed, and max_failures is %d; the first: %s"
+	message := fmt.Sprintf(format, f.failures, f.step.Fork.MaxFailures, first.Message)
+	return &Failure{Kind: Permanent, Message: message, Cause: first}
+}
+
+// setOutputs stores the list of the branches' outputs under a name. If the
+// workflow goes on, it gives their text as the pattern's output.
+func (f *fork) setOutputs(e End, name, separator string) {
+	for i, output := range f.outputs {
+		if output == nil {
+			f.outputs[i] = starlark.None
+		}
+	}
+	s := f.parent
+	both := &struct{ list, text Outputs }{ // One allocation holds the two.
+		list: Outputs{Values: f.outputs, Limit: s.run.MaxValueSize},
+		text: Outputs{Values: f.outputs, Limit: s.run.MaxValueSize, Separator: separator},
+	}
+	s.scope.set(name, &both.list, true)
+	if alias := f.step.Fork.OutputVariable; alias != "" {
+		s.scope.set(alias, &both.list, false)
+	}
+	if e == goOn {
+		s.give(&both.text)
 	}
 }

@@ -27,7 +27,7 @@ func (s *strand) noteFile(step *Step, written starlark.Value) {
 	}
 	for above := step.Parent; above != nil; above = above.Parent {
 		if above.Fork != nil && above.Fork.Concurrent {
-			s.files = append(s.files, WrittenFile{Name: string(name), By: s.path(step)})
+			s.Files = append(s.Files, WrittenFile{Name: string(name), By: s.path(step)})
 			return
 		}
 	}
@@ -42,7 +42,7 @@ func (f *fork) checkFiles(w *worker) {
 	if f.writers == nil {
 		f.writers = map[string]fileWriter{}
 	}
-	for _, file := range w.files {
+	for _, file := range w.Files {
 		earlier, written := f.writers[file.Name]
 		if written && f.failure == nil && !f.follows(w.branch.index, earlier.branch) {
 			f.failure = sharedFile(file.Name, earlier.task.String(), file.By.String())

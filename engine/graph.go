@@ -7,112 +7,12 @@
 package engine
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"go.starlark.net/starlark"
 
-	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/expr"
-	"github.com/starflow-lang/starflow/lang/value"
 )
-
-// MaxNesting is how many patterns may enclose a task within one workflow.
-const MaxNesting = 5
-
-// A node may be used in many places, and a workflow starts a new count of
-// nesting, so these bound the tree that a small script can describe.
-const (
-	maxHeight = 200
-	maxSteps  = 1_000_000
-)
-
-// Kind says what a node is, and so which of its fields are set.
-type Kind uint8
-
-// The kinds of node, each with the meaning of its Branches.
-const (
-	KindTask     Kind = iota // its undo, if it has one
-	KindLoop                 // the body
-	KindParallel             // one for each branch
-	KindRoute                // one for each key, then the default
-	KindWhen                 // then, else
-	KindRepeat               // the body
-	KindTeam                 // one for each member, holding it alone
-	KindWorkflow             // the steps, the cleanup
-)
-
-func (k Kind) String() string {
-	return [...]string{"task", "loop", "parallel", "route", "when", "repeat", "team", "workflow"}[k]
-}
-
-// A Node is a task or a pattern. It is immutable once measured.
-type Node struct {
-	Kind     Kind
-	Name     string // "" if none was given
-	Pos      diag.Pos
-	Branches [][]*Node
-
-	// Subject is what a pattern evaluates: a loop's items, the text that a
-	// route matches, or the condition of a when or a repeat. It may be nil for
-	// a route and for a repeat.
-	Subject Code
-	// Key, on a loop, is an [*Expr] that names each item. It may be nil.
-	Key Code
-	// Agent, on a team, stands in for the agent of a member that names none.
-	Agent Code
-
-	Task     *Task
-	Fork     *Fork // for a loop, a parallel and a team
-	Route    *Route
-	Repeat   *Repeat
-	Workflow *Workflow
-
-	// Incomplete marks a node that is only for checking, as a part of it was
-	// wrong. That part may have set any variable.
-	Incomplete bool
-
-	nesting, height, steps int
-}
-
-// Measure must be called once n is filled in. It refuses a graph that is too
-// deep or too large, and leaves one that can still be checked.
-func (n *Node) Measure() (err error) {
-	for _, branch := range n.Branches {
-		for _, child := range branch {
-			n.nesting, n.height, n.steps = max(n.nesting, child.nesting), max(n.height, child.height), n.steps+child.steps
-		}
-	}
-	n.nesting, n.height, n.steps = n.nesting+1, n.height+1, n.steps+1
-	if n.Kind == KindTask || n.Kind == KindWorkflow {
-		n.nesting = 0
-	}
-	switch {
-	case n.nesting > MaxNesting && n.steps <= maxSteps:
-		n.nesting = 0
-		return fmt.Errorf("Maximum nesting depth (%d) exceeded: wrap the inner patterns in a workflow, which starts a new count", MaxNesting) //nolint:staticcheck // PraisonAI's wording
-	case n.height > maxHeight:
-		err = fmt.Errorf("graph depth %w: workflows and patterns may nest %d deep in all", value.ErrLimit, maxHeight)
-	case n.steps > maxSteps:
-		err = fmt.Errorf("graph size %w: a workflow may hold %d steps", value.ErrLimit, maxSteps)
-	default:
-		return nil
-	}
-	n.Incomplete = true
-	n.Branches, n.nesting, n.height, n.steps = make([][]*Node, len(n.Branches)), 0, 1, 1
-	return err
-}
-
-// Clone returns a copy of n whose branches may be changed, and which must then be measured.
-func (n *Node) Clone() *Node {
-	clone := *n
-	clone.Branches, clone.nesting, clone.height, clone.steps = make([][]*Node, len(n.Branches)), 0, 0, 0
-	for i, branch := range n.Branches {
-		clone.Branches[i] = slices.Clone(branch)
-	}
-	return &clone
-}
 
 // Task is a body and the policy around it.
 type Task struct {

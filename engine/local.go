@@ -39,6 +39,7 @@ func (l *Local) Serve(ctx context.Context, body func(Host)) {
 	body(h)
 }
 
+// A localHost is the [Host] of one strand.
 type localHost struct {
 	*Local
 	ctx    context.Context
@@ -52,7 +53,7 @@ func (h *localHost) Cancelled() bool { return h.ctx.Err() != nil }
 func (h *localHost) Now() time.Time  { return h.Clock.Now() }
 
 func (h *localHost) Sleep(_ Path, d time.Duration) {
-	_ = h.Clock.Sleep(h.ctx, d) // the walker asks Cancelled
+	_ = h.Clock.Sleep(h.ctx, d) // The walker asks Cancelled.
 }
 
 func (h *localHost) Emit(e *Event) {
@@ -69,26 +70,30 @@ func (h *localHost) Open(_ Path, stream Stream) (Cursor, *Failure) {
 	return cursor, nil
 }
 
-func (h *localHost) Call(c *Call) (outcome *Outcome) {
-	if c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil) || c.Timeout() > 0 {
-		outcome = h.callWithinBounds(c)
+func (h *localHost) Call(c *Call) *Outcome {
+	var outcome *Outcome
+	if c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil) {
+		outcome = h.callInTurn(c)
 	} else {
-		outcome = h.runner.Run(h.ctx, c)
+		outcome = h.callWithinTimeout(c)
 	}
 	if outcome.Failure != nil && h.Cancelled() {
-		outcome.Failure = interrupted()
+		outcome.Failure = Interruption()
 	}
 	return outcome
 }
 
-var errTimedOut = errors.New("timed out")
-
-// callWithinBounds waits for the call's turn, and only then starts its timeout.
-func (h *localHost) callWithinBounds(c *Call) *Outcome {
-	if c.Role == RoleBody && h.slots != nil && h.Clock.Acquire(h.ctx, h.slots) {
+// callInTurn waits for a task's turn under MaxParallel and its rate limit. Only
+// then does its timeout start.
+func (h *localHost) callInTurn(c *Call) *Outcome {
+	if h.slots != nil {
+		if !h.Clock.Acquire(h.ctx, h.slots) {
+			return &Outcome{Failure: Interruption()}
+		}
 		defer func() { <-h.slots }()
 	}
-	if limit := c.Step.Task.RateLimit; c.Role == RoleBody && limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
+	limit := c.Step.Task.RateLimit
+	if limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
 		done, err := limit.Wait(h.ctx, h.Clock)
 		if err != nil {
 			return &Outcome{Failure: AsFailure(err)}
@@ -96,18 +101,30 @@ func (h *localHost) callWithinBounds(c *Call) *Outcome {
 		defer done()
 	}
 	if h.Cancelled() {
-		return &Outcome{Failure: interrupted()}
+		return &Outcome{Failure: Interruption()}
 	}
-	if c.Timeout() == 0 {
+	return h.callWithinTimeout(c)
+}
+
+// errTimedOut is the cause of a context that a timeout ended.
+var errTimedOut = errors.New("timed out")
+
+func (h *localHost) callWithinTimeout(c *Call) *Outcome {
+	timeout := c.Timeout()
+	if timeout == 0 {
 		return h.runner.Run(h.ctx, c)
 	}
 	ctx, cancel := withCallTimeout(h.ctx, h.Clock, c)
 	defer cancel()
 	outcome := h.runner.Run(ctx, c)
-	if failure := outcome.Failure; failure != nil && ctx.Err() != nil && failure.Kind != Exhausted && failure.Kind != Parked {
+	failure := outcome.Failure
+	if failure != nil && ctx.Err() != nil && failure.Kind != Exhausted && failure.Kind != Parked {
 		outcome.Failure = &Failure{
-			Kind: Transient, Message: fmt.Sprintf("timed out after %s", c.Timeout()),
-			Pos: failure.Pos, Callers: failure.Callers, Cause: ErrTimedOut,
+			Kind:    Transient,
+			Message: fmt.Sprintf("timed out after %s", timeout),
+			Pos:     failure.Pos,
+			Callers: failure.Callers,
+			Cause:   ErrTimedOut,
 		}
 	}
 	return outcome

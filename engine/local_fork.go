@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"runtime"
 	"sync"
 )
 
@@ -15,35 +14,18 @@ type localFork struct {
 	limit     int
 	ended     sync.WaitGroup
 
-	// ctx is every worker's, unless the one that halts the others has to go on
-	// in the middle of its branch. Then it is nil.
+	// ctx is every worker's. It is nil in a fail_fast fork, where the worker that
+	// halts the others has to go on in the middle of its branch.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	mu       patientMutex // held during Take
-	active   int
-	starting int // workers that have been started and have not yet asked for a branch
+	mu       sync.Mutex // held during Take
+	active   int        // workers that have been started and have not ended
+	starting int        // those of them that have not yet asked for a branch
 
 	haltLock sync.Mutex // apart from mu, which a slow stream can hold
 	halted   bool
 	workers  []*localHost // those with a context of their own
-}
-
-// A patientMutex lets its holder keep it for many turns. Where branches take less
-// time than handing the fork's state from core to core, one worker at a time is
-// the fastest way through them.
-type patientMutex struct{ sync.Mutex }
-
-func (m *patientMutex) lockPatiently() {
-	const tries, pause = 4, 40_000
-	for range tries {
-		if m.TryLock() {
-			return
-		}
-		for range pause { // some ten microseconds, in which the lock's memory is left alone
-		}
-	}
-	m.Lock()
 }
 
 func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
@@ -52,18 +34,14 @@ func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
 		f.ctx, f.cancel = context.WithCancel(h.ctx)
 		defer f.cancel()
 	}
-	f.ended.Add(1)
 	f.work(h.runner)
 	f.ended.Wait()
 }
 
-// seasoned is how many branches a worker runs before it may spin for the lock.
-// Where each worker has only a few, they are slow ones, and others need the core.
-const seasoned = 8
-
-// work is one worker. The first runs on the forking goroutine, with its runner.
+// work is one worker. The first runs on the forking goroutine, and borrows its
+// runner. The others make their own once they have a branch.
 func (f *localFork) work(borrowed Runner) {
-	h, w := f.newHost(borrowed), f.newWorker()
+	h := f.newHost(borrowed)
 	defer func() {
 		if h.runner != borrowed {
 			h.runner.Close()
@@ -71,59 +49,54 @@ func (f *localFork) work(borrowed Runner) {
 		if h.cancel != nil {
 			h.cancel()
 		}
-		f.ended.Done()
 	}()
-	f.mu.Lock()
-	f.starting--
-	for turns := 0; f.take(w); turns++ {
+	w := f.newWorker()
+	for first := true; ; first = false {
+		found, helpers := f.take(w, first)
+		if !found {
+			return
+		}
+		for range helpers {
+			f.parent.Clock.Strands(1)
+			f.ended.Go(func() { f.work(nil) })
+		}
 		if h.runner == nil {
 			h.runner = h.NewRunner()
 		}
-		if w.Run(h); turns < seasoned {
-			f.mu.Lock()
-		} else {
-			f.mu.lockPatiently()
-		}
+		w.Run(h)
 	}
 }
 
-// reserveStack grows a new goroutine's stack, while it is empty and cheap to copy,
-// to the 8 KB that a call of Starlark needs.
-//
-//go:noinline
-func reserveStack() {
-	var room [4 << 10]byte
-	runtime.KeepAlive(&room)
-}
-
-// take claims a branch for w, unlocks mu, and starts more workers if they are needed.
-func (f *localFork) take(w Worker) bool {
+// take claims a branch for w, and says how many more workers the caller must start.
+func (f *localFork) take(w Worker, first bool) (found bool, helpers int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if first {
+		f.starting--
+	}
 	index, more := w.Take()
 	if index < 0 {
-		// The last worker's place on the clock passes to the forking strand.
-		if f.active--; f.active > 0 {
+		f.active--
+		if f.active > 0 { // The last worker's place on the clock passes to the forking strand.
 			f.parent.Clock.Strands(-1)
 		}
-		f.mu.Unlock()
-		return false
+		return false, 0
 	}
-	// A long queue of new workers keeps every core busy starting them.
-	const perStarting = 8
-	wanted := 0
 	if more {
-		wanted = max(min(1+f.active/perStarting-f.starting, f.limit-f.active, 2), 0)
-		f.active, f.starting = f.active+wanted, f.starting+wanted
+		helpers = f.helpersWanted()
+		f.active += helpers
+		f.starting += helpers
 	}
-	f.mu.Unlock()
-	for range wanted {
-		f.parent.Clock.Strands(1)
-		f.ended.Add(1)
-		go func() {
-			reserveStack()
-			f.work(nil)
-		}()
-	}
-	return true
+	return true, helpers
+}
+
+// helpersWanted lets one worker be starting for every eight that are active, so
+// that a wide fork grows quickly, and a fork of quick branches stays narrow.
+func (f *localFork) helpersWanted() int {
+	const activePerStarting = 8
+	const mostAtOnce = 2
+	wanted := 1 + f.active/activePerStarting - f.starting
+	return max(min(wanted, f.limit-f.active, mostAtOnce), 0)
 }
 
 func (f *localFork) newHost(runner Runner) *localHost {
@@ -134,7 +107,8 @@ func (f *localFork) newHost(runner Runner) *localHost {
 	h.ctx, h.cancel = context.WithCancel(f.parent.ctx)
 	f.haltLock.Lock()
 	defer f.haltLock.Unlock()
-	if f.workers = append(f.workers, h); f.halted {
+	f.workers = append(f.workers, h)
+	if f.halted {
 		h.cancel()
 	}
 	return h
@@ -147,7 +121,8 @@ func (h *localHost) HaltOthers() (first bool) {
 	if f.halted {
 		return false
 	}
-	if f.halted = true; f.ctx != nil {
+	f.halted = true
+	if f.ctx != nil {
 		f.cancel()
 	}
 	for _, other := range f.workers {

@@ -8,74 +8,96 @@ import (
 	"go.starlark.net/starlark"
 )
 
-// An entry is a record, kept small for the usual task: one that completed at
-// its first attempt and spent no tokens. Any other holds a *detail as its output.
-type entry struct {
+// A LogEntry is a [Record], or the error of a pattern.
+type LogEntry struct {
+	Record
+	Original  bool // its failure belongs in Result.Errors
+	FaultOnly bool // it is a pattern's own error, and no record
+}
+
+// IsUsual reports whether e is of a task that completed at its first attempt and spent no tokens.
+func (e *LogEntry) IsUsual() bool {
+	return e.Status == Completed && e.Failure == nil && e.Retries == 0 && e.Usage == Usage{}
+}
+
+// A Log is a list of entries that grows without being copied. Its zero value is empty.
+type Log struct {
+	full      [][]cell
+	tail      []cell
+	chunkSize int // of the last chunk made
+}
+
+// A cell holds a usual entry in 32 bytes, since a run may have millions of them.
+// For any other entry, its output is a *wholeEntry.
+type cell struct {
 	output starlark.Value
 	outer  *Indexes
 	index  uint32
 	step   int32
 }
 
-type detail struct {
-	starlark.NoneType // so that an entry can hold it
-	Record
-	original  bool // the failure belongs in Result.Errors
-	faultOnly bool // a pattern's own error, which is no record
+type wholeEntry struct {
+	starlark.NoneType // so that a cell can hold it
+	entry             LogEntry
 }
 
-// A log is a list of entries that grows without being copied.
-type log struct {
-	full [][]entry
-	tail []entry
-	room int // the size of the last chunk made
+// Add appends an entry.
+func (l *Log) Add(entry LogEntry) {
+	if entry.IsUsual() {
+		l.addUsual(entry.Path, entry.Output)
+	} else {
+		l.addCell(cell{output: &wholeEntry{entry: entry}})
+	}
 }
 
-func (l *log) addUsual(at Path, output starlark.Value) {
-	l.add(entry{output, at.Outer, uint32(at.Index), int32(at.Step.ID)})
+func (l *Log) addUsual(at Path, output starlark.Value) {
+	l.addCell(cell{output: output, outer: at.Outer, index: uint32(at.Index), step: int32(at.Step.ID)})
 }
 
-func (l *log) addDetail(d *detail) { l.add(entry{output: d}) }
-
-func (l *log) add(e entry) {
+func (l *Log) addCell(c cell) {
 	if len(l.tail) == cap(l.tail) {
 		l.grow()
 	}
-	l.tail = append(l.tail, e)
+	l.tail = append(l.tail, c)
 }
 
-func (l *log) grow() {
-	const largestChunk = 1023 // with the allocator's header, it fills a size class
+func (l *Log) grow() {
+	const largestChunk = 1023 // just under 32 KB
 	if len(l.tail) > 0 {
 		l.full = append(l.full, l.tail)
 	}
-	l.room = min(max(2*l.room, 1), largestChunk)
-	l.tail = make([]entry, 0, l.room)
+	l.chunkSize = min(max(2*l.chunkSize, 1), largestChunk)
+	l.tail = make([]cell, 0, l.chunkSize)
 }
 
 // absorb moves the entries of from, which can then be used again, to the end of l.
-func (l *log) absorb(from *log) {
+func (l *Log) absorb(from *Log) {
 	if len(from.full) > 0 {
-		l.full = append(append(l.full, l.tail), from.full...)
-		l.tail, from.full = l.tail[len(l.tail):], nil
+		l.full = append(l.full, l.tail)
+		l.full = append(l.full, from.full...)
+		l.tail = l.tail[len(l.tail):]
+		from.full = nil
 	}
-	for _, e := range from.tail {
-		l.add(e)
+	for _, c := range from.tail {
+		l.addCell(c)
 	}
 	from.tail = from.tail[:0]
 }
 
-// all yields the records of a run of plan. Each is valid until the next.
-func (l *log) all(plan *Plan) iter.Seq[*detail] {
-	return func(yield func(*detail) bool) {
-		var usual detail
+// All yields the entries of a run of plan. Each is valid until the next.
+func (l *Log) All(plan *Plan) iter.Seq[*LogEntry] {
+	return func(yield func(*LogEntry) bool) {
+		var usual LogEntry
 		for _, chunk := range append(slices.Clip(l.full), l.tail) {
-			for _, e := range chunk {
-				d, detailed := e.output.(*detail)
-				if !detailed {
-					d, usual.Path, usual.Output = &usual, Path{plan.Steps[e.step], Indexes{e.outer, int(e.index)}}, e.output
+			for _, c := range chunk {
+				entry := &usual
+				if whole, ok := c.output.(*wholeEntry); ok {
+					entry = &whole.entry
+				} else {
+					usual.Path = Path{plan.Steps[c.step], Indexes{Outer: c.outer, Index: int(c.index)}}
+					usual.Output = c.output
 				}
-				if !yield(d) {
+				if !yield(entry) {
 					return
 				}
 			}
@@ -91,39 +113,48 @@ type sorter struct {
 
 // A stretch is the records of consecutive branches that ended before an earlier one.
 type stretch struct {
-	log
+	log  Log
 	next int // the branch after them, or -1 once they have been passed on
 }
 
 // pass moves a branch's records from its worker's log to sorted, now or when they
 // are due. open is the stretch that it last returned for that worker.
-func (s *sorter) pass(index int, from, sorted *log, open *stretch) *stretch {
+func (s *sorter) pass(index int, from, sorted *Log, open *stretch) *stretch {
 	if index != s.next {
-		if open == nil || open.next != index {
-			if open = new(stretch); s.early == nil {
-				s.early = map[int]*stretch{}
-			}
-			s.early[index] = open
-		}
-		open.absorb(from)
-		open.next = index + 1
-		return open
+		return s.hold(index, from, open)
 	}
 	sorted.absorb(from)
-	for s.next++; len(s.early) > 0 && s.early[s.next] != nil; {
+	s.next++
+	for len(s.early) > 0 && s.early[s.next] != nil {
 		due := s.early[s.next]
 		delete(s.early, s.next)
 		sorted.absorb(&due.log)
-		s.next, due.next = due.next, -1
+		s.next = due.next
+		due.next = -1
 	}
 	return nil
 }
 
+// hold keeps the records of a branch that are not due yet.
+func (s *sorter) hold(index int, from *Log, open *stretch) *stretch {
+	if s.early == nil {
+		s.early = map[int]*stretch{}
+	}
+	if open == nil || open.next != index {
+		open = new(stretch)
+		s.early[index] = open
+	}
+	open.log.absorb(from)
+	open.next = index + 1
+	return open
+}
+
 // flush passes on the records that follow a branch which never ran.
-func (s *sorter) flush(sorted *log) {
-	if len(s.early) > 0 {
-		for _, first := range slices.Sorted(maps.Keys(s.early)) {
-			sorted.absorb(&s.early[first].log)
-		}
+func (s *sorter) flush(sorted *Log) {
+	if len(s.early) == 0 {
+		return
+	}
+	for _, first := range slices.Sorted(maps.Keys(s.early)) {
+		sorted.absorb(&s.early[first].log)
 	}
 }

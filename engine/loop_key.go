@@ -45,7 +45,7 @@ func (k *loopKeys) add(item starlark.Value) *Failure {
 	index := len(k.keys)
 	k.variables[k.step.Fork.ItemVariable] = item
 	k.variables[varLoopIndex] = starlark.MakeInt(index)
-	key, err := k.step.Key.(*Expr).eval(k.variables)
+	key, err := k.step.Key.(*Expr).Eval(k.variables)
 	if err != nil {
 		return AsFailure(fmt.Errorf("loop: the key of the item at index %d: %w", index, err))
 	}

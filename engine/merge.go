@@ -21,36 +21,47 @@ type update struct {
 
 // merge takes the variables of the branch that w has run, and clears its scope.
 func (f *fork) merge(w *worker) {
-	from, concurrent := w.scope, f.step.Fork.Concurrent
+	from := w.scope
 	for _, at := range from.used {
-		name, theirs := from.names[at], &from.slots[at]
+		name := from.names[at]
+		theirs := &from.slots[at]
 		if theirs.read {
 			f.noteRead(w, name, theirs)
 		}
 		if theirs.value == nil {
 			continue
 		}
-		if !concurrent && (!theirs.automatic || f.step.Kind == KindTeam) {
-			f.parent.scope.set(name, theirs.value, theirs.automatic) // later branches see it
+		if f.isSeenByLaterBranches(theirs) {
+			f.parent.scope.set(name, theirs.value, theirs.automatic)
 			if f.merged.find(name) < 0 {
 				continue
 			}
 		}
 		ours := f.merged.use(name)
-		wins := ours.value == nil || int(ours.rank) < w.branch.rank
-		if isHidden(name) && (ours.value == starlark.False) != (theirs.value == starlark.False) {
-			wins = theirs.value == starlark.False // a dependency that failed in any branch has failed
-		}
-		if wins {
-			ours.value, ours.automatic, ours.rank = theirs.value, theirs.automatic, int32(w.branch.rank)
+		if replaces(name, ours, theirs.value, w.branch.rank) {
+			ours.value = theirs.value
+			ours.automatic = theirs.automatic
+			ours.rank = int32(w.branch.rank)
 		}
 	}
 	from.clear()
 }
 
+func (f *fork) isSeenByLaterBranches(written *slot) bool {
+	return !f.step.Fork.Concurrent && (!written.automatic || f.step.Kind == KindTeam)
+}
+
+// replaces reports whether a value from a branch of that rank wins over the one merged so far.
+func replaces(name string, merged *slot, v starlark.Value, rank int) bool {
+	if isHidden(name) && (merged.value == failedMarker) != (v == failedMarker) {
+		return v == failedMarker // A dependency that failed in any branch has failed.
+	}
+	return merged.value == nil || int(merged.rank) < rank
+}
+
 // noteRead checks a variable that a concurrent branch read from outside itself.
 func (f *fork) noteRead(w *worker, name string, theirs *slot) {
-	u := update{name, -1}
+	u := update{name: name, version: -1}
 	if w.scope.member != nil {
 		_, u.version = w.scope.member.inherited(name)
 	}
@@ -72,7 +83,8 @@ func (f *fork) noteRead(w *worker, name string, theirs *slot) {
 // applyTo makes the branches' reads and writes those of the forking strand.
 func (m *merger) applyTo(parent *scope) {
 	for _, at := range m.merged.used {
-		name, slot := m.merged.names[at], &m.merged.slots[at]
+		name := m.merged.names[at]
+		slot := &m.merged.slots[at]
 		if slot.read {
 			parent.get(name)
 		}
@@ -83,9 +95,10 @@ func (m *merger) applyTo(parent *scope) {
 }
 
 func (m *merger) lostUpdate() *Failure {
+	const format = "two concurrent branches each read the variable %q and then set it, so an update would be lost"
 	return &Failure{
 		Kind:    Permanent,
-		Message: fmt.Sprintf("two concurrent branches each read the variable %q and then set it, so an update would be lost", m.lost),
+		Message: fmt.Sprintf(format, m.lost),
 		Hint:    "return each branch's part, and combine loop_outputs or parallel_outputs in a later step",
 	}
 }

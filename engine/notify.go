@@ -22,7 +22,15 @@ func (s *strand) started(step *Step) {
 // ended tells observers and hooks how a task ended.
 func (s *strand) ended(r *Record) {
 	if s.run.followed() {
-		s.emit(Event{Kind: TaskEnded, Path: r.Path, Status: r.Status, Attempt: r.Retries + 1, Output: r.Output, Failure: r.Failure, Usage: r.Usage})
+		s.emit(Event{
+			Kind:    TaskEnded,
+			Path:    r.Path,
+			Status:  r.Status,
+			Attempt: r.Retries + 1,
+			Output:  r.Output,
+			Failure: r.Failure,
+			Usage:   r.Usage,
+		})
 	}
 	if !r.Path.Step.hooked || r.Status != Completed && r.Status != Failed {
 		return
@@ -32,7 +40,7 @@ func (s *strand) ended(r *Record) {
 		hook = OnStepError
 	}
 	s.stepHooks(r.Path.Step, hook, []value.Entry{
-		{Key: "status", Value: starlark.String(r.Status.String())},
+		textEntry("status", r.Status.String()),
 		{Key: "output", Value: r.Output},
 		{Key: "error", Value: r.Failure.Text()},
 		{Key: "retries", Value: starlark.MakeInt(r.Retries)},
@@ -41,43 +49,45 @@ func (s *strand) ended(r *Record) {
 
 // stepHooks calls a hook of each workflow that encloses step, innermost first.
 func (s *strand) stepHooks(step *Step, hook Hook, details []value.Entry) {
-	levelsUp := 1
-	for flow := step.Flow; flow != nil; flow, levelsUp = flow.Flow, levelsUp+1 {
+	levelsUp := 0
+	for flow := step.Flow; flow != nil; flow = flow.Flow {
+		levelsUp++
 		if flow.Workflow.Hooks[hook] != nil {
-			s.callHook(step, levelsUp, hook, append([]value.Entry{
-				{Key: "step", Value: starlark.String(step.Name)},
-				{Key: "path", Value: starlark.String(s.path(step).String())},
-			}, details...))
+			where := []value.Entry{textEntry("step", step.Name), textEntry("path", s.path(step).String())}
+			s.callHook(step, levelsUp, hook, append(where, details...))
 		}
 	}
 }
 
-// flowHook calls a hook, if it has one, of the workflow at step.
-func (s *strand) flowHook(step *Step, hook Hook, details ...value.Entry) {
-	if step.Workflow.Hooks[hook] != nil {
-		s.callHook(step, 0, hook, append([]value.Entry{{Key: "workflow", Value: starlark.String(step.Name)}}, details...))
-	}
+// flowHook calls a hook that the workflow has.
+func (s *strand) flowHook(flow *Step, hook Hook, details ...value.Entry) {
+	s.callHook(flow, 0, hook, append([]value.Entry{textEntry("workflow", flow.Name)}, details...))
 }
 
+// flowCompleted calls a workflow's last hook, also after a cancellation.
+func (s *strand) flowCompleted(flow *Step, e End, output starlark.Value) {
+	s.within(flow.Workflow.CleanupTimeout, true, func() {
+		s.flowHook(flow, OnWorkflowComplete,
+			textEntry(varStatus, s.status(e).String()),
+			value.Entry{Key: "output", Value: output},
+			value.Entry{Key: varFailureReason, Value: s.reasonValue(e)})
+	})
+}
+
+// callHook reports a hook's failure, and lets it change nothing.
 func (s *strand) callHook(step *Step, levelsUp int, hook Hook, details []value.Entry) {
+	common := []value.Entry{textEntry("event", hook.String()), textEntry(varRunID, s.run.RunID)}
 	c := s.prepare(step, RoleHook, 1)
-	c.Index = levelsUp*int(HookCount) + int(hook)
-	c.Subject = value.Dict(append([]value.Entry{
-		{Key: "event", Value: starlark.String(hook.String())},
-		{Key: "run_id", Value: starlark.String(s.run.RunID)},
-	}, details...)...)
+	c.Index = hookIndex(levelsUp, hook)
+	c.Subject = value.Dict(append(common, details...)...)
 	value.Freeze(c.Subject)
 	outcome := s.host.Call(c)
-	s.usage.Add(outcome.Usage)
+	s.Usage.Add(outcome.Usage)
 	if failure := outcome.Failure; failure != nil && failure.Kind != Interrupted && failure.Kind != Parked {
 		s.emit(Event{Kind: HookFailed, Path: s.path(step), Text: hook.String(), Failure: failure})
 	}
 }
 
-// Text returns f's message as a Starlark value: None if f is nil.
-func (f *Failure) Text() starlark.Value {
-	if f == nil {
-		return starlark.None
-	}
-	return starlark.String(f.Message)
+func textEntry(key, text string) value.Entry {
+	return value.Entry{Key: key, Value: starlark.String(text)}
 }

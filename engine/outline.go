@@ -25,24 +25,15 @@ func (s *strand) reportsRoutine() bool {
 
 // A LoopCount counts the iterations of one loop that have ended, and those of
 // them in which something failed. Any goroutine may read it while the loop runs.
-type LoopCount struct{ Ended, Failed atomic.Int64 }
+type LoopCount struct {
+	Ended  atomic.Int64
+	Failed atomic.Int64
+}
 
 // Add counts an iteration that has ended.
 func (c *LoopCount) Add(status Status) {
-	if c.Ended.Add(1); status == Failed {
+	c.Ended.Add(1)
+	if status == Failed {
 		c.Failed.Add(1)
 	}
-}
-
-// statusOf is how a step that came to this end is reported.
-func (r *run) statusOf(e end) Status {
-	switch {
-	case e == halted:
-		return Failed
-	case e == cancelled || e == waiting && r.Abandoned:
-		return Cancelled
-	case e == waiting:
-		return Waiting
-	}
-	return Completed
 }

@@ -25,6 +25,9 @@ const (
 	varIdempotencyKey   = "idempotency_key"
 )
 
+// templateNames are what every template can use beside the variables; see [Call.Lookup].
+var templateNames = []string{VarPrevious, varRunID, varIdempotencyKey}
+
 // CheckVariableName refuses a name that no variable can have.
 func CheckVariableName(name string) error {
 	switch {
@@ -55,7 +58,8 @@ func ParamType(v starlark.Value) string {
 
 // Admit returns v as p holds it, or says why p cannot hold it.
 func (p *Param) Admit(v starlark.Value) (starlark.Value, error) {
-	switch n, isInt := v.(starlark.Int); {
+	n, isInt := v.(starlark.Int)
+	switch {
 	case v == starlark.None && p.Default == starlark.None:
 		return v, nil
 	case p.Type == "float" && isInt:
@@ -63,10 +67,11 @@ func (p *Param) Admit(v starlark.Value) (starlark.Value, error) {
 	case p.Type != "" && p.Type != ParamType(v):
 		return nil, fmt.Errorf("got %s, want %s", v.Type(), p.Type)
 	}
-	if p.Choices != nil && !slices.ContainsFunc(p.Choices, func(choice starlark.Value) bool {
+	isChosen := func(choice starlark.Value) bool {
 		same, err := starlark.Equal(choice, v)
 		return same && err == nil
-	}) {
+	}
+	if p.Choices != nil && !slices.ContainsFunc(p.Choices, isChosen) {
 		return nil, fmt.Errorf("got %s, want one of %s", v, starlark.NewList(p.Choices))
 	}
 	return v, nil

@@ -30,24 +30,29 @@ func (p Path) AppendTo(buf []byte) []byte {
 	switch {
 	case parent == nil:
 		return buf
-	case parent.Kind == KindLoop || parent.Kind == KindRepeat:
-		buf = append(appendIndex(Path{parent, *p.Outer}.AppendTo(buf), p.Index), '/')
+	case parent.Kind.Indexed():
+		buf = Path{parent, *p.Outer}.AppendTo(buf)
+		buf = appendIndex(buf, p.Index)
+		buf = append(buf, '/')
 	case parent.Parent != nil:
-		buf = append(Path{parent, p.Indexes}.AppendTo(buf), '/')
+		buf = Path{parent, p.Indexes}.AppendTo(buf)
+		buf = append(buf, '/')
 	}
-	return append(buf, p.Step.segment...)
+	return append(buf, p.Step.Segment...)
 }
 
 func appendIndex(buf []byte, index int) []byte {
-	return append(strconv.AppendInt(append(buf, '['), int64(index), 10), ']')
+	buf = append(buf, '[')
+	buf = strconv.AppendInt(buf, int64(index), 10)
+	return append(buf, ']')
 }
 
 // Place returns the path of s without indexes, such as "regions/parallel/scan".
 func (s *Step) Place() string {
 	if s.Parent == nil || s.Parent.Parent == nil {
-		return s.segment
+		return s.Segment
 	}
-	return s.Parent.Place() + "/" + s.segment
+	return s.Parent.Place() + "/" + s.Segment
 }
 
 // escapeSegment keeps a name from looking like the punctuation of a path.
@@ -60,7 +65,8 @@ func escapeSegment(name string) string {
 
 // Parent returns the visit that p is part of. p must not be the outermost workflow's.
 func (p Path) Parent() Path {
-	if p.Step = p.Step.Parent; p.Step.Kind == KindLoop || p.Step.Kind == KindRepeat {
+	p.Step = p.Step.Parent
+	if p.Step.Kind.Indexed() {
 		p.Indexes = *p.Outer
 	}
 	return p
@@ -72,7 +78,8 @@ func (p Path) Forks() iter.Seq2[Path, int] {
 	return func(yield func(Path, int) bool) {
 		for p.Step.Parent != nil {
 			index := p.Index
-			if p = p.Parent(); p.Step.Fork != nil && !yield(p, index) {
+			p = p.Parent()
+			if p.Step.Fork != nil && !yield(p, index) {
 				return
 			}
 		}

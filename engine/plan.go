@@ -2,6 +2,9 @@ package engine
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -14,8 +17,8 @@ type Plan struct {
 	Root  *Step
 	Steps []*Step // in graph order; a step's ID is its index
 
-	needs  []need
-	doubts []need // like needs, but an earlier handler might set them
+	unknown  []variableUse // of variables that only the caller of a run can supply
+	doubtful []variableUse // of variables that an earlier handler might also set
 }
 
 // A Step is one place where a node is used.
@@ -23,35 +26,38 @@ type Step struct {
 	*Node
 	ID       int
 	Name     string
+	Segment  string // its part of a path, which is unique among its siblings
 	Parent   *Step
 	Flow     *Step // the nearest workflow above, or nil
 	Branches [][]*Step
 	Cleanup  bool // it lies in the cleanup of Flow
 	Undo     bool // it lies in the undo of a task of Flow
 
-	segment string // unique among its siblings
-	hooked  bool   // it is, or lies in, a workflow with hooks
-
+	hooked     bool // it is, or lies in, a workflow with hooks
 	hasUndo    bool // it is, or holds, a task with an undo
+	leastTasks int  // see least.go
+
+	// These are for a task.
 	isApproval bool
+	output     string  // the variable that holds its output
+	outputAt   int     // the place of that among the variables of Flow
+	marker     string  // the hidden variable by which its dependents see it, or ""
+	context    []*Step // its dependencies
 
-	leastTasks int // see [leastTasks]
-
-	output    string       // a task's output variable
-	outputAt  int          // its place among the variables of Flow
-	marker    string       // the hidden variable by which dependents see a task, or ""
-	context   []*Step      // a task's dependencies
-	team      *teamOrder   // a team's
-	variables *sharedNames // a workflow's
+	team      *teamOrder   // for a team
+	variables *sharedNames // for a workflow
 }
 
 // NewPlan plans a workflow node. With faults, the plan can be drawn and
 // checked, but must not be run.
 func NewPlan(workflow *Node) (*Plan, diag.List) {
-	p := &planner{plan: &Plan{Steps: make([]*Step, 0, workflow.steps)}, room: make([]Step, workflow.steps)}
+	p := &planner{
+		plan:  &Plan{Steps: make([]*Step, 0, workflow.size.steps)},
+		steps: make([]Step, workflow.size.steps),
+	}
 	p.plan.Root = p.place(workflow, nil, false, &flowPlanner{})
 	p.checkFlow(p.plan.Root)
-	for fault, at := range p.faulty {
+	for fault, at := range p.faultSteps {
 		fault.Step = at.Place()
 	}
 	slices.SortStableFunc(p.faults, inSourceOrder)
@@ -64,73 +70,96 @@ func inSourceOrder(a, b *diag.Error) int {
 
 type planner struct {
 	plan   *Plan
-	room   []Step
+	steps  []Step // the memory for all of the plan's
 	faults diag.List
-	// faulty holds each fault's step, whose place is known only once all are placed.
-	faulty map[*diag.Error]*Step
+	// faultSteps holds each fault's step, whose place is known only once all are placed.
+	faultSteps map[*diag.Error]*Step
 }
 
-// flowPlanner gathers what belongs to one workflow, and not to those inside it.
+// A flowPlanner gathers what belongs to one workflow, and not to those inside it.
 type flowPlanner struct {
 	step     *Step
 	tasks    []*Step
-	numbered int
+	numbered int // how many of the tasks count towards step_<n>
 	teams    []*Step
 	names    sharedNames
 }
 
-func (p *planner) faultf(at *Step, format string, args ...any) {
+func (p *planner) faultf(at *Step, format string, args ...any) *diag.Error {
 	fault := diag.Errorf(at.Pos, format, args...)
-	if p.faulty == nil {
-		p.faulty = map[*diag.Error]*Step{}
+	p.faults = append(p.faults, fault)
+	if p.faultSteps == nil {
+		p.faultSteps = map[*diag.Error]*Step{}
 	}
-	p.faults, p.faulty[fault] = append(p.faults, fault), at
+	p.faultSteps[fault] = at
+	return fault
 }
 
+// place makes the step for one use of a node, and the steps below it.
 func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanner) *Step {
-	step := &p.room[len(p.plan.Steps)]
-	*step = Step{Node: node, ID: len(p.plan.Steps), Name: node.Name, Parent: parent, Flow: flow.step, Cleanup: cleanup}
-	step.hooked = parent != nil && parent.hooked
-	step.Undo = parent != nil && parent.Kind != KindWorkflow && (parent.Kind == KindTask || parent.Undo)
+	id := len(p.plan.Steps)
+	step := &p.steps[id]
+	*step = Step{Node: node, ID: id, Name: node.Name, Parent: parent, Flow: flow.step, Cleanup: cleanup}
 	p.plan.Steps = append(p.plan.Steps, step)
-	defer func() { step.leastTasks = step.countLeastTasks() }()
+	if parent != nil {
+		step.hooked = parent.hooked
+		step.Undo = parent.Kind == KindTask || parent.Undo && parent.Kind != KindWorkflow
+	}
+
 	switch node.Kind {
 	case KindTask:
 		flow.addTask(step)
-		if len(node.Branches) == 0 {
-			return step
-		}
-		step.hasUndo = true
 	case KindTeam:
 		flow.teams = append(flow.teams, step)
 	case KindWorkflow:
-		flow = &flowPlanner{step: step}
-		step.variables = &flow.names
-		step.hooked = step.hooked || slices.ContainsFunc(node.Workflow.Hooks[:], func(c Code) bool { return c != nil })
-		for _, param := range node.Workflow.Params {
-			flow.names.add(param.Name)
-		}
+		flow = newFlowPlanner(step)
 	}
-	step.Name = cmp.Or(step.Name, node.Kind.String())
-	step.Branches = make([][]*Step, len(node.Branches))
-	for i, branch := range node.Branches {
-		if node.Kind == KindWorkflow {
-			cleanup = i == 1
+	p.placeBranches(step, flow)
+	if node.Kind != KindTask {
+		step.Name = cmp.Or(step.Name, node.Kind.String())
+		for _, name := range step.sets() {
+			flow.names.add(name)
 		}
-		step.Branches[i] = make([]*Step, len(branch))
-		for j, child := range branch {
-			step.Branches[i][j] = p.place(child, step, cleanup, flow)
-			step.hasUndo = step.hasUndo || step.Branches[i][j].hasUndo
-		}
-	}
-	nameSegments(step)
-	for _, name := range step.sets() {
-		flow.names.add(name)
 	}
 	if node.Kind == KindWorkflow {
 		p.linkDependencies(flow)
 	}
+	if count := kinds[node.Kind].leastTasks; count != nil {
+		step.leastTasks = count(step)
+	}
 	return step
+}
+
+func (p *planner) placeBranches(step *Step, flow *flowPlanner) {
+	if len(step.Node.Branches) == 0 {
+		return
+	}
+	step.Branches = make([][]*Step, len(step.Node.Branches))
+	for i, nodes := range step.Node.Branches {
+		cleanup := step.Cleanup
+		if step.Kind == KindWorkflow {
+			cleanup = i == 1
+		}
+		step.Branches[i] = make([]*Step, len(nodes))
+		for j, node := range nodes {
+			child := p.place(node, step, cleanup, flow)
+			step.Branches[i][j] = child
+			step.hasUndo = step.hasUndo || child.hasUndo
+		}
+	}
+	nameSegments(step)
+}
+
+func newFlowPlanner(step *Step) *flowPlanner {
+	flow := &flowPlanner{step: step}
+	step.variables = &flow.names
+	for _, hook := range step.Workflow.Hooks {
+		step.hooked = step.hooked || hook != nil
+	}
+	for _, param := range step.Workflow.Params {
+		flow.names.add(param.Name)
+	}
+	return flow
 }
 
 func (f *flowPlanner) addTask(step *Step) {
@@ -138,7 +167,6 @@ func (f *flowPlanner) addTask(step *Step) {
 	if step.Task.Gate {
 		return
 	}
-	step.isApproval = step.Task.Body.Traits().Kind == CodeApproval
 	if step.Undo { // It takes no number, so that adding an undo renames no other task.
 		step.Name = cmp.Or(step.Name, "undo")
 	} else {
@@ -147,6 +175,8 @@ func (f *flowPlanner) addTask(step *Step) {
 	if step.Name == "" {
 		step.Name = "step_" + strconv.Itoa(f.numbered)
 	}
+	step.hasUndo = len(step.Node.Branches) > 0
+	step.isApproval = step.Task.Body.Traits().Kind == CodeApproval
 	step.output = cmp.Or(step.Task.OutputVariable, step.Name+"_output")
 	f.names.add(step.output)
 	step.outputAt = f.names.index[step.output]
@@ -154,18 +184,11 @@ func (f *flowPlanner) addTask(step *Step) {
 
 // sets lists the variables that the engine sets for s.
 func (s *Step) sets() []string {
-	var names []string
-	switch s.Kind {
-	case KindTask:
-		names = []string{s.output, s.marker}
-	case KindLoop:
-		names = []string{varLoopOutputs, s.Fork.OutputVariable}
-	case KindParallel:
-		names = []string{varParallelOutputs}
-	case KindRepeat:
-		names = []string{varRepeatIterations}
+	list := kinds[s.Kind].sets
+	if list == nil {
+		return nil
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	return slices.DeleteFunc(list(s), func(name string) bool { return name == "" })
 }
 
 // nameSegments tells apart children of one name: scan, scan#2, scan#3.
@@ -173,12 +196,22 @@ func nameSegments(parent *Step) {
 	seen := map[string]int{}
 	for _, branch := range parent.Branches {
 		for _, child := range branch {
-			child.segment = escapeSegment(child.Name)
-			if seen[child.Name]++; seen[child.Name] > 1 {
-				child.segment += "#" + strconv.Itoa(seen[child.Name])
+			child.Segment = escapeSegment(child.Name)
+			seen[child.Name]++
+			if count := seen[child.Name]; count > 1 {
+				child.Segment += "#" + strconv.Itoa(count)
 			}
 		}
 	}
+}
+
+// Fingerprint is equal for two plans in which each ID means the same step.
+func (p *Plan) Fingerprint() string {
+	digest := sha256.New()
+	for _, step := range p.Steps[1:] {
+		fmt.Fprintf(digest, "%s %q %d\n", step.Kind, step.Segment, step.Parent.ID)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 // Dependencies returns the tasks that a task names as its context.
@@ -196,12 +229,21 @@ func (s *Step) Code(role Role, index int) Code {
 	case RoleOutputFile:
 		return s.Task.OutputFile
 	case RoleHook:
-		for ; index >= int(HookCount); index -= int(HookCount) {
-			s = s.Flow
-		}
-		return s.Workflow.Hooks[index]
+		return s.hookCode(index)
 	}
 	return s.Subject
+}
+
+// hookIndex is the index of a call of a hook whose workflow is so many levels above the call's step.
+func hookIndex(levelsUp int, hook Hook) int { return levelsUp*int(HookCount) + int(hook) }
+
+// hookCode is the inverse of hookIndex.
+func (s *Step) hookCode(index int) Code {
+	flow := s
+	for range index / int(HookCount) {
+		flow = flow.Flow
+	}
+	return flow.Workflow.Hooks[index%int(HookCount)]
 }
 
 // visit calls f on s and each step below it in the same workflow, apart from undos.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"time"
 
@@ -46,8 +47,36 @@ type Result struct {
 	History []Attempt
 
 	plan      *Plan
-	log       log
+	log       Log
 	variables *scope
+}
+
+// NewResult returns an empty result of a run of p, for a process that did not
+// walk it. The variables are what [Result.RawVariables] gave.
+func (p *Plan) NewResult(variables []value.Entry) *Result {
+	variables = slices.DeleteFunc(variables, func(v value.Entry) bool { return isHidden(v.Key) })
+	var names sharedNames
+	for _, variable := range variables {
+		names.add(variable.Key)
+	}
+	r := &Result{Output: starlark.None, plan: p, variables: newFlowScope(&names)}
+	for _, variable := range variables {
+		r.variables.set(variable.Key, variable.Value, false)
+	}
+	return r
+}
+
+// Unfinished returns the result of a run whose walker has given none, as it is
+// still waiting or was cut off. Its only records are those of the waiting tasks.
+func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Path) *Result {
+	r := p.NewResult(nil)
+	r.RunID = runID
+	r.Status = status
+	r.Reason = reason
+	for _, at := range waiting {
+		r.AddToLog(LogEntry{Record: Record{Path: at, Status: Waiting, Output: starlark.None}})
+	}
+	return r
 }
 
 // An Attempt is one try at a task's body.
@@ -68,21 +97,22 @@ type Record struct {
 	Retries int
 	Usage   Usage
 
-	iteration int // 1 + the index, for an iteration's record
+	// Iteration is 1 + the index in an iteration's record, and otherwise 0.
+	Iteration int
 }
 
 // Name returns the step's name, or loop_<index> for an iteration.
 func (r *Record) Name() string {
-	if r.iteration > 0 {
-		return "loop_" + strconv.Itoa(r.iteration-1)
+	if r.Iteration > 0 {
+		return "loop_" + strconv.Itoa(r.Iteration-1)
 	}
 	return r.Path.Step.Name
 }
 
 // PathText returns the record's path, which is unique in the run.
 func (r *Record) PathText() string {
-	if r.iteration > 0 {
-		return string(appendIndex(r.Path.AppendTo(nil), r.iteration-1))
+	if r.Iteration > 0 {
+		return string(appendIndex(r.Path.AppendTo(nil), r.Iteration-1))
 	}
 	return r.Path.String()
 }
@@ -90,31 +120,47 @@ func (r *Record) PathText() string {
 // Records yields the run's records in graph order. Each is valid until the next.
 func (r *Result) Records() iter.Seq[*Record] {
 	return func(yield func(*Record) bool) {
-		for d := range r.log.all(r.plan) {
-			if !d.faultOnly && !yield(&d.Record) {
+		for entry := range r.Log() {
+			if !entry.FaultOnly && !yield(&entry.Record) {
 				return
 			}
 		}
 	}
 }
 
+// Log is like [Result.Records], with the errors of patterns too.
+func (r *Result) Log() iter.Seq[*LogEntry] { return r.log.All(r.plan) }
+
+// AddToLog adds an entry to a result that [Plan.NewResult] made.
+func (r *Result) AddToLog(entry LogEntry) { r.log.Add(entry) }
+
 // Variables returns the final variables. It fails if one is too large to build.
 func (r *Result) Variables() ([]value.Entry, error) {
-	names := r.variables.visible(nil)
-	entries := make([]value.Entry, len(names))
-	for i, name := range names {
-		v, err := force(r.variables.get(name))
+	entries := r.RawVariables()
+	for i, entry := range entries {
+		v, err := force(entry.Value)
 		if err != nil {
 			return nil, err
 		}
-		entries[i] = value.Entry{Key: name, Value: v}
+		entries[i].Value = v
 	}
 	return entries, nil
 }
 
+// RawVariables is like [Result.Variables], but leaves each [*Outputs] unbuilt.
+func (r *Result) RawVariables() []value.Entry {
+	names := r.variables.visible(nil)
+	entries := make([]value.Entry, len(names))
+	for i, name := range names {
+		entries[i] = value.Entry{Key: name, Value: r.variables.get(name)}
+	}
+	return entries
+}
+
 // CleanedUpUnfinished reports whether cleanup has run around work that failed or was cancelled.
 func (r *Result) CleanedUpUnfinished() bool {
-	cleaned, unfinished := map[*Step]bool{}, map[*Step]bool{}
+	cleaned := map[*Step]bool{} // workflows
+	unfinished := map[*Step]bool{}
 	for _, fault := range r.Errors {
 		unfinished[fault.Path.Step] = true
 	}
@@ -129,8 +175,11 @@ func (r *Result) CleanedUpUnfinished() bool {
 		}
 	}
 	for step := range unfinished {
-		for needed := true; step != nil; needed, step = !step.Cleanup, step.Flow {
-			if needed && cleaned[step] {
+		if cleaned[step] {
+			return true
+		}
+		for ; step.Flow != nil; step = step.Flow {
+			if !step.Cleanup && cleaned[step.Flow] {
 				return true
 			}
 		}
@@ -141,33 +190,44 @@ func (r *Result) CleanedUpUnfinished() bool {
 // Failures yields each of r.Errors, and whether it halts the run, or would have
 // but for a cancellation. The others were continued past.
 func (r *Result) Failures() iter.Seq2[Fault, bool] {
-	failed := map[string]map[int]bool{} // the failed iterations of each loop that has max_failures
-	for _, fault := range r.Errors {
-		for fork, index := range fault.Path.Forks() {
-			if fork.Step.Fork.MaxFailures > 0 {
-				at := fork.String()
-				if failed[at] == nil {
-					failed[at] = map[int]bool{}
-				}
-				failed[at][index] = true
-			}
-		}
-	}
-	halts := func(fault Fault) bool {
-		for fork := range fault.Path.Forks() {
-			policy := fork.Step.Fork
-			if policy.OnFailure == FailAll || policy.OnFailure == FailFast || policy.MaxFailures > 0 && len(failed[fork.String()]) >= policy.MaxFailures {
-				return true
-			}
-		}
-		step := fault.Path.Step
-		return step.Kind != KindTask || !step.Task.Continue || fault.Failure.Kind == Exhausted
-	}
+	failed := r.failedIterations()
 	return func(yield func(Fault, bool) bool) {
 		for _, fault := range r.Errors {
-			if !yield(fault, halts(fault)) {
+			if !yield(fault, halts(fault, failed)) {
 				return
 			}
 		}
 	}
+}
+
+// failedIterations returns the failed iterations of each loop that has max_failures, by its path.
+func (r *Result) failedIterations() map[string]map[int]bool {
+	failed := map[string]map[int]bool{}
+	for _, fault := range r.Errors {
+		for fork, index := range fault.Path.Forks() {
+			if fork.Step.Fork.MaxFailures == 0 {
+				continue
+			}
+			at := fork.String()
+			if failed[at] == nil {
+				failed[at] = map[int]bool{}
+			}
+			failed[at][index] = true
+		}
+	}
+	return failed
+}
+
+func halts(fault Fault, failedIterations map[string]map[int]bool) bool {
+	for fork := range fault.Path.Forks() {
+		policy := fork.Step.Fork
+		if policy.OnFailure == FailAll || policy.OnFailure == FailFast {
+			return true
+		}
+		if policy.MaxFailures > 0 && len(failedIterations[fork.String()]) >= policy.MaxFailures {
+			return true
+		}
+	}
+	step := fault.Path.Step
+	return step.Kind != KindTask || !step.Task.Continue || fault.Failure.Kind == Exhausted
 }

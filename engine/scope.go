@@ -15,7 +15,7 @@ const hiddenPrefix = "\x00"
 
 func isHidden(name string) bool { return strings.HasPrefix(name, hiddenPrefix) }
 
-// sharedNames numbers the variables that a workflow is known to set, so that
+// A sharedNames numbers the variables that a workflow is known to set, so that
 // its runs need not.
 type sharedNames struct {
 	names []string
@@ -32,7 +32,8 @@ func (n *sharedNames) add(name string) {
 		n.index = map[string]int{}
 	}
 	if !n.has(name) {
-		n.index[name], n.names = len(n.names), append(n.names, name)
+		n.index[name] = len(n.names)
+		n.names = append(n.names, name)
 	}
 }
 
@@ -56,6 +57,7 @@ type scope struct {
 	member *teamMember
 }
 
+// A slot is one variable of a scope.
 type slot struct {
 	value     starlark.Value // nil if unset
 	rank      int32          // when merging: the rank of the branch that set it
@@ -70,6 +72,7 @@ func newFlowScope(known *sharedNames) *scope {
 	return &scope{names: slices.Clip(known.names), slots: make([]slot, len(known.names)), shared: known.index}
 }
 
+// find returns the place of a name in s alone, or -1.
 func (s *scope) find(name string) int {
 	// A workflow's first names are its parameters, and are read the most.
 	for at, first := range s.names[:min(len(s.names), fewNames)] {
@@ -80,10 +83,6 @@ func (s *scope) find(name string) int {
 	if len(s.names) <= fewNames {
 		return -1
 	}
-	return s.findAmongMany(name)
-}
-
-func (s *scope) findAmongMany(name string) int {
 	if at, ok := s.shared[name]; ok {
 		return at
 	}
@@ -110,12 +109,16 @@ func (s *scope) useAt(at int) *slot {
 	return slot
 }
 
+// grow adds a name that s does not have, and returns its place.
 func (s *scope) grow(name string) int {
 	if s.names == nil {
 		const room = 4
-		s.names, s.slots, s.used = make([]string, 0, room), make([]slot, 0, room), make([]int, 0, room)
+		s.names = make([]string, 0, room)
+		s.slots = make([]slot, 0, room)
+		s.used = make([]int, 0, room)
 	}
-	s.names, s.slots = append(s.names, name), append(s.slots, slot{})
+	s.names = append(s.names, name)
+	s.slots = append(s.slots, slot{})
 	if len(s.names) > fewNames {
 		if s.index == nil {
 			s.index = map[string]int{}
@@ -129,28 +132,31 @@ func (s *scope) grow(name string) int {
 
 func (s *scope) set(name string, v starlark.Value, automatic bool) {
 	slot := s.use(name)
-	slot.value, slot.automatic = v, automatic
+	slot.value = v
+	slot.automatic = automatic
 }
 
 // setKnown is set for a name whose place in its workflow's scope is known.
 func (s *scope) setKnown(name string, at int, v starlark.Value, automatic bool) {
 	if s.shared == nil {
 		s.set(name, v, automatic)
-	} else {
-		s.slots[at].value, s.slots[at].automatic = v, automatic
+		return
 	}
+	s.slots[at].value = v
+	s.slots[at].automatic = automatic
 }
 
-// get returns a variable, which may be deferred, or nil if it is unset.
+// get returns a variable, which may need [force], or nil if it is unset.
 func (s *scope) get(name string) starlark.Value {
-	noted := false // scopes beyond the first isolated one belong to other strands
+	noted := false // Scopes beyond the first isolated one belong to other strands.
 	for ; s != nil; s = s.parent {
 		at := s.find(name)
 		if at >= 0 && s.slots[at].value != nil {
 			return s.slots[at].value
 		}
 		if s.isolated && !noted {
-			if noted = true; at < 0 {
+			noted = true
+			if at < 0 {
 				at = s.grow(name)
 			}
 			s.useAt(at).read = true
@@ -162,6 +168,29 @@ func (s *scope) get(name string) starlark.Value {
 		}
 	}
 	return nil
+}
+
+// peek is get without noting a read.
+func (s *scope) peek(name string) starlark.Value {
+	throwaway := &scope{parent: s, isolated: true} // Only the first isolated scope notes a read.
+	return throwaway.get(name)
+}
+
+// reads lists the variables that an isolated scope has read from outside itself.
+func (s *scope) reads() []string {
+	var names []string
+	for _, at := range s.used {
+		if s.slots[at].read {
+			names = append(names, s.names[at])
+		}
+	}
+	return names
+}
+
+func (s *scope) addReads(names []string) {
+	for _, name := range names {
+		s.get(name)
+	}
 }
 
 // clear unsets everything, for the worker's next branch.

@@ -16,20 +16,29 @@ type Stepper interface {
 	Before(c *Call, cancelled func() bool) (run bool, after func())
 }
 
-// peek is get without noting a read.
-func (s *scope) peek(name string) starlark.Value {
-	return (&scope{parent: s, isolated: true}).get(name) // only the first isolated scope notes one
+// pauseAt lets a person decide whether the task runs.
+func (s *strand) pauseAt(step *Step) End {
+	run, after := s.run.Stepper.Before(s.prepare(step, RoleBody, 1), s.cancelled)
+	defer after()
+	switch {
+	case s.cancelled():
+		return s.taskNotStarted(step, Interruption())
+	case run:
+		return s.attempts(step)
+	}
+	return s.skip(step)
 }
 
 // Peek returns the variables that c's code would see. That is not a read, so it
 // changes nothing about the run. One that is too large to build is left out.
-func (c *Call) Peek() (variables []value.Entry) {
+func (c *Call) Peek() []value.Entry {
+	var variables []value.Entry
 	for _, name := range c.strand.scope.visible(nil) {
 		if v, err := force(c.strand.scope.peek(name)); err == nil {
 			variables = append(variables, value.Entry{Key: name, Value: v})
 		}
 	}
-	if previous, err := force(c.strand.previous); err == nil && previous != starlark.None {
+	if previous, err := force(c.strand.Previous); err == nil && previous != starlark.None {
 		variables = append(variables, value.Entry{Key: VarPrevious, Value: previous})
 	}
 	return variables

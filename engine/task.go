@@ -9,135 +9,132 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-const longestBackoff = time.Minute
+// The waits between attempts double from the first to the longest.
+const (
+	firstBackoff   = time.Second
+	longestBackoff = time.Minute
+)
+
+// failedMarker is what a task's marker holds after it failed. Once it has ended
+// well, the marker holds a tuple of its output.
+const failedMarker = starlark.False
 
 // task runs a task under its policy, wherever it stands.
-func (s *strand) task(step *Step) end {
-	var failure *Failure
-	switch {
-	case step.Task.Gate && !s.unchecked:
+func (s *strand) task(step *Step) End {
+	task := step.Task
+	if task.Gate && !s.Unchecked {
 		return goOn
-	case s.cancelled():
-		failure = interrupted()
-	case step.Task.ShouldRun != nil:
-		var wanted starlark.Value
-		if wanted, failure = s.evaluate(step, RoleShouldRun, 1); wanted == starlark.False {
+	}
+	if s.cancelled() {
+		return s.taskNotStarted(step, Interruption())
+	}
+	if task.ShouldRun != nil {
+		wanted, failure := s.evaluate(step, RoleShouldRun, 1)
+		if failure != nil {
+			return s.taskNotStarted(step, failure)
+		}
+		if wanted == starlark.False {
 			return s.skip(step)
 		}
 	}
-	if failure == nil {
-		failure = s.count()
+	if failure := s.count(); failure != nil {
+		return s.taskNotStarted(step, failure)
 	}
-	if failure != nil {
-		return s.taskFailed(step, &Outcome{Failure: failure}, 0, true)
+	if failure := s.failedDependency(step); failure != nil {
+		// The failure is not an original one: the dependency's is in the result already.
+		return s.taskFailed(LogEntry{Record: Record{Path: s.path(step), Failure: failure}})
 	}
-	if len(step.context) > 0 && !step.Task.Continue {
-		if failure = s.failedDependency(step); failure != nil {
-			return s.taskFailed(step, &Outcome{Failure: failure}, 0, false)
-		}
-	}
-	if s.run.Stepper != nil && !step.Task.Gate {
+	if s.run.Stepper != nil && !task.Gate {
 		return s.pauseAt(step)
 	}
 	return s.attempts(step)
 }
 
-// pauseAt lets a person decide whether the task runs.
-func (s *strand) pauseAt(step *Step) end {
-	run, after := s.run.Stepper.Before(s.prepare(step, RoleBody, 1), s.cancelled)
-	defer after()
-	switch {
-	case s.cancelled():
-		return s.taskFailed(step, &Outcome{Failure: interrupted()}, 0, true)
-	case run:
-		return s.attempts(step)
-	}
-	return s.skip(step)
-}
-
-func interrupted() *Failure { return &Failure{Kind: Interrupted, Message: "cancelled"} }
-
 // skip records a task or a route that does not run.
-func (s *strand) skip(step *Step) end {
+func (s *strand) skip(step *Step) End {
 	if failure := s.count(); failure != nil {
 		return s.abort(step, failure)
 	}
-	s.record(&detail{Record: Record{Path: s.path(step), Status: Skipped, Output: starlark.None}})
+	s.record(LogEntry{Record: Record{Path: s.path(step), Status: Skipped, Output: starlark.None}})
 	if step.marker != "" {
 		s.scope.set(step.marker, starlark.Tuple{starlark.None}, true)
 	}
 	return goOn
 }
 
-// A marker holds (output,) once its task has ended well, and False if it failed.
+// failedDependency returns why a task cannot run after those that it depends on, or nil.
 func (s *strand) failedDependency(step *Step) *Failure {
+	if step.Task.Continue {
+		return nil
+	}
 	for _, dependency := range step.context {
-		if s.scope.get(dependency.marker) == starlark.False {
+		if s.scope.get(dependency.marker) == failedMarker {
 			return &Failure{Kind: Permanent, Message: fmt.Sprintf("its dependency %s failed", dependency.Name)}
 		}
 	}
 	return nil
 }
 
+// A retryState is what a task's failed attempts leave to the next.
+type retryState struct {
+	retries  int
+	backoff  time.Duration
+	feedback []value.Entry // the variable that holds a guardrail's last words
+	spent    Usage
+
+	cutOff       bool           // one of the attempts was cut off
+	cutOffOutput starlark.Value // what that one's body gave, or nil
+}
+
 // attempts is the one retry loop.
-func (s *strand) attempts(step *Step) end {
+func (s *strand) attempts(step *Step) End {
 	if s.reportsRoutine() || step.hooked {
 		s.started(step)
 	}
-	r := retrial{backoff: time.Second}
+	r := retryState{backoff: firstBackoff}
 	for {
 		outcome := s.attempt(step, r.retries+1, r.feedback)
 		outcome.Usage.Add(r.spent)
 		if outcome.Failure == nil {
-			s.worked = true
+			s.Worked = true
 			return s.taskCompleted(step, outcome, r.retries)
 		}
-		s.worked = s.worked || outcome.Failure.Kind != Parked || outcome.Effected
+		s.Worked = s.Worked || outcome.Failure.Kind != Parked || outcome.Effected
+		r.spent = outcome.Usage
 		if step.hasUndo && isCutOff(outcome) {
 			r.cutOff = true
 			r.cutOffOutput = outcome.Value
 		}
-		if s.awaitRetry(step, outcome, &r) {
-			continue
+		settled := outcome.Settled
+		if final := s.awaitRetry(step, outcome.Failure, &r); final != nil {
+			return s.giveUp(step, final, &r, settled)
 		}
-		undoable := r.cutOff && !outcome.Settled
-		e := s.taskFailed(step, outcome, r.retries, true)
-		if undoable {
-			s.noteUndoable(step, r.cutOffOutput, true)
-		}
-		return e
+		r.retries++
 	}
 }
 
-// A retrial is what a task's failed attempts leave to the next.
-type retrial struct {
-	retries      int
-	backoff      time.Duration
-	feedback     []value.Entry
-	spent        Usage
-	cutOff       bool           // one of them was cut off
-	cutOffOutput starlark.Value // what that one's body gave, or nil
-}
-
-// awaitRetry reports whether a failed attempt gets another. If not, it leaves
-// the task's failure in outcome.
-func (s *strand) awaitRetry(step *Step, outcome *Outcome, r *retrial) bool {
-	task, failure := step.Task, outcome.Failure
+// awaitRetry waits for the attempt that follows a failed one. If there is to be
+// none, it returns the task's failure.
+func (s *strand) awaitRetry(step *Step, failure *Failure, r *retryState) (final *Failure) {
+	task := step.Task
 	if r.retries == task.MaxRetries || !task.retries(failure.Kind) {
-		if failure.Kind == Rejected {
-			outcome.Failure = new(*failure)
-			outcome.Failure.Message = "the output was rejected: " + failure.Message
+		if failure.Kind != Rejected {
+			return failure
 		}
-		return false
+		rejection := *failure
+		rejection.Message = "the output was rejected: " + failure.Message
+		return &rejection
 	}
+
 	var wait time.Duration
 	switch {
 	case failure.Kind == Rejected:
-		r.feedback = []value.Entry{{Key: VarFeedback, Value: starlark.String(failure.Message)}}
+		r.feedback = []value.Entry{textEntry(VarFeedback, failure.Message)}
 	case task.FixedDelay:
 		wait = max(task.RetryDelay, failure.RetryAfter)
 	default:
-		wait, r.backoff = max(r.backoff, failure.RetryAfter), min(2*r.backoff, longestBackoff)
+		wait = max(r.backoff, failure.RetryAfter)
+		r.backoff = min(2*r.backoff, longestBackoff)
 	}
 	if s.run.followed() {
 		s.emit(Event{Kind: TaskRetrying, Path: s.path(step), Attempt: r.retries + 1, Wait: wait, Failure: failure})
@@ -146,11 +143,9 @@ func (s *strand) awaitRetry(step *Step, outcome *Outcome, r *retrial) bool {
 		s.host.Sleep(s.path(step), wait)
 	}
 	if s.cancelled() {
-		outcome.Failure = interrupted()
-		return false
+		return Interruption()
 	}
-	r.retries, r.spent = r.retries+1, outcome.Usage
-	return true
+	return nil
 }
 
 func (t *Task) retries(kind FailureKind) bool {
@@ -164,82 +159,95 @@ func (s *strand) attempt(step *Step, number int, feedback []value.Entry) *Outcom
 		began = s.host.Now()
 	}
 	c := s.prepare(step, RoleBody, number)
-	if feedback != nil {
-		c.overlay = feedback
-	}
+	c.overlay = feedback
 	outcome := s.host.Call(c)
 	if outcome.Failure == nil && (len(step.Task.Guardrails) > 0 || step.Task.OutputFile != nil) {
 		outcome = s.deliver(step, number, feedback, *outcome)
 	}
 	if s.run.keepsHistory && !step.Task.Gate {
-		s.run.remember(Attempt{s.path(step), number, began, outcome.Value, outcome.Failure})
+		s.run.remember(Attempt{
+			Path:    s.path(step),
+			Number:  number,
+			Began:   began,
+			Output:  outcome.Value,
+			Failure: outcome.Failure,
+		})
 	}
 	return outcome
 }
 
-func (r *run) remember(attempt Attempt) {
-	r.historyLock.Lock()
-	defer r.historyLock.Unlock()
-	r.history = append(r.history, attempt)
-}
-
 // deliver takes a body's output through the guardrails, and to the output file.
+// It returns the body's outcome with their failure, if they have one.
 func (s *strand) deliver(step *Step, number int, feedback []value.Entry, outcome Outcome) *Outcome {
 	callOnOutput := func(role Role, index int, overlay []value.Entry) starlark.Value {
 		c := s.prepare(step, role, number)
-		c.Index, c.Subject, c.overlay = index, outcome.Value, overlay
+		c.Index = index
+		c.Subject = outcome.Value
+		c.overlay = overlay
 		verdict := s.host.Call(c)
 		outcome.Failure = verdict.Failure
 		outcome.Usage.Add(verdict.Usage)
 		outcome.Effected = outcome.Effected || verdict.Effected
 		return verdict.Value
 	}
-	for i := 0; i < len(step.Task.Guardrails) && outcome.Failure == nil; i++ {
+	for i := range step.Task.Guardrails {
 		callOnOutput(RoleGuardrail, i, feedback)
-	}
-	if step.Task.OutputFile != nil && outcome.Failure == nil {
-		written := callOnOutput(RoleOutputFile, 0, append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...))
-		if outcome.Failure == nil {
-			s.noteFile(step, written)
-		} else if step.Task.retries(outcome.Failure.Kind) {
-			final := *outcome.Failure
-			final.Kind, outcome.Failure = Permanent, &final
+		if outcome.Failure != nil {
+			return &outcome
 		}
+	}
+	if step.Task.OutputFile == nil {
+		return &outcome
+	}
+
+	// The path may use what the task is about to set.
+	toBeSet := append([]value.Entry{{Key: step.output, Value: outcome.Value}}, outcome.Writes...)
+	written := callOnOutput(RoleOutputFile, 0, toBeSet)
+	if outcome.Failure == nil {
+		s.noteFile(step, written)
+	} else if step.Task.retries(outcome.Failure.Kind) { // A failed write must not run the body again.
+		final := *outcome.Failure
+		final.Kind = Permanent
+		outcome.Failure = &final
 	}
 	return &outcome
 }
 
-func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) (e end) {
-	s.usage.Add(outcome.Usage)
+func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) End {
+	s.Usage.Add(outcome.Usage)
 	if step.Task.Gate {
-		s.unchecked = false
+		s.Unchecked = false
 		return goOn
 	}
-	s.setOutput(step, outcome.Value)
+	output := outcome.Value
+	s.setOutput(step, output)
 	for _, write := range outcome.Writes {
 		s.scope.set(write.Key, write.Value, false)
 	}
 	if step.marker != "" {
-		s.scope.set(step.marker, starlark.Tuple{outcome.Value}, true)
+		s.scope.set(step.marker, starlark.Tuple{output}, true)
 	}
-	if step.isApproval && outcome.Value == starlark.None && s.previous == starlark.None && s.run.version >= UndoVersion {
+	if step.isApproval && output == starlark.None && s.Previous == starlark.None && s.run.version >= UndoVersion {
 		s.passOn()
 	} else {
-		s.give(outcome.Value)
+		s.give(output)
 	}
 	if step.hasUndo && !outcome.Settled {
-		s.noteUndoable(step, outcome.Value, false)
+		s.noteUndoable(step, output, false)
 	}
+
+	e := goOn
 	if outcome.Stop {
 		e = finishedEarly
 	}
-	if retries > 0 || outcome.Usage != (Usage{}) {
-		s.log.addDetail(&detail{Record: Record{Path: s.path(step), Output: outcome.Value, Retries: retries, Usage: outcome.Usage}})
-	} else {
-		s.log.addUsual(s.path(step), outcome.Value)
+	if retries == 0 && outcome.Usage == (Usage{}) && !s.reportsRoutine() && !step.hooked {
+		s.log.addUsual(s.path(step), output)
+		return e
 	}
+	entry := LogEntry{Record: Record{Path: s.path(step), Output: output, Retries: retries, Usage: outcome.Usage}}
+	s.log.Add(entry)
 	if s.reportsRoutine() || step.hooked {
-		s.ended(&Record{Path: s.path(step), Output: outcome.Value, Retries: retries, Usage: outcome.Usage})
+		s.ended(&entry.Record)
 	}
 	return e
 }
@@ -248,31 +256,55 @@ func (s *strand) setOutput(step *Step, output starlark.Value) {
 	s.scope.setKnown(step.output, step.outputAt, output, step.Task.OutputVariable == "")
 }
 
-func (s *strand) taskFailed(step *Step, outcome *Outcome, retries int, original bool) (e end) {
-	s.usage.Add(outcome.Usage)
-	d := &detail{Record: Record{Path: s.path(step), Output: starlark.None, Retries: retries, Usage: outcome.Usage}}
-	switch outcome.Failure.Kind {
+// taskNotStarted ends a task before its first attempt.
+func (s *strand) taskNotStarted(step *Step, failure *Failure) End {
+	return s.taskFailed(LogEntry{Record: Record{Path: s.path(step), Failure: failure}, Original: true})
+}
+
+// giveUp ends a task after its last attempt has failed.
+func (s *strand) giveUp(step *Step, failure *Failure, r *retryState, settled bool) End {
+	s.Usage.Add(r.spent)
+	record := Record{Path: s.path(step), Failure: failure, Retries: r.retries, Usage: r.spent}
+	e := s.taskFailed(LogEntry{Record: record, Original: true})
+	if r.cutOff && !settled {
+		s.noteUndoable(step, r.cutOffOutput, true)
+	}
+	return e
+}
+
+// taskFailed completes and records the entry of a task that gave no output.
+func (s *strand) taskFailed(entry LogEntry) End {
+	step := entry.Path.Step
+	var e End
+	switch entry.Failure.Kind {
 	case Interrupted:
-		d.Status, e = Cancelled, cancelled
+		e = cancelled
 	case Pending:
-		d.Status, e = s.run.statusOf(waiting), waiting
+		e = waiting
 	case Parked:
-		d.Status, e = s.run.statusOf(waiting), s.park(outcome.Failure)
+		e = s.park(entry.Failure)
 	default:
-		d.Status, d.Failure, d.original = Failed, outcome.Failure, original
 		if !step.Task.Gate {
 			s.setOutput(step, starlark.None)
 		}
 		if step.marker != "" {
-			s.scope.set(step.marker, starlark.False, true)
+			s.scope.set(step.marker, failedMarker, true)
 		}
-		e = s.fail(d.Path, d.Failure, step.Task.Continue)
+		e = s.fail(entry.Path, entry.Failure, step.Task.Continue)
 	}
-	s.record(d)
+
+	entry.Status = Failed
+	entry.Output = starlark.None
+	if e == cancelled || e == waiting { // Neither is a failure of the task's.
+		entry.Status = s.run.statusOf(e)
+		entry.Failure = nil
+		entry.Original = false
+	}
+	s.record(entry)
 	return e
 }
 
-func (s *strand) record(d *detail) {
-	s.log.addDetail(d)
-	s.ended(&d.Record)
+func (s *strand) record(entry LogEntry) {
+	s.log.Add(entry)
+	s.ended(&entry.Record)
 }

@@ -8,14 +8,15 @@ import (
 	"go.starlark.net/starlark"
 )
 
-func (s *strand) team(step *Step) end {
-	members := &memberSource{step: step, queue: step.team.newQueue(), outputs: make([]starlark.Value, len(step.Branches))}
-	f := s.newFork(step, members, len(step.Branches))
+// team gives the output of its last listed member that succeeded.
+func (s *strand) team(step *Step) End {
+	size := len(step.Branches)
+	members := &memberSource{step: step, queue: step.team.newQueue(), outputs: make([]starlark.Value, size)}
+	f := s.newFork(step, members, size)
 	if step.Fork.Concurrent {
 		f.board = &teamBoard{teamOrder: step.team, writes: map[string][]teamWrite{}, reaches: map[[2]int]bool{}}
 	}
-	e := f.run()
-	if e != goOn {
+	if e := f.run(); e != goOn {
 		return e
 	}
 	for _, output := range slices.Backward(members.outputs) {
@@ -24,28 +25,28 @@ func (s *strand) team(step *Step) end {
 			return goOn
 		}
 	}
-	s.lastFailed = s.lastFailed || f.failures > 0
+	s.LastFailed = s.LastFailed || f.failures > 0
 	return goOn
 }
 
-// memberSource hands out a team's members as they become ready.
+// A memberSource hands out a team's members as they become ready.
 type memberSource struct {
 	step    *Step
 	queue   *readyQueue
 	outputs []starlark.Value // of the members that succeeded
-	latest  starlark.Value   // the last of them to end
+	latest  starlark.Value   // of the last of them to end
 }
 
 // next gives a member the output of the last member that it depends on, so that
-// it sees the same whether or not the team is concurrent. Only an agent with no
-// context, in a team that takes turns, builds on whichever member came before.
+// it sees the same whether or not the team is concurrent.
 func (m *memberSource) next(b *branch) (ok, more bool, failure *Failure) {
-	if m.queue.ready.Len() == 0 {
+	if !m.queue.hasReady() {
 		return false, false, nil
 	}
 	b.index = m.queue.pop()
-	b.rank, b.steps = m.queue.rank[b.index], m.step.Branches[b.index]
-	if task := b.steps[0].Task; task != nil && m.latest != nil && !m.step.Fork.Concurrent && len(task.Context) == 0 && task.Body.Traits().Kind == CodeAgent {
+	b.rank = m.queue.rank[b.index]
+	b.steps = m.step.Branches[b.index]
+	if m.latest != nil && m.buildsOnLatest(b.steps[0]) {
 		b.previous = m.latest
 	}
 	for _, needed := range m.queue.needs[b.index] {
@@ -53,22 +54,26 @@ func (m *memberSource) next(b *branch) (ok, more bool, failure *Failure) {
 			b.previous = output
 		}
 	}
-	return true, m.queue.ready.Len() > 0, nil
+	return true, m.queue.hasReady(), nil
+}
+
+// buildsOnLatest reports whether a member gets the output of whichever came
+// before it. Only an agent with no context does, in a team that takes turns.
+func (m *memberSource) buildsOnLatest(member *Step) bool {
+	task := member.Task
+	return !m.step.Fork.Concurrent && task != nil && len(task.Context) == 0 && task.Body.Traits().Kind == CodeAgent
 }
 
 func (m *memberSource) ended(w *worker) {
 	index := w.branch.index
 	switch w.end {
 	case goOn:
-		if w.produced && !w.lastFailed {
-			m.outputs[index], m.latest = w.previous, w.previous
+		if w.Produced && !w.LastFailed {
+			m.outputs[index] = w.Previous
+			m.latest = w.Previous
 		}
-	case halted: // what depends on a task that the member never reached fails too
-		m.step.Branches[index][0].visit(func(s *Step) {
-			if at := w.scope.find(s.marker); s.marker != "" && (at < 0 || w.scope.slots[at].value == nil) {
-				w.scope.set(s.marker, starlark.False, true)
-			}
-		})
+	case halted:
+		m.step.Branches[index][0].visit(w.failIfUnreached)
 	default:
 		return
 	}
@@ -78,13 +83,24 @@ func (m *memberSource) ended(w *worker) {
 	m.queue.release(index)
 }
 
+// failIfUnreached marks a task of a halted member as failed if it never ran, so
+// that what depends on it fails too.
+func (w *worker) failIfUnreached(step *Step) {
+	if step.marker == "" {
+		return
+	}
+	if at := w.scope.find(step.marker); at < 0 || w.scope.slots[at].value == nil {
+		w.scope.set(step.marker, failedMarker, true)
+	}
+}
+
 // A teamBoard holds what the members of a concurrent team have set. A member
 // sees only what those that it depends on set, and so nothing that depends on timing.
 type teamBoard struct {
 	*teamOrder
 	mu      sync.Mutex
-	writes  map[string][]teamWrite // by rank
-	reaches map[[2]int]bool
+	writes  map[string][]teamWrite // for each variable, in the order of rank
+	reaches map[[2]int]bool        // the answers of dependsOn so far
 }
 
 type teamWrite struct {
@@ -92,42 +108,50 @@ type teamWrite struct {
 	value  starlark.Value
 }
 
+// post shows what a member has set to those that depend on it.
 func (b *teamBoard) post(member int, from *scope) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, at := range from.used {
 		if v := from.slots[at].value; v != nil {
-			writes := b.writes[from.names[at]]
-			b.writes[from.names[at]] = slices.Insert(writes, b.before(writes, member), teamWrite{member, v})
+			name := from.names[at]
+			writes := b.writes[name]
+			b.writes[name] = slices.Insert(writes, b.before(writes, member), teamWrite{member, v})
 		}
 	}
 }
 
 // before returns how many of writes come from members that rank below member.
 func (b *teamBoard) before(writes []teamWrite, member int) int {
-	at, _ := slices.BinarySearchFunc(writes, b.rank[member], func(w teamWrite, rank int) int { return cmp.Compare(b.rank[w.member], rank) })
+	byRank := func(w teamWrite, rank int) int { return cmp.Compare(b.rank[w.member], rank) }
+	at, _ := slices.BinarySearchFunc(writes, b.rank[member], byRank)
 	return at
 }
 
+// dependsOn also follows dependencies of dependencies. The caller holds mu.
 func (b *teamBoard) dependsOn(member, other int) bool {
-	if _, direct := slices.BinarySearch(b.needs[member], other); direct || b.rank[member] <= b.rank[other] {
+	_, direct := slices.BinarySearch(b.needs[member], other)
+	if direct || b.rank[member] <= b.rank[other] {
 		return direct
 	}
-	reaches, known := b.reaches[[2]int{member, other}]
+	pair := [2]int{member, other}
+	reaches, known := b.reaches[pair]
 	if !known {
 		reaches = slices.ContainsFunc(b.needs[member], func(needed int) bool { return b.dependsOn(needed, other) })
-		b.reaches[[2]int{member, other}] = reaches
+		b.reaches[pair] = reaches
 	}
 	return reaches
 }
 
-// latest returns the last write of name that member depends on.
+// latest returns the last write of name that member depends on. The caller holds mu.
 func (b *teamBoard) latest(name string, member int) (v starlark.Value, from int) {
-	if writes := b.writes[name]; len(b.needs[member]) > 0 {
-		for _, w := range slices.Backward(writes[:b.before(writes, member)]) {
-			if b.dependsOn(member, w.member) {
-				return w.value, w.member
-			}
+	if len(b.needs[member]) == 0 {
+		return nil, -1
+	}
+	writes := b.writes[name]
+	for _, w := range slices.Backward(writes[:b.before(writes, member)]) {
+		if b.dependsOn(member, w.member) {
+			return w.value, w.member
 		}
 	}
 	return nil, -1

@@ -53,12 +53,12 @@ func isCutOff(attempt *Outcome) bool {
 }
 
 // noteUndoable remembers a task that has just ended, in case its workflow halts.
-// The output may be nil.
+// The output is nil if the task was cut off before it gave one.
 func (s *strand) noteUndoable(step *Step, output starlark.Value, cutOff bool) {
-	variables := s.scope.snapshot()
 	if output == nil {
 		output = starlark.None
 	}
+	variables := s.scope.snapshot()
 	if cutOff { // The output variable is unset, or left from an earlier round.
 		variables = append(variables, []value.Entry{{Key: step.output, Value: output}})
 	}
@@ -67,59 +67,58 @@ func (s *strand) noteUndoable(step *Step, output starlark.Value, cutOff bool) {
 
 // undo undoes tasks, latest first, for a workflow whose steps ended in e. It
 // returns e, or waiting if the host parked an undo.
-func (s *strand) undo(flow *Step, tasks []Undoable, e end) end {
+func (s *strand) undo(flow *Step, tasks []Undoable, e End) End {
 	slices.Reverse(tasks)
 	before := *s
 	s.scope = &scope{}
 	s.scope.set(varFailureReason, s.reasonValue(e), true)
-	s.tasks = new(atomic.Int64)
-	s.undoable = nil
-	s.parked = nil
+	s.tasks = new(atomic.Int64) // Undos run also after the run has used up its tasks.
+	s.Parked = nil
 
 	limit := flow.Workflow.CleanupTimeout
-	var ended end
+	var ended End
 	timedOut := s.within(limit, true, func() {
-		ended = s.series(&series{step: flow, undos: tasks})
+		ended = s.runSeries(&series{owner: flow, undos: tasks})
 	})
 	if timedOut {
 		s.abortf(flow, "undoing timed out after %s", limit)
 	}
 
-	s.standing = before.standing
 	s.scope = before.scope
 	s.tasks = before.tasks
-	s.undoable = before.undoable
-	s.halt = before.halt
-	s.exhausted = before.exhausted
+	s.Standing = before.Standing
+	s.Halt = before.Halt
+	s.Exhausted = before.Exhausted
 	if ended == waiting {
 		return waiting
 	}
-	s.parked = before.parked
+	s.Parked = before.Parked
 	return e
 }
 
-// undoTask runs one task's undo. It reports whether the host parked it, in which
-// case the rest must wait too.
-func (s *strand) undoTask(task Undoable) (parked bool) {
+// undoTask runs one task's undo. The next undo may go on whatever comes of this
+// one, unless the host parks it.
+func (s *strand) undoTask(task Undoable) End {
 	before := *s
 	s.scope = task.Variables.newScope(task.Path.Step.Flow)
 	s.scope.set(varFailureReason, before.scope.get(varFailureReason), true)
 	s.indexes = task.Path.Indexes
-	s.standing = standing{previous: task.Output}
-	s.first = nil
-	s.parked = nil
-	s.exhausted = false
+	s.Standing = Standing{Previous: task.Output}
+	s.First = nil
+	s.Parked = nil
+	s.Exhausted = false
 
+	ended := goOn
 	walk := func(host Host) (completed bool) {
 		s.host = host
 		e := s.sequence(task.Path.Step.Branches[0])
 		switch {
-		case e == waiting && s.parked != nil:
-			parked = !s.run.Abandoned
-		case e == waiting:
+		case e == waiting && s.Parked == nil:
 			s.abortf(task.Path.Step, "an undo cannot wait for an approval")
-		case e != cancelled && s.first == nil:
-			s.undone++
+		case e == waiting && !s.run.Abandoned:
+			ended = waiting
+		case s.status(e) == Completed:
+			s.Undone++
 			return true
 		}
 		return false
@@ -133,8 +132,8 @@ func (s *strand) undoTask(task Undoable) (parked bool) {
 	s.host = before.host
 	s.scope = before.scope
 	s.indexes = before.indexes
-	if before.first != nil {
-		s.first = before.first
+	if before.First != nil {
+		s.First = before.First
 	}
-	return parked
+	return ended
 }

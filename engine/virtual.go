@@ -15,9 +15,9 @@ import (
 type VirtualClock struct {
 	mu       sync.Mutex
 	now      time.Time
-	running  int       // strands that are not parked
+	running  int       // strands that are not blocked
 	alarms   []*alarm  // latest first
-	parked   []*parked // in order of arrival
+	waiters  []*waiter // in order of arrival
 	lastJump time.Time // in real time
 
 	stop, stopped chan struct{}
@@ -29,8 +29,8 @@ type alarm struct {
 	ring func()
 }
 
-// parked is a strand that waits for ctx to end, or for ready to hold.
-type parked struct {
+// A waiter is a strand that waits for ctx to end, or for ready to hold.
+type waiter struct {
 	ctx   context.Context
 	ready func() bool // called with the clock locked, and never again once it holds
 	woken chan bool   // whether ready held
@@ -38,7 +38,13 @@ type parked struct {
 
 // NewVirtualClock returns a clock that reads start. Call Close when done with it.
 func NewVirtualClock(start time.Time) *VirtualClock {
-	c := &VirtualClock{now: start.Round(0), running: 1, lastJump: time.Now(), stop: make(chan struct{}), stopped: make(chan struct{})}
+	c := &VirtualClock{
+		now:      start.Round(0),
+		running:  1,
+		lastJump: time.Now(),
+		stop:     make(chan struct{}),
+		stopped:  make(chan struct{}),
+	}
 	go c.followRealTime()
 	return c
 }
@@ -50,7 +56,8 @@ func (c *VirtualClock) Close() {
 }
 
 func (c *VirtualClock) followRealTime() {
-	const patience, tick = time.Second, 10 * time.Millisecond
+	const patience = time.Second
+	const tick = 10 * time.Millisecond
 	defer close(c.stopped)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -89,8 +96,9 @@ func (c *VirtualClock) Sleep(ctx context.Context, d time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	rung := false
-	defer c.unset(c.set(d, func() { rung = true }))
-	c.park(ctx, func() bool { return rung })
+	wakeUp := c.set(d, func() { rung = true })
+	defer c.unset(wakeUp)
+	c.block(ctx, func() bool { return rung })
 	return ctx.Err()
 }
 
@@ -105,10 +113,12 @@ func (c *VirtualClock) Acquire(ctx context.Context, slots chan<- struct{}) bool 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return take() || c.park(ctx, take)
+	return take() || c.block(ctx, take)
 }
 
-func (c *VirtualClock) WithTimeout(ctx context.Context, d time.Duration, cause error) (context.Context, context.CancelFunc) {
+func (c *VirtualClock) WithTimeout(
+	ctx context.Context, d time.Duration, cause error,
+) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -140,10 +150,10 @@ func (c *VirtualClock) unset(a *alarm) {
 	}
 }
 
-// park unlocks the clock until ready holds, which it reports, or until ctx ends.
-func (c *VirtualClock) park(ctx context.Context, ready func() bool) (held bool) {
-	p := &parked{ctx, ready, make(chan bool, 1)}
-	c.parked = append(c.parked, p)
+// block unlocks the clock until ready holds, which it reports, or until ctx ends.
+func (c *VirtualClock) block(ctx context.Context, ready func() bool) (held bool) {
+	p := &waiter{ctx, ready, make(chan bool, 1)}
+	c.waiters = append(c.waiters, p)
 	c.running--
 	c.settle()
 	c.mu.Unlock()
@@ -164,7 +174,8 @@ func (c *VirtualClock) park(ctx context.Context, ready func() bool) (held bool) 
 // context has ended is one, even if it has not noticed yet.
 func (c *VirtualClock) settle() {
 	for c.running == 0 {
-		if c.wake(); c.running > 0 || len(c.alarms) == 0 {
+		c.wake()
+		if c.running > 0 || len(c.alarms) == 0 {
 			return
 		}
 		c.lastJump = time.Now()
@@ -181,9 +192,9 @@ func (c *VirtualClock) moveTo(now time.Time) {
 	c.alarms = slices.Delete(c.alarms, due, len(c.alarms))
 }
 
-// wake lets each parked strand that can go on do so.
+// wake lets each blocked strand that can go on do so.
 func (c *VirtualClock) wake() {
-	c.parked = slices.DeleteFunc(c.parked, func(p *parked) bool {
+	c.waiters = slices.DeleteFunc(c.waiters, func(p *waiter) bool {
 		cancelled := p.ctx.Err() != nil
 		if !cancelled && !p.ready() {
 			return false

@@ -2,161 +2,130 @@ package engine
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// An end is how a step ended. Where branches end differently, the greatest wins.
-type end uint8
+// An End is how a step ended. Where branches end differently, the greatest wins.
+type End uint8
 
+// The numbers are stored in histories.
 const (
-	goOn end = iota
-	waiting
-	cancelled
-	finishedEarly
-	halted
+	goOn          End = iota // the next step may run
+	waiting                  // for an approval, or because the host parked a call
+	cancelled                // by the run, a timeout or another branch
+	finishedEarly            // by stop_workflow
+	halted                   // by a failure
 )
 
-// run is what all the strands of a run share.
-type run struct {
-	Options
-	plan         *Plan
-	recorded     bool // the run's hosts are each a [Recorder]
-	version      Version
-	keepsHistory bool
-	historyLock  sync.Mutex
-	history      []Attempt
-}
-
-// A strand runs steps one after another.
+// A strand runs steps one after another. A run begins with one, and each worker
+// of a fork is another.
 type strand struct {
-	run     *run
-	host    Host
-	log     *log
-	scope   *scope
-	indexes Indexes
-	tasks   *atomic.Int64 // how many count against the limit so far
+	run      *run
+	host     Host
+	log      *Log
+	scope    *scope
+	indexes  Indexes
+	tasks    *atomic.Int64 // how many count against the limit so far
+	undoable *undoList     // nil if nothing that the strand does can be undone
 
-	undoable *undoList // nil if nothing that the strand does can be undone
-	standing
-	tooLate  bool    // the branch began after its fork was halted
-	failFast *worker // the nearest enclosing branch of a fail_fast fork
-	tally
+	Standing
+	Tally
+	beganHalted bool    // the branch began after its fork was halted
+	failFast    *worker // the nearest enclosing branch of a fail_fast fork, or nil
 
-	call  Call
-	spare *fork  // the last that it ran, for reuse
-	event *Event // made on first use
+	// These are reused from step to step, so that a step allocates nothing.
+	call     Call
+	lastFork *fork
+	event    *Event
 }
 
-// A standing is what a strand's steps so far leave to the next.
-type standing struct {
-	previous   starlark.Value // may be deferred
-	lastFailed bool           // the last step that ran failed, and was continued past
-	produced   bool           // a step has given an output since the workflow or the branch began
-	passedOn   bool           // an approval has been passed with no output to pass on
-	unchecked  bool           // a step has given an output since the last gate
+// A Standing is what a strand's steps so far leave to the next.
+type Standing struct {
+	Previous   starlark.Value // the last output, which may be [*Outputs]
+	LastFailed bool           // the last step that ran failed, and was continued past
+	Produced   bool           // a step has given an output since the workflow or the branch began
+	PassedOn   bool           // an approval was passed while there was no output to pass on
+	Unchecked  bool           // a step has given an output since the last gate
 }
 
-// A tally is what a branch reports to the strand that forked it.
-type tally struct {
-	first     *Fault // the first failure
-	halt      *Fault // the failure that ended the strand
-	exhausted bool   // a limit was passed, so nothing more may start
-	counted   int    // tasks charged to the limit
-	usage     Usage
-	parked    *Failure // the first that was Parked
-	worked    bool     // the host has made an attempt at a task
-	undone    int
-	files     []WrittenFile // only within a concurrent fork
+// A Tally is what a strand has done, for the strand that forked it.
+type Tally struct {
+	First     *Fault   // the first failure
+	Halt      *Fault   // the failure that ended the strand
+	Parked    *Failure // the first call that the host parked
+	Exhausted bool     // a limit was passed, so nothing more may start
+	Worked    bool     // the host has made an attempt at a task
+	Counted   int      // tasks charged to the limit
+	Undone    int
+	Usage     Usage
+	Files     []WrittenFile // kept only within a concurrent fork
+}
+
+// add takes in a later tally, apart from its Halt.
+func (t *Tally) add(later *Tally) {
+	if t.First == nil && later.First != nil {
+		t.First = later.First
+	}
+	if t.Parked == nil && later.Parked != nil {
+		t.Parked = later.Parked
+	}
+	if len(later.Files) > 0 {
+		t.Files = append(t.Files, later.Files...)
+	}
+	t.Exhausted = t.Exhausted || later.Exhausted
+	t.Worked = t.Worked || later.Worked
+	t.Counted += later.Counted
+	t.Undone += later.Undone
+	t.Usage.Add(later.Usage)
 }
 
 func (s *strand) path(step *Step) Path { return Path{step, s.indexes} }
 
-// sequence is the one loop over steps, at every depth.
-func (s *strand) sequence(steps []*Step) end {
-	if s.run.Delegates {
-		return s.sequenceWidely(steps)
-	}
-	for _, step := range steps {
-		if e := s.walk(step); e != goOn {
-			return e
-		}
-	}
-	return goOn
-}
+// walk runs one step of any kind.
+func (s *strand) walk(step *Step) End { return kinds[step.Kind].walk(s, step) }
 
 // cancelled reports whether the strand may start no more user code. It still
 // walks on to its next task, so that the task is recorded as cancelled.
-func (s *strand) cancelled() bool { return s.tooLate || s.host.Cancelled() }
-
-func (s *strand) walk(step *Step) end {
-	switch step.Kind {
-	case KindTask:
-		return s.task(step)
-	case KindLoop:
-		return s.loop(step)
-	case KindParallel:
-		return s.parallel(step)
-	case KindTeam:
-		return s.team(step)
-	case KindRoute:
-		return s.route(step)
-	case KindWhen:
-		return s.when(step)
-	case KindRepeat:
-		return s.repeat(step)
-	default:
-		return s.nestedFlow(step)
-	}
-}
+func (s *strand) cancelled() bool { return s.beganHalted || s.host.Cancelled() }
 
 // give makes v the output that the next step gets.
 func (s *strand) give(v starlark.Value) {
-	s.previous, s.lastFailed, s.produced, s.unchecked = v, false, true, true
+	s.Previous = v
+	s.LastFailed = false
+	s.Produced = true
+	s.Unchecked = true
 }
 
 // passOn ends a step that gives what it got. At the start of a nested workflow
 // that is nothing yet, and the workflow passes on the output from before it.
 func (s *strand) passOn() {
-	if s.previous != starlark.None {
-		s.give(s.previous)
+	if s.Previous != starlark.None {
+		s.give(s.Previous)
 		return
 	}
-	s.lastFailed = false
-	s.passedOn = true
-	s.unchecked = true
+	s.LastFailed = false
+	s.PassedOn = true
+	s.Unchecked = true
 }
 
-// park ends a step whose call the host has declined for now.
-func (s *strand) park(failure *Failure) end {
-	if s.parked == nil {
-		s.parked = failure
+// previousOutput builds the output of the last step.
+func (s *strand) previousOutput() (starlark.Value, *Failure) {
+	output, err := force(s.Previous)
+	if err != nil {
+		return nil, AsFailure(err)
 	}
-	return waiting
+	return output, nil
 }
 
 // prepare readies the strand's one Call.
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
-	c := &s.call
-	// Writing a pointer is slow while the collector runs, and most stay as they are.
-	if c.strand != s || c.Subject != nil || c.overlay != nil || c.OnRead != nil || c.Witness != nil || c.Answer != nil {
-		*c = Call{strand: s, RunID: s.run.RunID}
-	}
-	put(&c.Step, step)
-	put(&c.Outer, s.indexes.Outer)
-	c.Path.Index, c.Role, c.Index, c.Attempt = s.indexes.Index, role, 0, attempt
-	return c
-}
-
-// put stores a pointer unless it is there already.
-func put[T any](at **T, pointer *T) {
-	if *at != pointer {
-		*at = pointer
-	}
+	s.call = Call{Path: s.path(step), Role: role, Attempt: attempt, RunID: s.run.RunID, strand: s}
+	return &s.call
 }
 
 // evaluate gets the value of a condition or of another subject.
@@ -166,37 +135,47 @@ func (s *strand) evaluate(step *Step, role Role, attempt int) (starlark.Value, *
 		if v := s.run.Constants[step]; v != nil {
 			return v, nil
 		}
-		v, err := e.eval(c)
+		v, err := e.Eval(c)
 		if err != nil {
 			return nil, AsFailure(err)
 		}
 		return v, nil
 	}
 	if s.cancelled() {
-		return nil, interrupted()
+		return nil, Interruption()
 	}
 	outcome := s.host.Call(c)
-	s.usage.Add(outcome.Usage)
+	s.Usage.Add(outcome.Usage)
 	return outcome.Value, outcome.Failure
+}
+
+// within runs body with the strand on the host that [Host.Within] makes.
+func (s *strand) within(limit time.Duration, detached bool, body func()) (timedOut bool) {
+	outer := s.host
+	defer func() { s.host = outer }()
+	return outer.Within(limit, detached, func(inner Host) {
+		s.host = inner
+		body()
+	})
 }
 
 // fail notes a failure that no retry will mend, and is the one place that
 // decides whether the workflow goes on.
-func (s *strand) fail(at Path, failure *Failure, mayContinue bool) end {
+func (s *strand) fail(at Path, failure *Failure, mayContinue bool) End {
 	fault := &Fault{at, failure}
 	if s.run.recorded {
 		s.host.(Recorder).Failed(*fault)
 	}
-	if s.first == nil {
-		s.first = fault
+	if s.First == nil {
+		s.First = fault
 	}
-	s.exhausted = s.exhausted || failure.Kind == Exhausted
+	s.Exhausted = s.Exhausted || failure.Kind == Exhausted
 	s.haltFailFast()
-	if mayContinue && !s.exhausted && s.failFast == nil {
-		s.lastFailed = true
+	if mayContinue && !s.Exhausted && s.failFast == nil {
+		s.LastFailed = true
 		return goOn
 	}
-	s.halt = fault
+	s.Halt = fault
 	return halted
 }
 
@@ -207,26 +186,36 @@ func (s *strand) haltFailFast() {
 	}
 }
 
-// abort ends a pattern with an error of its own.
-func (s *strand) abort(step *Step, failure *Failure) end {
-	if failure.Kind == Interrupted {
-		return cancelled
+// park ends a step whose call the host has declined for now.
+func (s *strand) park(failure *Failure) End {
+	if s.Parked == nil {
+		s.Parked = failure
 	}
-	if failure.Kind == Parked {
+	return waiting
+}
+
+// abort ends a pattern that cannot go on. Unless its call was cancelled or
+// parked, the failure is the pattern's own error, and halts the workflow.
+func (s *strand) abort(step *Step, failure *Failure) End {
+	switch failure.Kind {
+	case Interrupted:
+		return cancelled
+	case Parked:
 		return s.park(failure)
 	}
 	at := s.path(step)
-	s.log.addDetail(&detail{Record: Record{Path: at, Failure: failure}, original: true, faultOnly: true})
+	s.log.Add(LogEntry{Record: Record{Path: at, Failure: failure}, Original: true, FaultOnly: true})
 	return s.fail(at, failure, false)
 }
 
-func (s *strand) abortf(step *Step, format string, args ...any) end {
+func (s *strand) abortf(step *Step, format string, args ...any) End {
 	return s.abort(step, AsFailure(fmt.Errorf(format, args...)))
 }
 
 // count charges one task to the run's limit.
 func (s *strand) count() *Failure {
-	if s.counted++; s.tasks.Add(1) > int64(s.run.MaxTasks) {
+	s.Counted++
+	if s.tasks.Add(1) > int64(s.run.MaxTasks) {
 		return s.run.tooManyTasks()
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -18,7 +19,7 @@ import (
 // the size of its payloads shows in what it costs the server. A failure of the user's code is one
 // too, so that Temporal does not retry it.
 type callReply struct {
-	engine.PackedOutcome
+	transport.PackedOutcome
 	Notes   []note   `json:",omitempty"`
 	Secrets []string `json:",omitempty"` // those that the request did not name
 }

@@ -13,9 +13,10 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
-// A Client starts and follows runs. It is an [engine.Cluster], and is safe for
+// A Client starts and follows runs. It is an [transport.Cluster], and is safe for
 // concurrent use. A run's id is that of its workflow.
 type Client struct {
 	temporal client.Client
@@ -24,7 +25,7 @@ type Client struct {
 	sizes    sizes
 }
 
-var _ engine.Cluster = (*Client)(nil)
+var _ transport.Cluster = (*Client)(nil)
 
 // NewClient returns a client whose runs go to the workers of a task queue.
 func NewClient(c client.Client, queue string, storage engine.Storage) *Client {
@@ -34,8 +35,8 @@ func NewClient(c client.Client, queue string, storage engine.Storage) *Client {
 func requestName(run string) string { return folder(run) + "/request" }
 
 // Start stores a job's sources, and starts its workflow.
-func (c *Client) Start(ctx context.Context, job *engine.Job) (err error) {
-	defer engine.CatchCodecError(&err)
+func (c *Client) Start(ctx context.Context, job *transport.Job) (err error) {
+	defer transport.CatchCodecError(&err)
 	options := &job.Options
 	codec := newCodecs(c.storage, options.RunID, job.Secrets, nil)
 	r := &request{
@@ -63,7 +64,7 @@ func (c *Client) Start(ctx context.Context, job *engine.Job) (err error) {
 }
 
 // recall returns what a run was started with, and a codec that shows each secret as its mask.
-func (c *Client) recall(run string) (*request, *engine.Codec, error) {
+func (c *Client) recall(run string) (*request, *transport.Codec, error) {
 	stored, err := c.storage.Read(requestName(run))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
 		return nil, nil, fmt.Errorf("the shared storage has no run %q", run)
@@ -72,12 +73,12 @@ func (c *Client) recall(run string) (*request, *engine.Codec, error) {
 	if err == nil {
 		err = json.Unmarshal(stored, r)
 	}
-	return r, &engine.Codec{Storage: c.storage, Folder: folder(run), Masked: true, CacheSize: 128 << 20}, err
+	return r, &transport.Codec{Storage: c.storage, Folder: folder(run), Masked: true, CacheSize: 128 << 20}, err
 }
 
 // Sources returns the script of a run, and then the modules that it loaded.
 func (c *Client) Sources(run string) (_ []engine.Source, err error) {
-	defer engine.CatchCodecError(&err)
+	defer transport.CatchCodecError(&err)
 	r, codec, err := c.recall(run)
 	if err != nil {
 		return nil, err
@@ -98,14 +99,14 @@ func (c *Client) Cancel(ctx context.Context, run string) error {
 type Approval struct {
 	Path, Question string
 
-	at       engine.PackedPath
+	at       transport.PackedPath
 	workflow string
 }
 
 // Waiting lists the approvals that a run waits for, in graph order.
 func (c *Client) Waiting(ctx context.Context, run string) (_ []Approval, err error) {
-	defer engine.CatchCodecError(&err)
-	f, err := c.newFollower(run, &engine.Audience{})
+	defer transport.CatchCodecError(&err)
+	f, err := c.newFollower(run, &transport.Audience{})
 	if err != nil {
 		return nil, err
 	}

@@ -14,15 +14,16 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // A follower asks a run's workflows what has happened, and tells an audience.
 type follower struct {
 	*Client
 	run      string
-	codec    *engine.Codec
+	codec    *transport.Codec
 	plan     *engine.Plan
-	audience *engine.Audience
+	audience *transport.Audience
 
 	told  map[string]int // how many of each workflow's notes
 	said  map[string]int // the same, by a follower that left the run waiting
@@ -31,7 +32,7 @@ type follower struct {
 	asked map[string]bool // approvals, by path
 }
 
-func (c *Client) newFollower(run string, audience *engine.Audience) (*follower, error) {
+func (c *Client) newFollower(run string, audience *transport.Audience) (*follower, error) {
 	r, codec, err := c.recall(run)
 	if err != nil {
 		return nil, err
@@ -50,14 +51,14 @@ func (c *Client) newFollower(run string, audience *engine.Audience) (*follower, 
 
 // A closing is how a run's workflow closed.
 type closing struct {
-	output engine.Packed
+	output transport.Packed
 	err    error
 }
 
 // Follow tells the audience of a run until it ends or waits. Lines that were
 // said before an earlier follower left it waiting are not said again.
-func (c *Client) Follow(ctx context.Context, run string, audience *engine.Audience) (_ *engine.Result, err error) {
-	defer engine.CatchCodecError(&err)
+func (c *Client) Follow(ctx context.Context, run string, audience *transport.Audience) (_ *engine.Result, err error) {
+	defer transport.CatchCodecError(&err)
 	f, err := c.newFollower(run, audience)
 	if err != nil {
 		return nil, err
@@ -200,7 +201,7 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var packed engine.Packed
+	var packed transport.Packed
 	answer, err := f.temporal.QueryWorkflow(limited, workflow, "", statusQuery, from)
 	if err == nil {
 		err = answer.Get(&packed)
@@ -268,7 +269,7 @@ func (f *follower) whyStuck(ctx context.Context, err error) string {
 }
 
 // tellAll is given all the notes of a workflow that has ended.
-func (f *follower) tellAll(workflow string, packed engine.Packed) {
+func (f *follower) tellAll(workflow string, packed transport.Packed) {
 	notes := decodeBulk[[]note](f.codec, packed)
 	f.tell(workflow, notes[min(f.told[workflow], len(notes)):])
 }

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // A host is the [engine.Delegator] of one strand, which is one coroutine of a workflow.
@@ -144,9 +145,9 @@ type child struct {
 	halt func()
 }
 
-func (h *host) Delegate(at engine.Path, part *engine.Part, halt func()) (*engine.Report, *engine.Failure) {
+func (h *host) Delegate(part *engine.Part, halt func()) (*engine.Report, *engine.Failure) {
 	r := *h.request
-	r.Variables, r.Part = nil, encode(h.Codec(), part, largestPart)
+	r.Variables, r.Part = nil, encode(h.Codec(), h.Codec().PackPart(h.plan, part), largestPart)
 	if h.slots != nil {
 		if r.MaxParallel = h.takeSlots(); r.MaxParallel == 0 {
 			return &engine.Report{}, nil
@@ -156,9 +157,9 @@ func (h *host) Delegate(at engine.Path, part *engine.Part, halt func()) (*engine
 	c := &child{id: workflow.GetInfo(h.ctx).WorkflowExecution.ID + "." + strconv.Itoa(h.born), halt: halt}
 	h.children = append(h.children, c)
 	ctx := workflow.WithChildOptions(h.ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: c.id, WorkflowTaskTimeout: taskTimeout, WaitForCancellation: true, StaticSummary: brief(at.String()),
+		WorkflowID: c.id, WorkflowTaskTimeout: taskTimeout, WaitForCancellation: true, StaticSummary: brief(part.Path.String()),
 	})
-	var output engine.Packed
+	var output transport.Packed
 	err := workflow.ExecuteChildWorkflow(ctx, partWorkflow, &r).Get(ctx, &output)
 	if h.children = without(h.children, c); h.slots != nil {
 		h.slots.Release(int64(r.MaxParallel))
@@ -172,7 +173,7 @@ func (h *host) Delegate(at engine.Path, part *engine.Part, halt func()) (*engine
 	end := decodeBulk[ending](h.Codec(), output)
 	h.learn(end.Secrets)
 	h.notes = append(h.notes, note{Child: c.id, ChildNotes: end.Notes})
-	return end.Report, nil
+	return h.Codec().UnpackReport(h.plan, end.Report), nil
 }
 
 // takeSlots takes the strand's share of MaxParallel for a child, or as much of

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 var save = flag.Bool("save", false, "save the history of each scenario that has none")
@@ -172,7 +172,7 @@ func (r *recording) replay(t *testing.T) error {
 	storage := &memory{files: r.Storage}
 	w, replayer, ended := newWorker(t, storage, workersSecret), worker.NewWorkflowReplayer(), &replayed{}
 	replayer.RegisterWorkflowWithOptions(w.part, workflow.RegisterOptions{Name: partWorkflow})
-	replayer.RegisterWorkflowWithOptions(func(ctx workflow.Context, r *request) (engine.Packed, error) {
+	replayer.RegisterWorkflowWithOptions(func(ctx workflow.Context, r *request) (transport.Packed, error) {
 		ended.output, ended.err = w.run(ctx, r)
 		return ended.output, ended.err
 	}, workflow.RegisterOptions{Name: runWorkflow})
@@ -197,13 +197,13 @@ func (r *recording) replay(t *testing.T) error {
 type replayed struct {
 	closedServer
 	client.WorkflowRun
-	output engine.Packed
+	output transport.Packed
 	err    error
 }
 
 func (r *replayed) GetWorkflow(context.Context, string, string) client.WorkflowRun { return r }
 
 func (r *replayed) Get(_ context.Context, output any) error {
-	*output.(*engine.Packed) = r.output
+	*output.(*transport.Packed) = r.output
 	return r.err
 }

@@ -4,18 +4,19 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // A note is one thing for those who follow a run: an event, a line, or all the
 // notes of a child that has ended. It is masked.
 type note struct {
-	Event      *engine.PackedEvent `json:",omitempty"`
-	Level      string              `json:",omitempty"`
-	Text       []byte              `json:",omitempty"`
-	Path       *engine.PackedPath  `json:",omitempty"` // of the call that said Text
-	Attempt    int                 `json:",omitempty"`
-	Child      string              `json:",omitempty"`
-	ChildNotes engine.Packed       `json:",omitempty"`
+	Event      *transport.PackedEvent `json:",omitempty"`
+	Level      string                 `json:",omitempty"`
+	Text       []byte                 `json:",omitempty"`
+	Path       *transport.PackedPath  `json:",omitempty"` // of the call that said Text
+	Attempt    int                    `json:",omitempty"`
+	Child      string                 `json:",omitempty"`
+	ChildNotes transport.Packed       `json:",omitempty"`
 }
 
 // A status is what a query learns of one workflow. It costs the history nothing.
@@ -28,13 +29,13 @@ type status struct {
 }
 
 type runningCall struct {
-	Path    engine.PackedPath
+	Path    transport.PackedPath
 	Attempt int
 }
 
 // An approval is a task that waits for an answer.
 type approval struct {
-	At             engine.PackedPath
+	At             transport.PackedPath
 	Path, Question string
 	answer         *engine.Answer
 }
@@ -70,7 +71,7 @@ func (x *execution) listen(ctx workflow.Context) error {
 			}
 		}
 	})
-	return workflow.SetQueryHandler(ctx, statusQuery, func(from int) (engine.Packed, error) {
+	return workflow.SetQueryHandler(ctx, statusQuery, func(from int) (transport.Packed, error) {
 		return encode(x.Codec(), x.status(from), largestQuery), nil
 	})
 }
@@ -89,7 +90,7 @@ func (x *execution) status(from int) *status {
 	s := &status{Notes: x.notes[min(from, len(x.notes)):], Busy: len(x.running)+x.asleep > 0}
 	for _, c := range x.running {
 		if c.Role == engine.RoleBody || c.Role == engine.RoleGuardrail {
-			s.Running = append(s.Running, runningCall{c.Pack(), c.Attempt})
+			s.Running = append(s.Running, runningCall{transport.PackPath(c.Path), c.Attempt})
 		}
 	}
 	for _, c := range x.children {
@@ -103,7 +104,7 @@ func (x *execution) status(from int) *status {
 
 // awaitAnswer returns nil if the strand is cancelled first.
 func (h *host) awaitAnswer(at engine.Path, question string) *engine.Answer {
-	a := &approval{At: at.Pack(), Path: at.String(), Question: h.Codec().Secrets.Mask(question)}
+	a := &approval{At: transport.PackPath(at), Path: at.String(), Question: h.Codec().Secrets.Mask(question)}
 	h.approvals = append(h.approvals, a)
 	h.events += timerEvents // as many as a signal's
 	err := workflow.Await(h.ctx, func() bool { return a.answer != nil })

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -59,13 +59,13 @@ func TestLedgerLosesNoAddition(t *testing.T) {
 
 func TestADamagedValueIsRefused(t *testing.T) {
 	storage := newMemory()
-	packed := (&engine.Codec{Storage: storage}).PackBytes([]byte("sound"), 0)
+	packed := (&transport.Codec{Storage: storage}).PackBytes([]byte("sound"), 0)
 	for _, data := range storage.files {
 		data[1]++
 	}
 	err := func() (err error) {
-		defer engine.CatchCodecError(&err)
-		(&engine.Codec{Storage: storage}).UnpackBytes(packed)
+		defer transport.CatchCodecError(&err)
+		(&transport.Codec{Storage: storage}).UnpackBytes(packed)
 		return nil
 	}()
 	if !errors.Is(err, value.ErrDamaged) {

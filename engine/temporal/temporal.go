@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -52,7 +53,7 @@ const taskTimeout = 15 * time.Second
 // A program is what an activity needs to know of its run.
 type program struct {
 	Run       string
-	Bundle    engine.Packed
+	Bundle    transport.Packed
 	MaxTasks  int
 	MaxTokens int  `json:",omitempty"`
 	Observed  bool `json:",omitempty"` // send every event, and not only the outline
@@ -64,23 +65,23 @@ type program struct {
 // A request is the input of a workflow: of a run, or of a part of one.
 type request struct {
 	program
-	Plan         engine.Packed
+	Plan         transport.Packed
 	MaxValueSize int
 	MaxParallel  int `json:",omitempty"`
 	Sizes        sizes
 	// Version is set by the run's workflow, and its parts inherit it.
 	Version engine.Version `json:",omitempty"`
 
-	Variables engine.Packed `json:",omitempty"`
-	Timeout   time.Duration `json:",omitempty"`
-	Part      engine.Packed `json:",omitempty"`
+	Variables transport.Packed `json:",omitempty"`
+	Timeout   time.Duration    `json:",omitempty"`
+	Part      transport.Packed `json:",omitempty"`
 }
 
 // An ending is the output of a workflow.
 type ending struct {
-	Result  *engine.PackedResult // a run's
-	Report  *engine.Report       // a part's
-	Notes   engine.Packed
+	Result  *transport.PackedResult // a run's
+	Report  *transport.PackedReport // a part's
+	Notes   transport.Packed
 	Secrets []string
 }
 
@@ -88,14 +89,14 @@ func folder(run string) string { return "runs/" + run }
 
 // codecs are one run's: for values that go on within it, and for those that leave it.
 type codecs struct {
-	*engine.Codec
-	masked *engine.Codec
+	*transport.Codec
+	masked *transport.Codec
 }
 
 func newCodecs(storage engine.Storage, run string, secrets *value.Secrets, lookupEnv func(string) (string, bool)) codecs {
 	return codecs{
-		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
-		&engine.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
+		&transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
+		&transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
 	}
 }
 
@@ -108,32 +109,32 @@ func (c codecs) hide(names []string) {
 }
 
 // encode packs a message, and stores it if it is larger than most.
-func encode(c *engine.Codec, message any, most int) engine.Packed {
+func encode(c *transport.Codec, message any, most int) transport.Packed {
 	data, err := json.Marshal(message)
 	check(err)
 	return c.PackBytes(data, most)
 }
 
-func decode[T any](c *engine.Codec, p engine.Packed) (message T) {
+func decode[T any](c *transport.Codec, p transport.Packed) (message T) {
 	check(json.Unmarshal(c.UnpackBytes(p), &message))
 	return message
 }
 
 // encodeBulk is encode for a message that may hold a whole run. Gob is far quicker
 // than JSON for those, and far slower for small ones.
-func encodeBulk(c *engine.Codec, message any) engine.Packed {
+func encodeBulk(c *transport.Codec, message any) transport.Packed {
 	var data bytes.Buffer
 	check(gob.NewEncoder(&data).Encode(message))
 	return c.PackBytes(data.Bytes(), largestPart)
 }
 
-func decodeBulk[T any](c *engine.Codec, p engine.Packed) (message T) {
+func decodeBulk[T any](c *transport.Codec, p transport.Packed) (message T) {
 	check(gob.NewDecoder(bytes.NewReader(c.UnpackBytes(p))).Decode(&message))
 	return message
 }
 
 func check(err error) {
 	if err != nil {
-		panic(engine.CodecError{Err: fmt.Errorf("a message between workers: %w", err)})
+		panic(transport.CodecError{Err: fmt.Errorf("a message between workers: %w", err)})
 	}
 }

@@ -15,26 +15,27 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // A Worker is Starflow's workflows and activities, for a Temporal worker to run.
 type Worker struct {
-	compiler engine.Compiler
+	compiler transport.Compiler
 	storage  engine.Storage
 	secrets  value.Secrets // those that its workflows have seen
 
 	plans    cache[*engine.Plan]
-	programs cache[engine.Compiled]
+	programs cache[transport.Compiled]
 	runs     cache[*runState]
 	calls    sync.WaitGroup
 }
 
 // NewWorker returns a worker that runs any script with what compiler grants.
-func NewWorker(compiler engine.Compiler, storage engine.Storage) *Worker {
+func NewWorker(compiler transport.Compiler, storage engine.Storage) *Worker {
 	w := &Worker{compiler: compiler, storage: storage}
 	w.plans.size, w.runs.size = 64, 16
-	w.programs.size, w.programs.close = 64, engine.Compiled.Close
+	w.programs.size, w.programs.close = 64, transport.Compiled.Close
 	return w
 }
 
@@ -74,12 +75,12 @@ type runState struct {
 }
 
 // serve runs an activity's work on the compiled program, with heartbeats.
-func (w *Worker) serve(ctx context.Context, p program, work func(engine.Compiled) error) (err error) {
+func (w *Worker) serve(ctx context.Context, p program, work func(transport.Compiled) error) (err error) {
 	w.calls.Add(1)
 	defer w.calls.Done()
-	defer engine.CatchCodecError(&err)
+	defer transport.CatchCodecError(&err)
 	defer keepBeating(ctx)()
-	compiled, release, err := w.programs.get(string(p.Bundle), func() (engine.Compiled, error) { return w.load(ctx, p) })
+	compiled, release, err := w.programs.get(string(p.Bundle), func() (transport.Compiled, error) { return w.load(ctx, p) })
 	if err != nil {
 		return err
 	}
@@ -106,13 +107,13 @@ func keepBeating(ctx context.Context) (stop func()) {
 	}
 }
 
-func (w *Worker) load(ctx context.Context, p program) (_ engine.Compiled, err error) {
+func (w *Worker) load(ctx context.Context, p program) (_ transport.Compiled, err error) {
 	defer func() {
 		if err != nil {
 			err = temporal.NewApplicationError("a worker cannot load the script: "+w.secrets.Mask(err.Error()), refusedError)
 		}
 	}()
-	defer engine.CatchCodecError(&err)
+	defer transport.CatchCodecError(&err)
 	bundle := newCodecs(w.storage, p.Run, &w.secrets, w.compiler.LookupEnv).UnpackBundle(p.Bundle)
 	compiled, err := w.compiler.Compile(ctx, bundle)
 	if err != nil {
@@ -142,7 +143,7 @@ func (w *Worker) compile(ctx context.Context, p program) (most limits, err error
 	if _, err := w.storage.Read(requestName(p.Run)); err != nil {
 		return most, fmt.Errorf("a worker does not reach the same shared storage as the client: %w", err)
 	}
-	err = w.serve(ctx, p, func(compiled engine.Compiled) error {
+	err = w.serve(ctx, p, func(compiled transport.Compiled) error {
 		most.Tasks, most.ValueSize = compiled.Limits()
 		return nil
 	})
@@ -151,7 +152,7 @@ func (w *Worker) compile(ctx context.Context, p program) (most limits, err error
 
 // call is the activity that runs user code.
 func (w *Worker) call(ctx context.Context, r program, input []byte) (output []byte, err error) {
-	err = w.serve(ctx, r, func(compiled engine.Compiled) error {
+	err = w.serve(ctx, r, func(compiled transport.Compiled) error {
 		run, release, _ := w.runs.get(fmt.Sprintf("%s %p", r.Run, compiled.Secrets()), func() (*runState, error) {
 			codecs := newCodecs(w.storage, r.Run, compiled.Secrets(), w.compiler.LookupEnv)
 			codecs.CacheSize, codecs.masked.CacheSize = 128<<20, 1<<20
@@ -160,10 +161,10 @@ func (w *Worker) call(ctx context.Context, r program, input []byte) (output []by
 		defer release()
 		run.codecs.hide(r.Secrets)
 		said := &transcript{codec: run.codecs.masked}
-		around := &engine.Surroundings{Observe: said.observe, Say: said.say, Spend: run.tokens.add, MaxTokens: r.MaxTokens}
-		var outcome *engine.PackedOutcome
+		around := &transport.Surroundings{Observe: said.observe, Say: said.say, Spend: run.tokens.add, MaxTokens: r.MaxTokens}
+		var outcome *transport.PackedOutcome
 		compiled.Serve(ctx, around, func(host engine.Host) {
-			call := decode[*engine.PackedCall](run.codecs.Codec, input)
+			call := decode[*transport.PackedCall](run.codecs.Codec, input)
 			outcome = run.codecs.RunCall(ctx, host, compiled.Plan(), engine.Options{RunID: r.Run, MaxTasks: r.MaxTasks}, call)
 		})
 		if cause := context.Cause(ctx); outcome.Failure != nil && cause != nil && !unwanted(cause) {
@@ -183,7 +184,7 @@ func unwanted(cause error) bool {
 
 // A transcript is what one call prints and logs, and the last lines of its commands.
 type transcript struct {
-	codec *engine.Codec
+	codec *transport.Codec
 
 	mu     sync.Mutex
 	lines  []note
@@ -193,7 +194,7 @@ type transcript struct {
 func (t *transcript) say(e *engine.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lines = append(t.lines, note{Level: e.Level, Text: []byte(e.Text), Path: new(e.Path.Pack()), Attempt: e.Attempt})
+	t.lines = append(t.lines, note{Level: e.Level, Text: []byte(e.Text), Path: new(transport.PackPath(e.Path)), Attempt: e.Attempt})
 }
 
 func (t *transcript) observe(e *engine.Event) {

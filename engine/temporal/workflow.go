@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // An execution is one workflow: what all of its strands share.
@@ -36,7 +37,7 @@ type execution struct {
 }
 
 // execute runs body as the first strand of a workflow, and returns the workflow's output.
-func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (ending, error)) (output engine.Packed, err error) {
+func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (ending, error)) (output transport.Packed, err error) {
 	x := &execution{request: r, codecs: newCodecs(w.storage, r.Run, &w.secrets, w.compiler.LookupEnv), strands: 1}
 	if x.pending = workflow.NewSemaphore(ctx, mostPending); r.MaxParallel > 0 {
 		x.slots = workflow.NewSemaphore(ctx, int64(r.MaxParallel))
@@ -55,7 +56,7 @@ func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (end
 	return output, err
 }
 
-func (x *execution) Codec() *engine.Codec { return x.codecs.Codec }
+func (x *execution) Codec() *transport.Codec { return x.codecs.Codec }
 
 // learn takes in the names of secrets that a call or a child has read.
 func (x *execution) learn(secrets []string) {
@@ -72,7 +73,7 @@ func (x *execution) options() engine.Options {
 }
 
 // run is the workflow of a run. It closes as completed, failed or cancelled, as the run did.
-func (w *Worker) run(ctx workflow.Context, r *request) (engine.Packed, error) {
+func (w *Worker) run(ctx workflow.Context, r *request) (transport.Packed, error) {
 	var status engine.Status
 	var reason string
 	r.Version = walkerVersion(ctx)
@@ -110,17 +111,19 @@ func walkerVersion(ctx workflow.Context) engine.Version {
 
 // part is the workflow of a part of a run. It completes even if it is cancelled,
 // so that its parent gets the report.
-func (w *Worker) part(ctx workflow.Context, r *request) (engine.Packed, error) {
+func (w *Worker) part(ctx workflow.Context, r *request) (transport.Packed, error) {
 	if r.Version > engine.LatestVersion {
 		panic("the run began on a later version of Starflow") // Temporal tries again, perhaps on another worker.
 	}
 	return w.execute(ctx, r, func(h *host) (ending, error) {
 		h.plan = w.plan(h.Codec(), r.Plan)
-		return ending{Report: h.plan.RunPart(h, h.options(), decode[*engine.Part](h.Codec(), r.Part))}, nil
+		part := h.Codec().UnpackPart(h.plan, decode[*transport.PackedPart](h.Codec(), r.Part))
+		report := h.plan.RunPart(h, h.options(), part)
+		return ending{Report: h.Codec().PackReport(h.plan, report)}, nil
 	})
 }
 
-func (w *Worker) plan(c *engine.Codec, packed engine.Packed) *engine.Plan {
+func (w *Worker) plan(c *transport.Codec, packed transport.Packed) *engine.Plan {
 	plan, release, _ := w.plans.get(string(packed), func() (*engine.Plan, error) { return c.UnpackPlan(packed), nil })
 	release()
 	return plan

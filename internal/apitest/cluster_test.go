@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/starflow-lang/starflow"
-	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // A startsOnly cluster notes the runs that it is given, and never runs them.
@@ -16,7 +16,7 @@ type startsOnly struct {
 	started []string
 }
 
-func (c *startsOnly) Start(_ context.Context, job *engine.Job) error {
+func (c *startsOnly) Start(_ context.Context, job *transport.Job) error {
 	c.started = append(c.started, job.Options.RunID)
 	return nil
 }

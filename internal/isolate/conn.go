@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/script"
 )
 
@@ -42,10 +42,10 @@ type conn struct {
 type header struct {
 	Kind      messageKind
 	Method    uint8
-	ID        uint64             // zero for a request that wants no reply
-	Cancelled bool               // before it was sent
-	Timeout   time.Duration      // what is left of the caller's time, or zero
-	At        *engine.PackedPath // the caller's, if its run is traced
+	ID        uint64                // zero for a request that wants no reply
+	Cancelled bool                  // before it was sent
+	Timeout   time.Duration         // what is left of the caller's time, or zero
+	At        *transport.PackedPath // the caller's, if its run is traced
 	Err       *packedError
 }
 
@@ -102,7 +102,7 @@ func (c *conn) send(h header, body any) {
 type side struct {
 	handlers [methodCount]handler
 	// context returns the context for a request that was made at a path, which may be nil.
-	context func(at *engine.PackedPath) context.Context
+	context func(at *transport.PackedPath) context.Context
 	budget  *budget
 	errors  *errorCodec
 }
@@ -272,7 +272,7 @@ type none struct{}
 // call makes a request, while another goroutine receives.
 func (m method[In, Out]) call(ctx context.Context, c *conn, in In) (out Out, err error) {
 	h := header{Method: uint8(m)}
-	h.At, _ = ctx.Value(pathKey{}).(*engine.PackedPath)
+	h.At, _ = ctx.Value(pathKey{}).(*transport.PackedPath)
 	deadline, timed := ctx.Deadline()
 	if timed {
 		h.Timeout = max(time.Until(deadline), 1)

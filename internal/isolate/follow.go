@@ -7,6 +7,7 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // What the parent spends, beyond the values in them, on each step of a graph and
@@ -45,7 +46,7 @@ func (j *job) serveRuns() {
 		j.killAfter(j.limits.Grace, slowToStopError{context.Canceled})
 		return none{}, nil
 	})
-	noteWork.serveInOrder(s, func(_ *request, at engine.PackedPath) (none, error) {
+	noteWork.serveInOrder(s, func(_ *request, at transport.PackedPath) (none, error) {
 		j.feed.Spans().Open(at.Unpack(j.start.Plan))
 		return none{}, nil
 	})
@@ -113,7 +114,7 @@ func (j *job) begin() {
 }
 
 // underSpan returns ctx with the span of the call at a path, which is nil unless the run is traced.
-func (j *job) underSpan(ctx context.Context, at *engine.PackedPath) context.Context {
+func (j *job) underSpan(ctx context.Context, at *transport.PackedPath) context.Context {
 	if at == nil || j.feed == nil {
 		return ctx
 	}
@@ -138,8 +139,8 @@ func (j *job) leaveRun() {
 	j.atEnd = nil
 }
 
-func (j *job) codec(r *request) *engine.Codec {
-	return &engine.Codec{Spend: r.spend, UnpackCause: j.errors.unpackCause}
+func (j *job) codec(r *request) *transport.Codec {
+	return &transport.Codec{Spend: r.spend, UnpackCause: j.errors.unpackCause}
 }
 
 // count updates the counters of a loop, and returns them. They are nil if the loop is not running.
@@ -153,7 +154,7 @@ func (j *job) count(heard loopCount) *engine.LoopCount {
 }
 
 func (j *job) hearEvent(r *request, heard event) (_ none, err error) {
-	defer engine.CatchCodecError(&err)
+	defer transport.CatchCodecError(&err)
 	e := j.codec(r).UnpackEvent(j.start.Plan, heard.Event)
 	if e.Kind == engine.LoopStarted {
 		j.loops[heard.Loop.ID] = new(engine.LoopCount)
@@ -194,8 +195,8 @@ func (j *job) hearEnding(r *request, e ending) (none, error) {
 	return none{}, nil
 }
 
-func (j *job) unpackResult(r *request, packed *engine.PackedResult) (result *engine.Result, err error) {
-	defer engine.CatchCodecError(&err)
+func (j *job) unpackResult(r *request, packed *transport.PackedResult) (result *engine.Result, err error) {
+	defer transport.CatchCodecError(&err)
 	result = j.codec(r).UnpackResult(j.start.Plan, packed)
 	// Each path is text by the time that a host reads it.
 	cost := 0

@@ -12,6 +12,7 @@ import (
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -87,9 +88,9 @@ func (g *guest) equip(w *effect.World) {
 
 // source returns the script, with a tape to fill in the first child, and to replay in later ones.
 func (g *guest) source(l *loading) (_ run.Source, err error) {
-	defer engine.CatchCodecError(&err)
+	defer transport.CatchCodecError(&err)
 	if l.Bundle != nil {
-		bundle := new(engine.Codec).UnpackBundle(l.Bundle)
+		bundle := new(transport.Codec).UnpackBundle(l.Bundle)
 		g.tape = &effect.Tape{Readings: bundle.Readings, Replay: true}
 		return run.Source{Name: l.Name, Text: l.Text, ReadModule: effect.Pinned(bundle.Sources), Tape: g.tape}, nil
 	}
@@ -177,15 +178,15 @@ func (g *guest) loaded(in *run.Instance) loaded {
 	return l
 }
 
-func (g *guest) packBundle(sources []engine.Source) (_ engine.Packed, err error) {
-	defer engine.CatchCodecError(&err)
-	codec := &engine.Codec{Spend: (&budget{limit: g.transfer / expansion}).lease().spend}
+func (g *guest) packBundle(sources []engine.Source) (_ transport.Packed, err error) {
+	defer transport.CatchCodecError(&err)
+	codec := &transport.Codec{Spend: (&budget{limit: g.transfer / expansion}).lease().spend}
 	for _, source := range sources {
 		if err := codec.Spend(len(source.Text)); err != nil {
 			return nil, err
 		}
 	}
-	return codec.PackBundle(&engine.Bundle{Sources: sources, Readings: g.tape.Readings}), nil
+	return codec.PackBundle(&transport.Bundle{Sources: sources, Readings: g.tape.Readings}), nil
 }
 
 // taped makes a request that has an effect, through the tape while there is one.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -40,7 +41,7 @@ func (x *executor) newJob(ctx context.Context, options *run.Options) *job {
 	j.errors = &errorCodec{ctx: ctx, keeping: j.budget.lease(), store: j.store}
 	// The child says when each call is cancelled: those of a cleanup are not.
 	lasting := context.WithoutCancel(ctx)
-	j.context = func(at *engine.PackedPath) context.Context { return j.underSpan(lasting, at) }
+	j.context = func(at *transport.PackedPath) context.Context { return j.underSpan(lasting, at) }
 	j.serveGrants()
 	j.serveRuns()
 	return j

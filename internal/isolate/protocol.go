@@ -8,6 +8,7 @@ import (
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/script"
 )
 
@@ -38,14 +39,14 @@ const (
 	shareSecret  method[secret, none]                           = iota
 
 	// The child's, about a run.
-	beginRun    method[beginning, none]         = iota
-	noteRecord  method[none, none]              = iota
-	noteCancel  method[none, none]              = iota
-	noteWork    method[engine.PackedPath, none] = iota
-	reportEvent method[event, none]             = iota
-	reportPulse method[pulse, none]             = iota
-	askApproval method[question, answer]        = iota
-	endRun      method[ending, none]            = iota
+	beginRun    method[beginning, none]            = iota
+	noteRecord  method[none, none]                 = iota
+	noteCancel  method[none, none]                 = iota
+	noteWork    method[transport.PackedPath, none] = iota
+	reportEvent method[event, none]                = iota
+	reportPulse method[pulse, none]                = iota
+	askApproval method[question, answer]           = iota
+	endRun      method[ending, none]               = iota
 
 	methodCount = iota
 )
@@ -64,7 +65,7 @@ type loading struct {
 	// ByScript is for the runs that the script starts.
 	ByScript running
 	// Bundle, unless it is nil, is what the top level learned when it first ran.
-	Bundle engine.Packed
+	Bundle transport.Packed
 }
 
 // grants says what the host has, for the child to stand in for.
@@ -101,7 +102,7 @@ type loaded struct {
 	Unfinished []packedFault // at most one
 	Rates      []rate
 	// Bundle lets another child build the same program, unless Unique says why none can.
-	Bundle engine.Packed
+	Bundle transport.Packed
 	Unique string
 }
 
@@ -151,13 +152,13 @@ type beginning struct {
 	RunID    string
 	ByScript bool
 	Timeout  time.Duration
-	Plan     engine.PackedSkeleton
+	Plan     transport.PackedSkeleton
 	// Bodies gives the kind of each task's body, by step, if the run is traced.
 	Bodies []engine.CodeKind
 }
 
 type event struct {
-	Event    *engine.PackedEvent
+	Event    *transport.PackedEvent
 	Time     time.Time
 	Level    string
 	Replayed bool
@@ -176,7 +177,7 @@ type pulse struct {
 }
 
 type activity struct {
-	Path    engine.PackedPath
+	Path    transport.PackedPath
 	Attempt int
 }
 
@@ -185,7 +186,7 @@ type question struct{ RunID, Path, Message string }
 type answer struct{ Answer *engine.Answer }
 
 type ending struct {
-	Result *engine.PackedResult
+	Result *transport.PackedResult
 	// Unsent says why there is no result.
 	Unsent *packedError
 }

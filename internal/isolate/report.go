@@ -11,6 +11,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/tracing"
+	"github.com/starflow-lang/starflow/internal/transport"
 )
 
 // pulseEvery is how stale the host's view of loops and running tasks may be.
@@ -60,7 +61,7 @@ func (r *reporter) admit(start run.Start) error {
 		RunID:    start.RunID,
 		ByScript: start.ByScript,
 		Timeout:  cmp.Or(r.wanted.Request.Timeout, start.Plan.Root.Workflow.Timeout),
-		Plan:     start.Plan.PackSkeleton(),
+		Plan:     transport.PackSkeleton(start.Plan),
 	}
 	if r.guest.granted.Trace {
 		r.guest.shareSecrets(start.Runtime.World)
@@ -89,7 +90,7 @@ type pathKey struct{}
 
 // onCall lets the parent put the spans of the call's requests under that of its task.
 func (r *reporter) onCall(ctx context.Context, c *engine.Call) context.Context {
-	at := c.Path.Pack()
+	at := transport.PackPath(c.Path)
 	if tracing.OpensSpan(c) {
 		noteWork.notify(r.guest.conn, at)
 	}
@@ -169,8 +170,8 @@ func (r *reporter) end(result *run.Result) {
 }
 
 // codec returns one that masks secrets, and gives up where the parent would.
-func (r *reporter) codec(runtime *builtins.Runtime) *engine.Codec {
-	return &engine.Codec{
+func (r *reporter) codec(runtime *builtins.Runtime) *transport.Codec {
+	return &transport.Codec{
 		Secrets:   &runtime.World.Secrets,
 		Masked:    true,
 		PackCause: r.errors.packCause,
@@ -188,8 +189,8 @@ func annotated(runtime *builtins.Runtime, fault engine.Fault) *engine.Failure {
 	return &failure
 }
 
-func (r *reporter) packResult(runtime *builtins.Runtime, result engine.Result) (_ *engine.PackedResult, err error) {
-	defer engine.CatchCodecError(&err)
+func (r *reporter) packResult(runtime *builtins.Runtime, result engine.Result) (_ *transport.PackedResult, err error) {
+	defer transport.CatchCodecError(&err)
 	codec := r.codec(runtime)
 	records := len(result.Errors) + len(result.History)
 	for range result.Records() {
@@ -239,7 +240,7 @@ func (r *reporter) startPulse(progress *run.Progress) {
 
 func (r *reporter) takePulse(progress *run.Progress) (p pulse) {
 	for _, attempt := range progress.Running() {
-		p.Running = append(p.Running, activity{attempt.Path.Pack(), attempt.Number})
+		p.Running = append(p.Running, activity{transport.PackPath(attempt.Path), attempt.Number})
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

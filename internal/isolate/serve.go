@@ -17,6 +17,7 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -80,7 +81,7 @@ type server struct {
 func newServer(c *conn, stores []StoreOpener) *server {
 	s := &server{conn: c, stores: stores}
 	s.errors = &errorCodec{}
-	s.context = func(*engine.PackedPath) context.Context { return context.Background() }
+	s.context = func(*transport.PackedPath) context.Context { return context.Background() }
 	loadScript.serve(&s.side, s.loadScript)
 	runWorkflow.serve(&s.side, s.runWorkflow)
 	describeFlow.serve(&s.side, func(_ *request, flow string) ([]byte, error) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -15,7 +15,7 @@ import (
 // run here, and each worker builds the same graph again from the bundle.
 type Cluster struct {
 	*Instance
-	bundle engine.Bundle
+	bundle transport.Bundle
 }
 
 func loadForCluster(ctx context.Context, given *Settings, source Source) (Executor, error) {
@@ -27,7 +27,7 @@ func loadForCluster(ctx context.Context, given *Settings, source Source) (Execut
 	if err != nil {
 		return nil, explainEffect(err)
 	}
-	bundle := engine.Bundle{
+	bundle := transport.Bundle{
 		Sources:   in.Sources(),
 		Readings:  source.Tape.Readings,
 		Confined:  settings.Confined,
@@ -80,7 +80,7 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 	if err := options.Admit(j.start()); err != nil {
 		return Start{}, err
 	}
-	sent := &engine.Job{
+	sent := &transport.Job{
 		Bundle:      c.bundle,
 		Plan:        j.launch.Plan,
 		Options:     j.walk,
@@ -95,7 +95,7 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 }
 
 // Follow waits for a run that was begun on a cluster, by this process or another.
-func Follow(ctx context.Context, settings *Settings, cluster engine.Cluster, runID string, hooks *Hooks) (*Result, error) {
+func Follow(ctx context.Context, settings *Settings, cluster transport.Cluster, runID string, hooks *Hooks) (*Result, error) {
 	sources, err := cluster.Sources(runID)
 	if err != nil {
 		return nil, err
@@ -109,9 +109,9 @@ func Follow(ctx context.Context, settings *Settings, cluster engine.Cluster, run
 	return in.follow(ctx, cluster, hooks, Start{RunID: runID})
 }
 
-func (in *Instance) follow(ctx context.Context, cluster engine.Cluster, hooks *Hooks, start Start) (*Result, error) {
+func (in *Instance) follow(ctx context.Context, cluster transport.Cluster, hooks *Hooks, start Start) (*Result, error) {
 	feed := in.NewFeed(ctx, hooks, start)
-	result, err := cluster.Follow(ctx, start.RunID, &engine.Audience{
+	result, err := cluster.Follow(ctx, start.RunID, &transport.Audience{
 		Observe: feed.Tell,
 		Running: feed.SetRunning,
 		Ask:     hooks.Asker(start.RunID),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
@@ -37,7 +38,7 @@ type Settings struct {
 	// Inspect compiles the script to be looked at, and never run.
 	Inspect bool
 	// Cluster is nil unless the runs take place on its workers.
-	Cluster engine.Cluster
+	Cluster transport.Cluster
 	// Confined gives up what the cluster's workers grant.
 	Confined bool
 

@@ -8,6 +8,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
@@ -19,7 +20,7 @@ type compiler struct {
 }
 
 // NewCompiler returns what loads, with these settings, every script that is sent to a worker.
-func NewCompiler(settings Settings) engine.Compiler {
+func NewCompiler(settings Settings) transport.Compiler {
 	// The top level has said its lines where the run began.
 	settings.Grants.Print = nil
 	settings.Grants.Log = nil
@@ -41,7 +42,7 @@ func (c *compiler) LookupEnv(name string) (string, bool) {
 	return c.world.Secrets.Lookup(name)
 }
 
-func (c *compiler) Compile(ctx context.Context, bundle *engine.Bundle) (engine.Compiled, error) {
+func (c *compiler) Compile(ctx context.Context, bundle *transport.Bundle) (transport.Compiled, error) {
 	tape := &effect.Tape{Readings: bundle.Readings, Replay: true}
 	in, err := Load(ctx, c.narrowed(bundle), PinnedSource(bundle.Sources, tape))
 	if err != nil {
@@ -56,7 +57,7 @@ func (c *compiler) Compile(ctx context.Context, bundle *engine.Bundle) (engine.C
 }
 
 // narrowed returns the worker's settings, less what the bundle gives up.
-func (c *compiler) narrowed(bundle *engine.Bundle) *Settings {
+func (c *compiler) narrowed(bundle *transport.Bundle) *Settings {
 	settings := c.settings
 	if bundle.Confined {
 		settings.Grants = effect.Grants{}
@@ -98,7 +99,7 @@ func (c compiled) Limits() (tasks, valueSize int) {
 func (c compiled) Secrets() *value.Secrets         { return &c.Runtime.World.Secrets }
 func (c compiled) RateLimits() []*engine.RateLimit { return c.Runtime.RateLimits() }
 
-func (c compiled) Serve(ctx context.Context, around *engine.Surroundings, body func(engine.Host)) {
+func (c compiled) Serve(ctx context.Context, around *transport.Surroundings, body func(engine.Host)) {
 	launch := c.Runtime.UncheckedLaunch(c.step)
 	launch.Budget = agent.SharedBudget(around.MaxTokens, around.Spend)
 	launch.Emit = func(e *engine.Event) {
