@@ -177,7 +177,8 @@ func TestAKilledRunCountsItsTokens(t *testing.T) {
 	needKernelLimit(t)
 	result, err := isolated(t, `main = workflow([agent("a", "Answer."), lambda ctx: list(range(1 << 40))])`,
 		starflow.WithModel(starflow.ModelFunc(func(context.Context, *starflow.ModelRequest) (starflow.ModelReply, error) {
-			return starflow.ModelReply{Usage: starflow.Usage{PromptTokens: 7, CompletionTokens: 3}}, nil
+			usage := starflow.Usage{PromptTokens: 7, CompletionTokens: 3}
+			return starflow.ModelReply{Message: starflow.ModelMessage{Content: "ok"}, Usage: usage}, nil
 		}))).Run(t.Context())
 	if wantLimit(t, err, "memory"); result.Usage.TotalTokens != 10 {
 		t.Errorf("got %+v", result.Usage)
