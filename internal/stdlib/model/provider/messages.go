@@ -17,12 +17,12 @@ type messagesProtocol struct{}
 const defaultMaxTokens = 16384
 
 type messagesRequest struct {
-	Model        string         `json:"model"`
-	MaxTokens    int            `json:"max_tokens"`
-	System       string         `json:"system,omitempty"`
-	Messages     []messagesTurn `json:"messages"`
-	Tools        []messagesTool `json:"tools,omitempty"`
-	Temperature  *float64       `json:"temperature,omitempty"`
+	Model        string            `json:"model"`
+	MaxTokens    int               `json:"max_tokens"`
+	System       []json.RawMessage `json:"system,omitempty"`
+	Messages     []messagesTurn    `json:"messages"`
+	Tools        []messagesTool    `json:"tools,omitempty"`
+	Temperature  *float64          `json:"temperature,omitempty"`
 	OutputConfig struct {
 		Effort string          `json:"effort,omitempty"`
 		Format *messagesFormat `json:"format,omitempty"`
@@ -106,7 +106,7 @@ func (messagesProtocol) encode(c *call) any {
 	for _, m := range c.Messages {
 		switch m.Role {
 		case model.System:
-			request.System = joinParagraphs(request.System, c.systemText(m))
+			request.System = append(request.System, messagesContent(c.systemText(m), nil)...)
 		case model.Assistant:
 			request.add(model.Assistant, messagesAssistant(c, m)...)
 		case model.ToolResult:
