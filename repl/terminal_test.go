@@ -62,7 +62,8 @@ func TestAbandonedReadLeavesTheTerminalAsItWas(t *testing.T) {
 		t.Helper()
 		for seen := ""; !strings.HasSuffix(seen, text); {
 			c, err := output.ReadByte()
-			if seen += string(c); err != nil {
+			seen += string(c)
+			if err != nil {
 				t.Fatalf("no %q in %q", text, seen)
 			}
 		}

@@ -106,7 +106,8 @@ func startTwoWorkers(t *testing.T, script string) *twoWorkers {
 
 func (w *twoWorkers) command(args ...string) *exec.Cmd {
 	command := exec.Command("starflow-temporal", args...)
-	command.Dir, command.Env = w.folder, w.settings
+	command.Dir = w.folder
+	command.Env = w.settings
 	return command
 }
 
@@ -173,6 +174,31 @@ func TestServerNeverRerunsATaskWithoutRetries(t *testing.T) {
 	_, result, ran := runAndKill(t, fmt.Sprintf(killScript, 0, 0, 1))
 	if len(ran) != 1 || !strings.Contains(result, "its worker was lost; it allows no retries and may have taken effect") {
 		t.Errorf("it ran %d times, and the result is %s", len(ran), result)
+	}
+}
+
+func TestServerWorkerKillsItsCommandsOnASecondSignal(t *testing.T) {
+	t.Parallel()
+	const script = `main = workflow([task(run = "echo -n $WORKER > victim; for i in $(seq 400); do sleep 0.05; echo beat >> beats; done")])`
+	w := startTwoWorkers(t, script)
+	if output, err := w.command("run", "flow.star", "--detach").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	worker := w.processes[await(t, filepath.Join(w.folder, "victim"))]
+	for range 2 {
+		time.Sleep(300 * time.Millisecond)
+		if err := worker.Signal(os.Interrupt); err != nil {
+			t.Fatal(err)
+		}
+	}
+	state, err := worker.Wait()
+	if err != nil || state.ExitCode() != 130 {
+		t.Fatalf("the worker ended with %v (%v), want exit code 130", state, err)
+	}
+	beats := await(t, filepath.Join(w.folder, "beats"))
+	time.Sleep(300 * time.Millisecond)
+	if await(t, filepath.Join(w.folder, "beats")) != beats {
+		t.Error("the command outlived its worker")
 	}
 }
 

@@ -34,7 +34,8 @@ func TestDocs(t *testing.T) {
 		for i, match := range example.FindAllStringSubmatch(text, -1) {
 			file, source, want := "flow.star", match[2], match[3]
 			if match[1] == "yaml" {
-				if file = "flow.yaml"; !strings.Contains(source, "steps:") {
+				file = "flow.yaml"
+				if !strings.Contains(source, "steps:") {
 					continue
 				}
 			}
@@ -92,7 +93,8 @@ func anchors(page string) map[string]bool {
 
 // TestLinks follows each relative link of the manual to its file and its heading.
 func TestLinks(t *testing.T) {
-	pages, followed := manual(t), 0
+	pages := manual(t)
+	followed := 0
 	for page, text := range pages {
 		prose := inlineCode.ReplaceAllString(fencedCode.ReplaceAllString(text, ""), "")
 		for _, match := range link.FindAllStringSubmatch(prose, -1) {

@@ -24,7 +24,9 @@ type prompt struct {
 }
 
 const (
-	ctrlC, ctrlD, upArrow = "\x03", "\x04", "\x1b[A"
+	ctrlC   = "\x03"
+	ctrlD   = "\x04"
+	upArrow = "\x1b[A"
 	// asking is what the prompt writes once the terminal is set for keys.
 	asking = "\x1b[?2004h"
 )
@@ -34,7 +36,8 @@ func openPrompt(t *testing.T, folder, term string, args ...string) *prompt {
 	p := &prompt{T: t, process: starflowIn(folder, args...), output: make(chan string, 1000)}
 	p.process.Env = append(p.process.Env, "TERM="+term, "NO_COLOR=1", "TOKEN=hunter2hunter2")
 	var err error
-	if p.terminal, err = pty.StartWithSize(p.process, &pty.Winsize{Rows: 40, Cols: 80}); err != nil {
+	p.terminal, err = pty.StartWithSize(p.process, &pty.Winsize{Rows: 40, Cols: 80})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -45,7 +48,8 @@ func openPrompt(t *testing.T, folder, term string, args ...string) *prompt {
 		defer close(p.output)
 		for room := make([]byte, 64<<10); ; {
 			n, err := p.terminal.Read(room)
-			if p.output <- strings.ReplaceAll(string(room[:n]), "\r\n", "\n"); err != nil {
+			p.output <- strings.ReplaceAll(string(room[:n]), "\r\n", "\n")
+			if err != nil {
 				return
 			}
 		}
@@ -68,7 +72,8 @@ func (p *prompt) expect(texts ...string) (seen string) {
 		for !strings.Contains(p.unread, text) {
 			select {
 			case more, open := <-p.output:
-				if p.unread += more; !open {
+				p.unread += more
+				if !open {
 					p.Fatalf("it ended before %q:\n%s", text, p.unread)
 				}
 			case <-time.After(time.Minute):
@@ -76,7 +81,8 @@ func (p *prompt) expect(texts ...string) (seen string) {
 			}
 		}
 		before, after, _ := strings.Cut(p.unread, text)
-		seen, p.unread = seen+before+text, after
+		seen = seen + before + text
+		p.unread = after
 	}
 	return seen
 }
@@ -108,7 +114,8 @@ func (p *prompt) exits(code int) {
 	for more := range p.output {
 		p.unread += more
 	}
-	if _ = p.process.Wait(); p.process.ProcessState.ExitCode() != code {
+	_ = p.process.Wait()
+	if p.process.ProcessState.ExitCode() != code {
 		p.Errorf("%s, want exit code %d:\n%s", p.process.ProcessState, code, p.unread)
 	}
 }

@@ -58,7 +58,8 @@ func receiver(t *testing.T, statuses ...int) (server *httptest.Server, got func(
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		defer mu.Unlock()
-		if all = append(all, delivery{r, body}); len(all) <= len(statuses) {
+		all = append(all, delivery{r, body})
+		if len(all) <= len(statuses) {
 			w.WriteHeader(statuses[len(all)-1])
 		}
 	}))
@@ -76,7 +77,8 @@ func TestWebhook(t *testing.T) {
 print("loaded")
 main = workflow([task(run = "echo $KEY; exit 1", env = {"KEY": secret("KEY")}, on_error = "continue"), task(run = "echo $KEY", env = {"KEY": secret("KEY")})])`
 	server, got := receiver(t, http.StatusServiceUnavailable, http.StatusOK, http.StatusNotFound)
-	hook, allow := "--webhook="+server.URL+"/hook/private-path", "--allow-host="+server.Listener.Addr().String()
+	hook := "--webhook=" + server.URL + "/hook/private-path"
+	allow := "--allow-host=" + server.Listener.Addr().String()
 
 	expectRun(t, runScript(t, src, hook), 2, `\Aerror: --webhook: .*--allow-host 127.0.0.1:\d+\n\z`)
 	for _, address := range []string{"", "hooks/run", "file:///tmp/x"} {
@@ -97,7 +99,8 @@ main = workflow([task(run = "echo $KEY; exit 1", env = {"KEY": secret("KEY")}, o
 	// A webhook that fails changes no exit code, and each run that a script starts is posted.
 	expectRun(t, runScript(t, `[workflow([lambda ctx: ctx.input]).start(word) for word in ("first", "second")]`, hook, allow, "-q"), 0,
 		`\Awarn: the webhook did not get the result of run \w+: POST http://127.0.0.1:\d+: HTTP 404 Not Found\n\z`)
-	if posts = got()[2:]; len(posts) != 2 || !bytes.Contains(posts[0].body, []byte("first")) || !bytes.Contains(posts[1].body, []byte("second")) {
+	posts = got()[2:]
+	if len(posts) != 2 || !bytes.Contains(posts[0].body, []byte("first")) || !bytes.Contains(posts[1].body, []byte("second")) {
 		t.Errorf("got %d requests, want the two results in order", len(posts))
 	}
 }
@@ -105,7 +108,8 @@ main = workflow([task(run = "echo $KEY; exit 1", env = {"KEY": secret("KEY")}, o
 // spansIn decodes an export with the protocol's own generated code.
 func spansIn(t *testing.T, d delivery) []*otlp.Span {
 	var data otlp.TracesData
-	body, unmarshal := d.body, proto.Unmarshal
+	body := d.body
+	unmarshal := proto.Unmarshal
 	if d.Header.Get("Content-Encoding") == "gzip" {
 		reader, err := gzip.NewReader(bytes.NewReader(body))
 		if err != nil {
@@ -200,7 +204,8 @@ func TestTraceSettings(t *testing.T) {
 	expectRun(t, runScript(t, src, "-q"), 0, `\Aok\n\z`, endpoint)
 	spans := 0
 	for _, export := range got() {
-		if spans += len(spansIn(t, export)); export.URL.Path != "/exact" {
+		spans += len(spansIn(t, export))
+		if export.URL.Path != "/exact" {
 			t.Errorf("posted to %s", export.URL)
 		}
 	}
@@ -249,7 +254,8 @@ func TestWaitingIncludesTheWebhook(t *testing.T) {
 	server, got := receiver(t, http.StatusServiceUnavailable)
 	detached := runScript(t, `main = workflow([lambda ctx: "done"])`, "--detach", "--webhook", server.URL, "--allow-host", server.Listener.Addr().String())
 	expectRun(t, detached, 0, `\A\w+\n\z`)
-	if expectRun(t, starflowIn(detached.Dir, "runs", "wait", "last"), 0, `\Adone\n\z`); len(got()) != 2 {
+	expectRun(t, starflowIn(detached.Dir, "runs", "wait", "last"), 0, `\Adone\n\z`)
+	if len(got()) != 2 {
 		t.Errorf("got %d requests, want one that failed and its retry", len(got()))
 	}
 }

@@ -45,9 +45,11 @@ main = workflow(talk, cleanup = lambda ctx: fs.append("log", ctx.variables["stat
 			defer writer.Close()
 			reader.Close()
 			if c.stderr {
-				command.Stderr, command.Env = writer, append(command.Environ(), "NAP=0")
+				command.Stderr = writer
+				command.Env = append(command.Environ(), "NAP=0")
 			} else {
-				command.Stdout, command.Env = writer, append(command.Environ(), "NAP=60")
+				command.Stdout = writer
+				command.Env = append(command.Environ(), "NAP=60")
 			}
 			err = command.Run()
 			if code := command.ProcessState.ExitCode(); code != c.code || !slices.Equal(s.logged(), []string{c.status}) {

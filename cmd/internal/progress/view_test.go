@@ -32,7 +32,8 @@ func (t *terminal) Write(p []byte) (int, error) {
 		}
 		switch piece {
 		case "\n":
-			t.row, t.start = t.row+1, true
+			t.row = t.row + 1
+			t.start = true
 		case "\r":
 			t.start = true
 		case "\x1b[A":

@@ -29,7 +29,8 @@ func TestHarmless(t *testing.T) {
 func TestAnyTextFitsOnOneLine(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"\x1b", "[", "31", "m", "\n", "\t", "\r", "\x9b", "\xc2", "a", " ", "日", "e\u0301", "👍"})
 	rapid.Check(t, func(t *rapid.T) {
-		line, width := OneLine(strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), "")), rapid.IntRange(1, 12).Draw(t, "width")
+		line := OneLine(strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), ""))
+		width := rapid.IntRange(1, 12).Draw(t, "width")
 		for _, cut := range []string{CutStart(line, width), CutEnd(line, width)} {
 			if !utf8.ValidString(cut) || strings.ContainsFunc(cut, unicode.IsControl) || layout.Width(cut) > width {
 				t.Fatalf("%q is not text of at most %d columns", cut, width)
