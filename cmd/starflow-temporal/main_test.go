@@ -33,7 +33,7 @@ func settings(t *testing.T) []string {
 	}
 	return []string{
 		"TEMPORAL_ADDRESS=" + address, "TEMPORAL_CONFIG_FILE=" + os.DevNull, "TEMPORAL_TASK_QUEUE=" + rand.Text(),
-		"STARFLOW_SHARED=" + t.TempDir(), "GORACE=atexit_sleep_ms=0",
+		"STARFLOW_SHARED=" + t.TempDir(), "GORACE=atexit_sleep_ms=0", "PATH=" + os.Getenv("PATH"),
 	}
 }
 
