@@ -18,7 +18,7 @@ import (
 type Task struct {
 	Body Code
 	// Definition holds the arguments that decide what the body does, unless that is a function.
-	Definition []starlark.Value
+	Definition []starlark.Value `json:"-"`
 
 	MaxRetries    int
 	RetryMistakes bool // the task asked for retries, so a Mistake gets them too
