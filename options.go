@@ -3,8 +3,10 @@ package starflow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
+	"reflect"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -295,13 +297,59 @@ const (
 	forConvert taker = "ConvertYAML"
 )
 
-// misplaced returns an error if an option has no meaning for its taker.
+// misplaced returns an error for the first option that has no meaning for its
+// taker, or beside the other options. Every option has one for Compile.
 func (c *config) misplaced(to taker) error {
 	switch {
 	case c.isolate != nil && (c.Cluster != nil || to == forWorker):
 		return errors.New("a cluster runs scripts in its workers' own processes: leave out Isolated")
-	case c.isolate != nil && to != forCompile:
-		return errors.New("only Compile and Load can isolate a script: leave out Isolated")
+	case c.Cluster != nil && c.Inspect:
+		return errors.New("an inspected script runs nowhere: leave out OnCluster or Inspect")
+	case c.Cluster != nil && c.Spans != nil:
+		return errors.New("a run on a cluster is not traced: leave out Trace")
+	case c.Confined && c.Cluster == nil:
+		return errors.New("Confined needs OnCluster: in this process, a script has only what you grant")
+	case c.TraceMessages && c.Spans == nil:
+		return errors.New("TraceMessages needs Trace")
+	case to == forCompile:
+		return nil
+	}
+
+	r := &c.run
+	runsCode := to == forSession || to == forTests || to == forWorker
+	startsRuns := to == forSession || to == forTests
+	hearsRuns := startsRuns || to == forFollow
+	for _, o := range []struct {
+		names          string
+		given, allowed bool
+	}{
+		{"Isolated", c.isolate != nil, false},
+		{"OnCluster", c.Cluster != nil, false},
+		{"Inspect", c.Inspect, false},
+		{"Flow, Input and Vars", r.Flow != "" || r.variables != nil, false},
+		{"Resume and its options", r.Resumes || !r.Resumption.IsZero(), false},
+		{"WithContext", c.ctx != nil, to == forTests || to == forWebhook},
+		{"Func and Tool", len(c.Functions) > 0, runsCode || to == forConvert},
+		{"WithLimits", c.Limits != Limits{}, runsCode || to == forConvert},
+		{"the grant of files", c.Grants.Files != nil, runsCode || to == forConvert},
+		{"AllowCommands and KillCommandsOn", c.Grants.Commands || c.Grants.Hurry != nil, runsCode},
+		{"AllowEnv", c.Grants.LookupEnv != nil, runsCode},
+		{"AllowHTTP", c.Network.Granted, runsCode},
+		{"AllowPrivateHosts and WithHTTPClient", isSet(c.Network.Config), runsCode || to == forWebhook},
+		{"the options for models", isSet(c.Models), runsCode},
+		{"Trace", c.Spans != nil, runsCode},
+		{"Print and Log", c.Grants.Print != nil || c.Grants.Log != nil, hearsRuns},
+		{"Observe and Watch", r.Observers != nil || r.Watchers != nil, hearsRuns},
+		{"Ask and OnResult", r.Ask != nil || r.onResult != nil, hearsRuns},
+		{"OnStart", r.OnStart != nil, startsRuns},
+		{"WithStore, Note and OnRecorded", r.Store != nil || r.Notes != nil || r.OnRecorded != nil, startsRuns},
+		{"the bounds of a run, such as Timeout", isSet(r.Request), startsRuns},
+	} {
+		if o.given && !o.allowed {
+			return fmt.Errorf("%s was given an option that means nothing to it: leave out %s", to, o.names)
+		}
 	}
 	return nil
 }
+
+func isSet[T any](settings T) bool { return !reflect.ValueOf(settings).IsZero() }

@@ -48,7 +48,7 @@ func TestGuardCoversEveryKindOfRequest(t *testing.T) {
 		address := "http://" + host + ":81/v1"
 		wantRunError(t, fmt.Sprintf(`main = workflow(lambda ctx: http.get(%q))`, address), "--allow-host", options...)
 		wantRunError(t, fmt.Sprintf(`main = workflow(agent("a", "Help", api_base = %q))`, address), "--allow-host", options...)
-		if _, err := starflow.NewWebhook(address, options...); err == nil || !strings.Contains(err.Error(), "--allow-host") {
+		if _, err := starflow.NewWebhook(address, dialingNothing(t)); err == nil || !strings.Contains(err.Error(), "--allow-host") {
 			t.Errorf("a webhook at %s: got %v", address, err)
 		}
 	}

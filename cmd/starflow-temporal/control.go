@@ -29,7 +29,7 @@ func waitCommand(conn *connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, reporting, err := report.Open(ctx, &access, &console)
+			reporting, err := report.OpenWebhook(ctx, &access, &console)
 			if err != nil {
 				return err
 			}

@@ -69,7 +69,7 @@ func (r *runFlags) run(ctx context.Context, conn *connection, file string) error
 	if err != nil {
 		return err
 	}
-	ctx, reporting, err := r.report.Open(ctx, &r.access, &r.console)
+	reporting, err := r.report.OpenWebhook(ctx, &r.access, &r.console)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,6 @@ type Cluster struct {
 func loadForCluster(ctx context.Context, given *Settings, source Source) (Executor, error) {
 	settings := *given
 	settings.mode = effect.Inspecting
-	settings.Spans = nil
 	source.Tape = &effect.Tape{}
 	in, err := Load(ctx, &settings, source)
 	if err != nil {
@@ -100,7 +99,6 @@ func Follow(ctx context.Context, settings *Settings, cluster transport.Cluster, 
 	if err != nil {
 		return nil, err
 	}
-	settings.Spans = nil
 	in := NewInstance(settings, Source{})
 	defer in.Close()
 	for _, source := range sources {

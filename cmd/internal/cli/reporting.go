@@ -60,20 +60,12 @@ func (r *Reporting) Webhook() string {
 func (r *Reporting) Open(
 	ctx context.Context, access *Access, console *Console,
 ) (context.Context, []starflow.Option, error) {
-	r.console = console
-	var options []starflow.Option
-	var err error
-	if r.address != nil {
-		allowed := starflow.AllowPrivateHosts(access.AllowedHosts...)
-		r.webhook, err = starflow.NewWebhook(*r.address, allowed, starflow.WithContext(ctx))
-		if err != nil {
-			return ctx, nil, fmt.Errorf("--webhook: %w", err)
-		}
-		r.posting, r.stopPosting = context.WithCancelCause(context.WithoutCancel(ctx))
-		options = append(options,
-			starflow.OnRecorded(r.linger),
-			starflow.OnResult(func(result *starflow.Result) { r.post(ctx, result) }),
-		)
+	options, err := r.OpenWebhook(ctx, access, console)
+	if err != nil {
+		return ctx, nil, err
+	}
+	if r.webhook != nil {
+		options = append(options, starflow.OnRecorded(r.linger))
 	}
 
 	// The OTEL_* variables are often set for every program on a machine, so a bad one must not stop a run.
@@ -88,6 +80,22 @@ func (r *Reporting) Open(
 		options = append(options, starflow.TraceMessages())
 	}
 	return otlp.Inherit(ctx), append(options, starflow.Trace(r.traces)), nil
+}
+
+// OpenWebhook is [Reporting.Open] for runs on a cluster, which are neither traced nor recorded here.
+func (r *Reporting) OpenWebhook(ctx context.Context, access *Access, console *Console) ([]starflow.Option, error) {
+	r.console = console
+	if r.address == nil {
+		return nil, nil
+	}
+	allowed := starflow.AllowPrivateHosts(access.AllowedHosts...)
+	webhook, err := starflow.NewWebhook(*r.address, allowed, starflow.WithContext(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("--webhook: %w", err)
+	}
+	r.webhook = webhook
+	r.posting, r.stopPosting = context.WithCancelCause(context.WithoutCancel(ctx))
+	return []starflow.Option{starflow.OnResult(func(result *starflow.Result) { r.post(ctx, result) })}, nil
 }
 
 // Close waits until all has been sent, and warns of what could not be. Once ctx

@@ -37,10 +37,12 @@ func options(warnings *strings.Builder) []starflow.Option {
 	return []starflow.Option{
 		starflow.WithModel(starflow.ModelFunc(echo)), starflow.AllowReadFS(files), starflow.AllowCommands(nil),
 		starflow.AllowEnv(func(string) (string, bool) { return "made-up-token", true }),
-		starflow.Func("is_short", func(r struct{ Output string }) bool { return len(r.Output) < 5 }),
+		isShort,
 		starflow.Log(func(_, message string) { fmt.Fprintln(warnings, message) }),
 	}
 }
+
+var isShort = starflow.Func("is_short", func(r struct{ Output string }) bool { return len(r.Output) < 5 })
 
 var runID = regexp.MustCompile(`"run_id":"\w+"`)
 
@@ -126,7 +128,7 @@ func TestWorkflowsRunAsTheirStarlarkDoes(t *testing.T) {
 			t.Errorf("%s\n got %q\nwant %q", c.yaml, shown, c.want)
 			continue
 		}
-		converted, err := starflow.ConvertYAML("flow.yaml", c.yaml, options(nil)...)
+		converted, err := starflow.ConvertYAML("flow.yaml", c.yaml, starflow.AllowReadFS(files), isShort)
 		if shown, again := outcome(t, "flow.star", converted); err != nil || shown != c.want || again != whole {
 			t.Errorf("%s\n%s\n got %q, %v, %s\nwant %s", c.yaml, converted, shown, err, again, whole)
 		}
