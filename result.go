@@ -145,8 +145,13 @@ func (r *Result) Steps() (steps []StepRecord) {
 	}
 	for record := range r.raw.Records() {
 		steps = append(steps, StepRecord{
-			Step: record.Name(), Path: record.PathText(), Status: Status(record.Status.String()),
-			Output: r.toGo(record.Output), Error: r.message(record.Failure), Retries: record.Retries, Usage: record.Usage,
+			Step:    record.Name(),
+			Path:    record.PathText(),
+			Status:  Status(record.Status.String()),
+			Output:  r.toGo(record.Output),
+			Error:   r.message(record.Failure),
+			Retries: record.Retries,
+			Usage:   record.Usage,
 		})
 	}
 	return steps
@@ -185,7 +190,13 @@ func (r *Result) History() (attempts []Attempt) {
 		return nil
 	}
 	for _, a := range r.raw.History {
-		attempt := Attempt{Step: a.Path.Step.Name, Path: a.Path.String(), Number: a.Number, Began: a.Began, Error: r.message(a.Failure)}
+		attempt := Attempt{
+			Step:   a.Path.Step.Name,
+			Path:   a.Path.String(),
+			Number: a.Number,
+			Began:  a.Began,
+			Error:  r.message(a.Failure),
+		}
 		if a.Output != nil {
 			attempt.Output = builtins.HistoryText(a.Output, &r.runtime.World.Secrets)
 		}
@@ -242,7 +253,9 @@ func (r *Result) Err() error {
 type RunError struct{ Result *Result }
 
 func (e *RunError) Error() string {
-	switch r, halt := e.Result, e.Result.Halt(); {
+	r := e.Result
+	halt := r.Halt()
+	switch {
 	case halt != nil:
 		return halt.Error()
 	case r.FailureReason != "":
@@ -257,7 +270,8 @@ func (e *RunError) Error() string {
 // Unwrap lists why the run ended, and then the error of each step that failed.
 func (e *RunError) Unwrap() (errs []error) {
 	r := e.Result
-	switch halt := r.Halt(); {
+	halt := r.Halt()
+	switch {
 	case halt != nil:
 		errs = append(errs, halt)
 	case r.Status == Waiting:
@@ -285,7 +299,13 @@ type StepError struct {
 }
 
 func newStepError(runtime *builtins.Runtime, fault engine.Fault) *StepError {
-	return &StepError{fault.Path.Step.Name, fault.Path.String(), runtime.World.Secrets.Mask(fault.Failure.Message), runtime, fault}
+	return &StepError{
+		Step:    fault.Path.Step.Name,
+		Path:    fault.Path.String(),
+		Message: runtime.World.Secrets.Mask(fault.Failure.Message),
+		runtime: runtime,
+		fault:   fault,
+	}
 }
 
 // Error shows the message with its place, source line and step.

@@ -27,7 +27,9 @@ func built(module, pkg string) func() string {
 	return sync.OnceValue(func() string {
 		path := filepath.Join(scratch(), filepath.Base(pkg))
 		build := exec.Command("go", "build", "-o", path, pkg)
-		build.Dir, build.Stderr, build.Env = module, os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
+		build.Dir = module
+		build.Stderr = os.Stderr
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		check(build.Run())
 		return path
 	})
@@ -41,7 +43,8 @@ var (
 // commandIn returns a command whose runs are recorded in its folder.
 func commandIn(folder, program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
-	command.Dir, command.Env = folder, append(os.Environ(), "STARFLOW_HOME="+filepath.Join(folder, "state"))
+	command.Dir = folder
+	command.Env = append(os.Environ(), "STARFLOW_HOME="+filepath.Join(folder, "state"))
 	return command
 }
 
@@ -59,7 +62,8 @@ func output(command *exec.Cmd) []byte {
 // printsOK runs a program on a file. Its units are the times that it prints "ok".
 func printsOK(file, text string, program func() string, args ...string) func() job {
 	return func() job {
-		folder, path := folderWith(file, text), program()
+		folder := folderWith(file, text)
+		path := program()
 		return counted(func() int { return bytes.Count(output(commandIn(folder, path, args...)), []byte("ok")) })
 	}
 }
@@ -79,17 +83,35 @@ func commandLine() []contest {
 		return printsOK("Makefile", makefile, func() string { return "make" }, "-j2")
 	}
 	goTask := func(commands int) func() job {
-		taskfile := "version: '3'\ntasks:\n  one:\n    cmds: [" + echo + "]\n  default:\n    deps: [" + strings.Repeat("one, ", commands-1) + "one]\n"
+		taskfile := "version: '3'\ntasks:\n  one:\n    cmds: [" + echo + "]\n  default:\n    deps: [" + strings.Repeat(
+			"one, ",
+			commands-1,
+		) + "one]\n"
 		return printsOK("Taskfile.yml", taskfile, taskPath, "--silent", "--concurrency", "2")
 	}
 	const one = `main = workflow([task(run = "` + echo + `")])`
 	const many = `main = workflow([loop(task(run = "` + echo + `"), over = range(500), parallel = True, max_workers = 2)])`
 	return []contest{
-		{name: "Start, run one command, exit; --no-store", units: 1, ours: ours(one, "--no-store"), rivals: []rival{{name: "make", prepare: gnuMake(1), atMost: 2}}},
-		{name: "Start, run one command, exit; recorded", units: 1, ours: ours(one), rivals: []rival{{name: "go-task", prepare: goTask(1), faster: 5}}},
 		{
-			name: "500 commands, 2 at a time, recorded", units: 500, ours: ours(many),
-			rivals: []rival{{name: "make", prepare: gnuMake(500), atMost: 1.3}, {name: "go-task", prepare: goTask(500), faster: 2}},
+			name:   "Start, run one command, exit; --no-store",
+			units:  1,
+			ours:   ours(one, "--no-store"),
+			rivals: []rival{{name: "make", prepare: gnuMake(1), atMost: 2}},
+		},
+		{
+			name:   "Start, run one command, exit; recorded",
+			units:  1,
+			ours:   ours(one),
+			rivals: []rival{{name: "go-task", prepare: goTask(1), faster: 5}},
+		},
+		{
+			name:  "500 commands, 2 at a time, recorded",
+			units: 500,
+			ours:  ours(many),
+			rivals: []rival{
+				{name: "make", prepare: gnuMake(500), atMost: 1.3},
+				{name: "go-task", prepare: goTask(500), faster: 2},
+			},
 		},
 	}
 }

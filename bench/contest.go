@@ -53,10 +53,20 @@ func (c contest) report(rounds int) {
 		stop()
 	}
 	afterContest = nil
-	name, ours := c.name, brief(times[0])+c.peak("starflow")
+	name := c.name
+	ours := brief(times[0]) + c.peak("starflow")
 	for i, r := range c.rivals {
-		fmt.Printf("| %s | %s | %s: %s%s | %s |\n", name, ours, r.name, brief(times[i+1]), c.peak(r.name), r.judge(float64(times[0])/float64(times[i+1])))
-		name, ours = "", ""
+		fmt.Printf(
+			"| %s | %s | %s: %s%s | %s |\n",
+			name,
+			ours,
+			r.name,
+			brief(times[i+1]),
+			c.peak(r.name),
+			r.judge(float64(times[0])/float64(times[i+1])),
+		)
+		name = ""
+		ours = ""
 	}
 }
 

@@ -22,7 +22,11 @@ func durable() []contest {
 		return func() job {
 			const effectful = "def effectful(ctx):\n    return effect(ctx.variables['n'])\n"
 			store := must(journal.Open(folderWith()))
-			return embedded(effectful+src, starflow.WithStore(store), starflow.Func("effect", func(n int) int { return n }))()
+			return embedded(
+				effectful+src,
+				starflow.WithStore(store),
+				starflow.Func("effect", func(n int) int { return n }),
+			)()
 		}
 	}
 	return []contest{
@@ -31,8 +35,11 @@ func durable() []contest {
 			rivals: []rival{{name: "DBOS", prepare: onDBOS(dbosChain, 1000), faster: 4}},
 		},
 		{
-			name: "Durable fan-out of 2,000, 64 workers", units: 2000,
-			ours:   recorded(fmt.Sprintf("main = flow(loop(effectful, over = range(2000), parallel = True, max_workers = %d))", workers)),
+			name:  "Durable fan-out of 2,000, 64 workers",
+			units: 2000,
+			ours: recorded(
+				fmt.Sprintf("main = flow(loop(effectful, over = range(2000), parallel = True, max_workers = %d))", workers),
+			),
 			rivals: []rival{{name: "DBOS", prepare: onDBOS(dbosFanOut, 2000), faster: 10}},
 		},
 	}
@@ -41,7 +48,9 @@ func durable() []contest {
 func onDBOS(workflow dbos.Workflow[int, int], steps int) func() job {
 	return func() job {
 		ctx := must(dbos.NewContext(context.Background(), dbos.Config{
-			AppName: "bench", DatabaseURL: "sqlite:" + filepath.Join(folderWith(), "dbos.db"), Logger: slog.New(slog.DiscardHandler),
+			AppName:     "bench",
+			DatabaseURL: "sqlite:" + filepath.Join(folderWith(), "dbos.db"),
+			Logger:      slog.New(slog.DiscardHandler),
 		}))
 		dbos.RegisterWorkflow(ctx, workflow)
 		check(dbos.Launch(ctx))

@@ -33,7 +33,10 @@ func einoChain(steps int) func() job {
 }
 
 // einoLoop is a graph with a cycle, which is eino's loop. It goes round until the count is a multiple of total.
-func einoLoop(rounds, total int, addBody func(*compose.Graph[int, int]) error) (*compose.Graph[int, int], compose.GraphAddNodeOpt) {
+func einoLoop(
+	rounds, total int,
+	addBody func(*compose.Graph[int, int]) error,
+) (*compose.Graph[int, int], compose.GraphAddNodeOpt) {
 	graph := compose.NewGraph[int, int]()
 	check(addBody(graph))
 	check(graph.AddEdge(compose.START, "body"))
@@ -48,15 +51,25 @@ func einoLoop(rounds, total int, addBody func(*compose.Graph[int, int]) error) (
 
 func einoLoops(side int) func() job {
 	return func() job {
-		inner, bound := einoLoop(side, side, func(g *compose.Graph[int, int]) error { return g.AddLambdaNode("body", einoStep(0)) })
-		outer, bound := einoLoop(side, side*side, func(g *compose.Graph[int, int]) error { return g.AddGraphNode("body", inner, bound) })
+		inner, bound := einoLoop(
+			side,
+			side,
+			func(g *compose.Graph[int, int]) error { return g.AddLambdaNode("body", einoStep(0)) },
+		)
+		outer, bound := einoLoop(
+			side,
+			side*side,
+			func(g *compose.Graph[int, int]) error { return g.AddGraphNode("body", inner, bound) },
+		)
 		return einoJob(compose.NewChain[int, int]().AppendGraph(outer, bound))
 	}
 }
 
 func einoRoute(items int, keys ...string) func() job {
 	return func() job {
-		branch := compose.NewChainBranch(func(_ context.Context, done int) (string, error) { return keys[done%len(keys)], nil })
+		branch := compose.NewChainBranch(
+			func(_ context.Context, done int) (string, error) { return keys[done%len(keys)], nil },
+		)
 		for _, key := range keys {
 			branch.AddLambda(key, einoStep(0))
 		}
@@ -77,7 +90,9 @@ func einoFanOut(branches int, wait time.Duration) func() job {
 		for i := range branches {
 			parallel.AddLambda(strconv.Itoa(i), einoStep(wait))
 		}
-		count := compose.InvokableLambda(func(_ context.Context, outputs map[string]any) (int, error) { return len(outputs), nil })
+		count := compose.InvokableLambda(
+			func(_ context.Context, outputs map[string]any) (int, error) { return len(outputs), nil },
+		)
 		return einoJob(compose.NewChain[int, int]().AppendParallel(parallel).AppendLambda(count))
 	}
 }

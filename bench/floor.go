@@ -16,7 +16,9 @@ func bareHandler() func(*starlark.Thread) int {
 	fn := must(starlark.ExecFileOptions(&syntax.FileOptions{Recursion: true}, new(starlark.Thread), "bare.star", handler, predeclared))["handler"]
 	variables := starlark.NewDict(1)
 	check(variables.SetKey(starlark.String("n"), starlark.MakeInt(1)))
-	args := starlark.Tuple{starlarkstruct.FromStringDict(starlarkstruct.Default, starlark.StringDict{"variables": variables})}
+	args := starlark.Tuple{
+		starlarkstruct.FromStringDict(starlarkstruct.Default, starlark.StringDict{"variables": variables}),
+	}
 	args.Freeze()
 	return func(thread *starlark.Thread) int {
 		n, _ := must(starlark.Call(thread, fn, args, nil)).(starlark.Int).Int64()
@@ -26,7 +28,8 @@ func bareHandler() func(*starlark.Thread) int {
 
 func bareCalls(calls int) func() job {
 	return func() job {
-		call, thread := bareHandler(), new(starlark.Thread)
+		call := bareHandler()
+		thread := new(starlark.Thread)
 		return counted(func() (done int) {
 			for range calls {
 				done += call(thread)

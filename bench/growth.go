@@ -22,16 +22,19 @@ func reportGrowth(wanted *regexp.Regexp, rounds int) {
 	fmt.Print("\n| Work | Size | Go API | CLI, recorded | REPL |\n|---|--:|--:|--:|--:|\n")
 	// cell gives the time at the large size, and its ratio to that at a tenth of the size.
 	cell := func(name string, large int, prepare func(n int) job) string {
-		small, full := medians(name, large/10, rounds, []job{prepare(large / 10)})[0], medians(name, large, rounds, []job{prepare(large)})[0]
+		small := medians(name, large/10, rounds, []job{prepare(large / 10)})[0]
+		full := medians(name, large, rounds, []job{prepare(large)})[0]
 		return fmt.Sprintf("%s (%.0f×)", brief(full), float64(full)/float64(small))
 	}
 	for _, w := range workloads {
 		if !wanted.MatchString(w.name) {
 			continue
 		}
-		api, cli, repl := cell(w.name, w.large, w.embedded), "", ""
+		api := cell(w.name, w.large, w.embedded)
+		var cli, repl string
 		if !w.apiOnly {
-			cli, repl = cell(w.name, w.large, w.commandLine), cell(w.name, w.large, w.repl)
+			cli = cell(w.name, w.large, w.commandLine)
+			repl = cell(w.name, w.large, w.repl)
 		}
 		if w.memory {
 			cli += fmt.Sprintf(", %d MB", watchPeak(commandIn(w.folder(w.large), starflowPath(), "run", "flow.star")))
@@ -63,7 +66,10 @@ func (w workload) embedded(n int) job {
 		Tags  []string `json:"tags"`
 	}
 	options := []starflow.Option{
-		starflow.AllowFiles(w.folder(n)), starflow.AllowCommands(nil), starflow.AllowEnv(os.LookupEnv), starflow.Log(func(_, _ string) {}),
+		starflow.AllowFiles(w.folder(n)),
+		starflow.AllowCommands(nil),
+		starflow.AllowEnv(os.LookupEnv),
+		starflow.Log(func(_, _ string) {}),
 		starflow.Func("lookup", func(r row, more int) row { return row{r.Name, r.Score + more, r.Tags} }),
 	}
 	return counted(func() int {
@@ -79,13 +85,15 @@ func (w workload) embedded(n int) job {
 }
 
 func (w workload) commandLine(n int) job {
-	folder, program := w.folder(n), starflowPath()
+	folder := w.folder(n)
+	program := starflowPath()
 	return counted(func() int { return printedNumber(commandIn(folder, program, "run", "flow.star")) })
 }
 
 // repl types the script at the prompt, and starts its workflow there.
 func (w workload) repl(n int) job {
-	folder, program := w.folder(n), starflowPath()
+	folder := w.folder(n)
+	program := starflowPath()
 	return counted(func() int {
 		command := commandIn(folder, program, "repl")
 		command.Stdin = strings.NewReader(w.source(n) + `print(main.start()["output"])` + "\n")

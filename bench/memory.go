@@ -48,12 +48,26 @@ def busy(ctx):
     return total
 main = flow(loop(busy, over = range(200), parallel = %s))`
 	return []contest{
-		chain("Chain of 100 steps", 100, rival{name: "bare calls", prepare: bareCalls(100), atMost: 2}, rival{name: "eino", prepare: einoChain(100)}),
-		chain("Chain of 1,000 steps", 1000, rival{name: "bare calls", prepare: bareCalls(1000), atMost: 2}, rival{name: "eino", prepare: einoChain(1000)}),
+		chain(
+			"Chain of 100 steps",
+			100,
+			rival{name: "bare calls", prepare: bareCalls(100), atMost: 2},
+			rival{name: "eino", prepare: einoChain(100)},
+		),
+		chain(
+			"Chain of 1,000 steps",
+			1000,
+			rival{name: "bare calls", prepare: bareCalls(1000), atMost: 2},
+			rival{name: "eino", prepare: einoChain(1000)},
+		),
 		{
-			name: "Loop of 100 in a loop of 100", units: 10_000,
-			ours:   embedded(`main = flow(loop(loop(handler, over = range(100)), over = range(100)))`),
-			rivals: []rival{{name: "bare calls", prepare: bareCalls(10_000), atMost: 2}, {name: "eino", prepare: einoLoops(100), faster: 5}},
+			name:  "Loop of 100 in a loop of 100",
+			units: 10_000,
+			ours:  embedded(`main = flow(loop(loop(handler, over = range(100)), over = range(100)))`),
+			rivals: []rival{
+				{name: "bare calls", prepare: bareCalls(10_000), atMost: 2},
+				{name: "eino", prepare: einoLoops(100), faster: 5},
+			},
 		},
 		{
 			name: "1,000 items through a 3-way route", units: 1000,
@@ -63,15 +77,26 @@ main = flow(loop(route({key: task(handler, name = key) for key in keys}, on = "{
 			rivals: []rival{{name: "eino", prepare: einoRoute(1000, "low", "mid", "high"), faster: 5}},
 		},
 		{
-			name: "Fan-out of 10,000, 64 workers", units: 10_000,
-			ours:   embedded(fmt.Sprintf(`main = flow(loop(handler, over = range(10000), parallel = True, max_workers = %d))`, workers)),
-			rivals: []rival{{name: "worker pool", prepare: barePool(10_000), atMost: 2.5}, {name: "eino", prepare: einoFanOut(10_000, 0)}},
+			name:  "Fan-out of 10,000, 64 workers",
+			units: 10_000,
+			ours: embedded(
+				fmt.Sprintf(`main = flow(loop(handler, over = range(10000), parallel = True, max_workers = %d))`, workers),
+			),
+			rivals: []rival{
+				{name: "worker pool", prepare: barePool(10_000), atMost: 2.5},
+				{name: "eino", prepare: einoFanOut(10_000, 0)},
+			},
 		},
 		{
-			name: "10,000 concurrent 50 ms waits", units: 10_000, memory: true,
+			name:   "10,000 concurrent 50 ms waits",
+			units:  10_000,
+			memory: true,
 			ours: embedded(fmt.Sprintf(`
 main = flow(loop(lambda ctx: time.sleep(%g) or ctx.variables["n"], over = range(10000), parallel = True, max_workers = 10000))`, wait.Seconds())),
-			rivals: []rival{{name: "goroutines", prepare: bareWaits(10_000)}, {name: "eino", prepare: einoFanOut(10_000, wait), faster: 2}},
+			rivals: []rival{
+				{name: "goroutines", prepare: bareWaits(10_000)},
+				{name: "eino", prepare: einoFanOut(10_000, wait), faster: 2},
+			},
 		},
 		chain("A 3-step run, compiled once", 3, rival{name: "eino", prepare: einoChain(3), faster: 5}),
 		{

@@ -32,9 +32,21 @@ def next(ctx):
 
 var workloads = []workload{
 	{name: "Steps in a chain", large: 100_000, src: `main = workflow([task(next, name = "t%d" % i) for i in range(N)])`},
-	{name: "Templates", large: 100_000, src: `main = each(lambda ctx: ctx.render('{{row.name | upper}} #{{item}}: {{row.tags | join(", ")}}'))`},
-	{name: "Conditions", large: 100_000, src: `main = each(when("{{row.score}} > 80 and a in {{row.tags}} or {{item}} == none", next))`},
-	{name: "Failures that are continued past", large: 100_000, src: `main = each([task(lambda ctx: fail("no", False), on_error = "continue"), next])`},
+	{
+		name:  "Templates",
+		large: 100_000,
+		src:   `main = each(lambda ctx: ctx.render('{{row.name | upper}} #{{item}}: {{row.tags | join(", ")}}'))`,
+	},
+	{
+		name:  "Conditions",
+		large: 100_000,
+		src:   `main = each(when("{{row.score}} > 80 and a in {{row.tags}} or {{item}} == none", next))`,
+	},
+	{
+		name:  "Failures that are continued past",
+		large: 100_000,
+		src:   `main = each([task(lambda ctx: fail("no", False), on_error = "continue"), next])`,
+	},
 	{name: "Variables, each set and read", large: 10_000, src: `
 def bump(ctx):
     n = ctx.variables["v%d" % (ctx.previous_result or 0)] + 1
@@ -47,7 +59,11 @@ main = workflow([big] + [lambda ctx: ctx.previous_result] * N + [lambda ctx: len
 def member(i):
     return task(lambda ctx: max([0] + ctx.context.values()) + 1, name = "t%d" % i, context = ["t%d" % j for j in set([i // 2, i - 1]) if i])
 main = workflow([team([member(i) for i in range(N)], parallel = True)])`},
-	{name: "Steps with history on", large: 100_000, src: `main = workflow([repeat(next, max_iterations = N)], history = True)`},
+	{
+		name:  "Steps with history on",
+		large: 100_000,
+		src:   `main = workflow([repeat(next, max_iterations = N)], history = True)`,
+	},
 	{
 		name: "Steps loaded from YAML", large: 10_000, src: `load("steps.yaml", steps = "main")
 main = workflow([steps, lambda ctx: int(ctx.previous_result)])`,
@@ -56,8 +72,10 @@ main = workflow([steps, lambda ctx: int(ctx.previous_result)])`,
 		},
 	},
 	{
-		name: "CSV rows in a parallel loop", large: 1_000_000, memory: true,
-		src: `main = workflow([loop(lambda ctx: ctx.variables["item"]["id"], from_csv = "rows.csv", parallel = True), size])`,
+		name:   "CSV rows in a parallel loop",
+		large:  1_000_000,
+		memory: true,
+		src:    `main = workflow([loop(lambda ctx: ctx.variables["item"]["id"], from_csv = "rows.csv", parallel = True), size])`,
 		files: func(n int) []string {
 			return []string{"rows.csv", "id,region,note\n" + lines(n, "%d,north,\"a note, with a comma\"\n")}
 		},
@@ -68,7 +86,12 @@ def convert(ctx):
     csv.write("out.csv", rows)
     return len([row for row in csv.rows("out.csv")])
 main = workflow([convert])`},
-	{name: "Go function calls", large: 100_000, apiOnly: true, src: `main = each(lambda ctx: lookup(ctx.variables["row"], 1)["name"])`},
+	{
+		name:    "Go function calls",
+		large:   100_000,
+		apiOnly: true,
+		src:     `main = each(lambda ctx: lookup(ctx.variables["row"], 1)["name"])`,
+	},
 	{name: "Log lines with a secret to mask", large: 100_000, src: `
 token = secret("BENCH_TOKEN")
 main = each(lambda ctx: log.debug("sent %s with %s" % (ctx.variables["item"], env.get("BENCH_TOKEN"))) or env.get("BENCH_TOKEN"))`},

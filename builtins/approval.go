@@ -21,10 +21,13 @@ type Asker func(ctx context.Context, path, question string) (*engine.Answer, err
 type approval struct{ message *expr.Template }
 
 func approvalFunc() *script.Builtin {
-	return script.Func("approval", "Returns a step that passes its input through once a person has approved it. At a terminal it asks. "+
-		"Otherwise the run ends as `\"waiting\"`, until it is approved or rejected, and resumed.", newApproval,
+	return script.Func("approval",
+		"Returns a step that passes its input through once a person has approved it. At a terminal it asks. "+
+			"Otherwise the run ends as `\"waiting\"`, until it is approved or rejected, and resumed.",
+		newApproval,
 		script.Optional("message", starlark.String("Go on?"), "A template for the question."),
-		optional("name", "Names the step in results and paths. The default is `approval`."))
+		optional("name", "Names the step in results and paths. The default is `approval`."),
+	)
 }
 
 func newApproval(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -54,7 +57,7 @@ func (a approval) run(r *runner, c *engine.Call, outcome *engine.Outcome) error 
 		return fmt.Errorf("approval: %w", err)
 	}
 	if c.Answer != nil && c.Answer.Question != question {
-		c.Answer = nil // it was given to another question
+		c.Answer = nil // It was given to another question.
 	}
 	if c.Answer == nil && r.launch.Ask != nil {
 		masked := r.env.Secrets.Mask(question)
@@ -62,11 +65,13 @@ func (a approval) run(r *runner, c *engine.Call, outcome *engine.Outcome) error 
 		if err != nil {
 			c.Answer = nil
 			return engine.Fail(engine.Permanent, fmt.Errorf("approval: %w", err))
-		} else if c.Answer != nil {
+		}
+		if c.Answer != nil {
 			c.Answer.Question = question
 		}
 	}
-	switch answer := c.Answer; {
+	answer := c.Answer
+	switch {
 	case answer == nil:
 		return engine.Fail(engine.Pending, errors.New(question))
 	case answer.Approved:

@@ -20,8 +20,10 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals := stdlib.Globals()
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	for _, builtin := range []*script.Builtin{
-		workflowFunc(), taskFunc(), loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(), teamFunc(), approvalFunc(),
-		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), rateLimitFunc(), agentFunc(), embedFunc(), mcp.Func(), mentionsFunc(),
+		workflowFunc(), taskFunc(), teamFunc(), approvalFunc(),
+		loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(),
+		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), mentionsFunc(),
+		agentFunc(), embedFunc(), rateLimitFunc(), mcp.Func(),
 	} {
 		globals[builtin.Name()] = builtin
 	}

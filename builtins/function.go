@@ -55,11 +55,17 @@ func functionArg(t *script.Thread, args *script.Args, param, argument string) *f
 
 // codeArg reads a parameter that is a function of ctx, or text for parse. It
 // returns nil if the parameter was left out.
-func codeArg(t *script.Thread, args *script.Args, param, textKind string, parse func(string) (*engine.Expr, error)) engine.Code {
+func codeArg(
+	t *script.Thread,
+	args *script.Args,
+	param, textKind string,
+	parse func(string) (*engine.Expr, error),
+) engine.Code {
 	switch v := args.Value(param).(type) {
 	case starlark.String:
 		parsed, err := parse(string(v))
-		if args.Reject(param, err); err == nil {
+		args.Reject(param, err)
+		if err == nil {
 			return parsed
 		}
 	case starlark.Callable:
@@ -147,7 +153,10 @@ func (f *function) guard(r *runner, output starlark.Value) error {
 		parts = append(parts, starlark.None)
 	}
 	if len(parts) != 2 || parts[0].Type() != "bool" {
-		return engine.Fail(engine.Permanent, f.faultf("guardrail %s returned %s, want a bool or (ok, feedback)", f.fn.Name(), verdict.Type()))
+		return engine.Fail(
+			engine.Permanent,
+			f.faultf("guardrail %s returned %s, want a bool or (ok, feedback)", f.fn.Name(), verdict.Type()),
+		)
 	}
 	if parts[0] == starlark.True {
 		return nil

@@ -46,6 +46,9 @@ func (s *Step) Holds(fn *starlark.Function) bool {
 	plan, _ := s.Plan()
 	return slices.ContainsFunc(plan.Steps, func(step *engine.Step) bool {
 		task := step.Task
-		return isFn(step.Subject) || task != nil && (isFn(task.Body) || isFn(task.ShouldRun) || slices.ContainsFunc(task.Guardrails, isFn))
+		if task == nil {
+			return isFn(step.Subject)
+		}
+		return isFn(task.Body) || isFn(task.ShouldRun) || slices.ContainsFunc(task.Guardrails, isFn)
 	})
 }

@@ -12,7 +12,9 @@ import (
 )
 
 func mentionsFunc() *script.Builtin {
-	return script.Func("mentions", "Reports whether a text would take a `route` with this key: it has the key as whole words, in any case, and not straight after a negation.",
+	return script.Func("mentions",
+		"Reports whether a text would take a `route` with this key: "+
+			"it has the key as whole words, in any case, and not straight after a negation.",
 		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
 			key := args.String("key")
 			if strings.TrimSpace(key) == "" {
@@ -25,5 +27,6 @@ func mentionsFunc() *script.Builtin {
 			return starlark.Bool(matcher.Match(value.Text(args.Value("text"))) == 0), nil
 		},
 		script.Required("text", "Text, or any value as its text."),
-		script.Required("key", "The word or words."))
+		script.Required("key", "The word or words."),
+	)
 }

@@ -22,7 +22,8 @@ type stepResult struct {
 }
 
 func stepResultFunc() *script.Builtin {
-	return script.Func("step_result", "Returns what a handler gives back in order to set variables, or to end the run early.",
+	return script.Func("step_result",
+		"Returns what a handler gives back in order to set variables, or to end the run early.",
 		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			result := &stepResult{
 				output:    args.Value("output"),
@@ -36,7 +37,8 @@ func stepResultFunc() *script.Builtin {
 		},
 		optional("output", "The step's output."),
 		optional("variables", "A dict of variables to set."),
-		script.Optional("stop_workflow", starlark.False, "Ends the run here, from any depth. That is not a failure."))
+		script.Optional("stop_workflow", starlark.False, "Ends the run here, from any depth. That is not a failure."),
+	)
 }
 
 func (r *stepResult) Type() string        { return "step_result" }
@@ -60,8 +62,10 @@ func (r *stepResult) Attr(name string) (starlark.Value, error) {
 // sealResult fills in outcome from what a handler returned.
 func (r *runner) sealResult(returned starlark.Value, outcome *engine.Outcome) (err error) {
 	if result, ok := returned.(*stepResult); ok {
-		returned, outcome.Stop = result.output, result.stop
-		if outcome.Writes, err = sealVariables(result.variables, r.seal); err != nil {
+		returned = result.output
+		outcome.Stop = result.stop
+		outcome.Writes, err = sealVariables(result.variables, r.seal)
+		if err != nil {
 			return err
 		}
 	}
@@ -73,7 +77,10 @@ func (r *runner) sealResult(returned starlark.Value, outcome *engine.Outcome) (e
 }
 
 // sealVariables reads a mapping, which may be nil, from names to data.
-func sealVariables(mapping starlark.IterableMapping, seal func(starlark.Value) (starlark.Value, error)) ([]value.Entry, error) {
+func sealVariables(
+	mapping starlark.IterableMapping,
+	seal func(starlark.Value) (starlark.Value, error),
+) ([]value.Entry, error) {
 	if mapping == nil {
 		return nil, nil
 	}
@@ -85,7 +92,8 @@ func sealVariables(mapping starlark.IterableMapping, seal func(starlark.Value) (
 			return nil, err
 		}
 		entries[i].Key = name
-		if entries[i].Value, err = seal(item[1]); err != nil {
+		entries[i].Value, err = seal(item[1])
+		if err != nil {
 			return nil, fmt.Errorf("variable %s: %w", name, err)
 		}
 	}

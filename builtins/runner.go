@@ -53,7 +53,8 @@ func (rt *Runtime) newRunner() *runner {
 // NewRunner returns what runs the launch's code for one strand.
 func (l *Launch) NewRunner() engine.Runner {
 	r := l.runtime.newRunner()
-	r.launch, r.env.Attempt = l, r
+	r.launch = l
+	r.env.Attempt = r
 	var outermost engine.Runner = r
 	for _, wrap := range l.Wrappers {
 		outermost = wrap(outermost)
@@ -63,13 +64,17 @@ func (l *Launch) NewRunner() engine.Runner {
 
 func (r *runner) Close() {
 	r.thread.Bind(context.Background())
-	r.launch, r.env.Attempt, r.outcome, r.argument[0] = nil, nil, engine.Outcome{}, nil
+	r.launch = nil
+	r.env.Attempt = nil
+	r.outcome = engine.Outcome{}
+	r.argument[0] = nil
 	r.runtime.runners.Put(r)
 }
 
 func (r *runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	r.thread.Bind(ctx)
-	r.call, r.outcome = c, engine.Outcome{}
+	r.call = c
+	r.outcome = engine.Outcome{}
 	if err := r.run(c); err != nil {
 		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage, Effected: r.outcome.Effected}
 	}
@@ -102,7 +107,9 @@ func (r *runner) run(c *engine.Call) (err error) {
 func (r *runner) failure(err error) *engine.Failure {
 	fault := r.thread.Locate(err)
 	failure := engine.AsFailure(fault.Cause)
-	failure.Message, failure.Pos, failure.Callers = fault.Message, fault.Pos, fault.Callers
+	failure.Message = fault.Message
+	failure.Pos = fault.Pos
+	failure.Callers = fault.Callers
 	if failure.Hint == "" {
 		failure.Hint = fault.Hint
 	}
@@ -132,6 +139,8 @@ func (r *runner) seal(v starlark.Value) (starlark.Value, error) {
 	}
 	return r.launch.sealer.SealCopy(v)
 }
+
+// The next methods implement [effect.Attempt].
 
 func (r *runner) ReadFile() {
 	if r.call.Witness != nil {
@@ -182,7 +191,9 @@ func (r *runner) say(level, text string) {
 	case r.call != nil && level == "":
 		r.launch.Emit(&engine.Event{Kind: engine.Printed, Path: r.call.Path, Attempt: r.call.Attempt, Text: text})
 	case r.call != nil:
-		r.launch.Emit(&engine.Event{Kind: engine.Logged, Path: r.call.Path, Attempt: r.call.Attempt, Level: level, Text: text})
+		r.launch.Emit(
+			&engine.Event{Kind: engine.Logged, Path: r.call.Path, Attempt: r.call.Attempt, Level: level, Text: text},
+		)
 	case level == "":
 		r.runtime.World.Printed(text)
 	default:

@@ -15,12 +15,19 @@ import (
 )
 
 var startMethod = sync.OnceValue(func() *script.Builtin {
-	return script.Func("workflow.start", "Runs the workflow, and returns its result as a dict. Any other step can be started in the same way. "+
-		"Handlers may change the script's globals: each runs alone, apart from its waits.", start,
+	return script.Func("workflow.start",
+		"Runs the workflow, and returns its result as a dict. Any other step can be started in the same way. "+
+			"Handlers may change the script's globals: each runs alone, apart from its waits.",
+		start,
 		script.Optional("input", starlark.String(""), "The input, in place of the workflow's own."),
 		optional("variables", "A dict of values for the workflow's variables."),
-		optional("mocks", "For tests: a dict from the name of a task, or of a nested workflow, to its output or to a function of `ctx` that replaces its body."),
-		optional("verbose", "Has no effect. PraisonAI's scripts pass it."))
+		optional(
+			"mocks",
+			"For tests: a dict from the name of a task, or of a nested workflow, "+
+				"to its output or to a function of `ctx` that replaces its body.",
+		),
+		optional("verbose", "Has no effect. PraisonAI's scripts pass it."),
+	)
 })
 
 func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -41,7 +48,12 @@ func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		return nil, args.Err()
 	}
 	if r.env.Mode == effect.Inspecting {
-		return nil, &Started{Step: args.Receiver().(*Step), Variables: variables, Pos: t.CallerPos(), Uncertain: t.Catching() || mocks != nil}
+		return nil, &Started{
+			Step:      args.Receiver().(*Step),
+			Variables: variables,
+			Pos:       t.CallerPos(),
+			Uncertain: t.Catching() || mocks != nil,
+		}
 	}
 	launch, err := r.runtime.newMockedLaunch(args.Receiver().(*Step), variables, mocks)
 	if err != nil {
@@ -70,14 +82,20 @@ func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
 	var steps, errs []starlark.Value
 	for record := range result.Records() {
 		steps = append(steps, value.Dict(
-			textEntry("step", record.Name()), textEntry("path", record.PathText()), textEntry("status", record.Status.String()),
+			textEntry("step", record.Name()),
+			textEntry("path", record.PathText()),
+			textEntry("status", record.Status.String()),
 			value.Entry{Key: "output", Value: secrets.MaskValue(record.Output)},
 			value.Entry{Key: "error", Value: secrets.MaskValue(record.Failure.Text())},
-			intEntry("retries", record.Retries)))
+			intEntry("retries", record.Retries),
+		))
 	}
 	for _, fault := range result.Errors {
 		errs = append(errs, value.Dict(
-			textEntry("step", fault.Path.Step.Name), textEntry("path", fault.Path.String()), textEntry("error", secrets.Mask(fault.Failure.Message))))
+			textEntry("step", fault.Path.Step.Name),
+			textEntry("path", fault.Path.String()),
+			textEntry("error", secrets.Mask(fault.Failure.Message)),
+		))
 	}
 	var reason starlark.Value = starlark.None
 	if result.Reason != "" {
@@ -107,8 +125,9 @@ func intEntry(key string, n int) value.Entry {
 }
 
 var historyMethod = sync.OnceValue(func() *script.Builtin {
-	return script.Func("workflow.get_history", "Lists the attempts of the latest run, if the workflow has `history = True`. "+
-		"Each is a dict of `step`, `path`, `attempt`, `timestamp`, `success`, `output` and `error`.",
+	return script.Func("workflow.get_history",
+		"Lists the attempts of the latest run, if the workflow has `history = True`. "+
+			"Each is a dict of `step`, `path`, `attempt`, `timestamp`, `success`, `output` and `error`.",
 		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			var attempts []starlark.Value
 			if history := args.Receiver().(*Step).history.Load(); history != nil {
@@ -118,7 +137,8 @@ var historyMethod = sync.OnceValue(func() *script.Builtin {
 				}
 			}
 			return starlark.NewList(attempts), nil
-		})
+		},
+	)
 })
 
 func attemptDict(attempt engine.Attempt, secrets *value.Secrets) *starlark.Dict {
@@ -127,11 +147,14 @@ func attemptDict(attempt engine.Attempt, secrets *value.Secrets) *starlark.Dict 
 		output = starlark.String(HistoryText(attempt.Output, secrets))
 	}
 	return value.Dict(
-		textEntry("step", attempt.Path.Step.Name), textEntry("path", attempt.Path.String()), intEntry("attempt", attempt.Number),
+		textEntry("step", attempt.Path.Step.Name),
+		textEntry("path", attempt.Path.String()),
+		intEntry("attempt", attempt.Number),
 		textEntry("timestamp", attempt.Began.Format(timestampLayout)),
 		value.Entry{Key: "success", Value: starlark.Bool(attempt.Failure == nil)},
 		value.Entry{Key: "output", Value: output},
-		value.Entry{Key: "error", Value: secrets.MaskValue(attempt.Failure.Text())})
+		value.Entry{Key: "error", Value: secrets.MaskValue(attempt.Failure.Text())},
+	)
 }
 
 const timestampLayout = "2006-01-02T15:04:05.000000Z07:00"
@@ -139,11 +162,14 @@ const timestampLayout = "2006-01-02T15:04:05.000000Z07:00"
 // HistoryText returns an output as the history shows it: as text, masked, and
 // only then cut to 500 characters.
 func HistoryText(output starlark.Value, secrets *value.Secrets) string {
-	text, left := secrets.Mask(value.Text(output)), 500
+	const maxCharacters = 500
+	text := secrets.Mask(value.Text(output))
+	characters := 0
 	for at := range text {
-		if left--; left < 0 {
+		if characters == maxCharacters {
 			return text[:at]
 		}
+		characters++
 	}
 	return text
 }

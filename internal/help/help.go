@@ -49,7 +49,11 @@ func topic(name string) (page, error) {
 	if found := pages[name]; found != nil {
 		return found(), nil
 	}
-	return page{}, fmt.Errorf("there is nothing on %q%s: help() lists what there is", name, diag.DidYouMean(name, slices.Collect(maps.Keys(pages))))
+	return page{}, fmt.Errorf(
+		"there is nothing on %q%s: help() lists what there is",
+		name,
+		diag.DidYouMean(name, slices.Collect(maps.Keys(pages))),
+	)
 }
 
 // index lists the names of predeclared, and the other topics.
@@ -68,11 +72,15 @@ func index(predeclared starlark.StringDict) page {
 			types = append(types, `"`+t.Name+`"`)
 		}
 	}
-	return page{heading: []string{"help(x)"}, doc: "Explains x, which may be any of these, or a value of your own.", entries: []script.Param{
-		script.Field("functions", strings.Join(functions, ", ")),
-		script.Field("modules", strings.Join(modules, ", ")),
-		script.Field("topics", strings.Join(types, ", ")),
-	}}
+	return page{
+		heading: []string{"help(x)"},
+		doc:     "Explains x, which may be any of these, or a value of your own.",
+		entries: []script.Param{
+			script.Field("functions", strings.Join(functions, ", ")),
+			script.Field("modules", strings.Join(modules, ", ")),
+			script.Field("topics", strings.Join(types, ", ")),
+		},
+	}
 }
 
 // Keywords lists the parameters of fn that can be given by name, in order.
@@ -95,15 +103,22 @@ func Keywords(fn starlark.Value) (names []string) {
 func pageOf(v starlark.Value) page {
 	switch v := v.(type) {
 	case *script.Builtin:
-		return page{signature(v.Name(), v.Params()), v.Doc(), slices.DeleteFunc(slices.Clone(v.Params()), func(p script.Param) bool { return p.Help == "" })}
+		explained := slices.DeleteFunc(slices.Clone(v.Params()), func(p script.Param) bool { return p.Help == "" })
+		return page{signature(v.Name(), v.Params()), v.Doc(), explained}
 	case *script.Module:
 		return page{[]string{"module " + v.Name()}, v.Doc(), summaries(functionsOf(v))}
 	case *starlark.Function:
-		return page{heading: signature(v.Name(), paramsOf(v)), doc: v.Doc() + "\n\nDefined at " + v.Position().String() + "."}
+		return page{
+			heading: signature(v.Name(), paramsOf(v)),
+			doc:     v.Doc() + "\n\nDefined at " + v.Position().String() + ".",
+		}
 	case *starlark.Builtin:
 		return starlarkPage(v)
 	case *builtins.GoFunc:
-		return page{heading: []string{v.Name() + "(…)"}, doc: v.Doc + "\n\nA function of the host's. In Go it is a " + v.GoType() + "."}
+		return page{
+			heading: []string{v.Name() + "(…)"},
+			doc:     v.Doc + "\n\nA function of the host's. In Go it is a " + v.GoType() + ".",
+		}
 	case *builtins.Step:
 		return pageOfType("step", v)
 	}
@@ -177,7 +192,8 @@ func paramsOf(def *starlark.Function) []script.Param {
 func signature(name string, params []script.Param) []string {
 	pieces := make([]string, max(len(params), 1))
 	for i, p := range params {
-		if pieces[i] = p.Name; p.Default != nil {
+		pieces[i] = p.Name
+		if p.Default != nil {
 			pieces[i] += " = " + p.Default.String()
 		}
 		if i < len(params)-1 {
@@ -203,13 +219,19 @@ func (p page) text(width int) string {
 	for _, entry := range p.entries {
 		column = max(column, len(entry.Name)+4)
 	}
-	const leastRoom = 36
+	const minRoom = 36
 	for i, entry := range p.entries {
 		if i == 0 {
 			b.WriteByte('\n')
 		}
-		if width == 0 || width-column >= leastRoom {
-			layout.Paragraph(&b, fmt.Sprintf("  %-*s", column-2, entry.Name), strings.Repeat(" ", column), plain(entry.Help), width)
+		if width == 0 || width-column >= minRoom {
+			layout.Paragraph(
+				&b,
+				fmt.Sprintf("  %-*s", column-2, entry.Name),
+				strings.Repeat(" ", column),
+				plain(entry.Help),
+				width,
+			)
 		} else {
 			layout.Paragraph(&b, "", "    ", entry.Name+": "+plain(entry.Help), width)
 		}

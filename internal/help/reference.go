@@ -64,7 +64,11 @@ Parameters after a `+"`*`"+` are given by name. A duration is seconds, or text s
 
 The [language specification](%s) has the details, and the methods of strings, lists, dicts and sets.
 
-%s`, strings.Join(constants, " "), strings.Join(functions.links, ", "), strings.Join(modules.links, ", "), strings.Join(values.links, ", "),
+%s`,
+		strings.Join(constants, " "),
+		strings.Join(functions.links, ", "),
+		strings.Join(modules.links, ", "),
+		strings.Join(values.links, ", "),
 		&functions, &modules, &values, starlarkSpec, strings.TrimSuffix(own.String(), "\n"))
 }
 

@@ -32,7 +32,10 @@ func universe() []script.Param {
 		script.Field("min(items, key = f)", "Returns the least item, or the least of several arguments."),
 		script.Field("ord(character)", "Returns a character's Unicode number."),
 		script.Field("print(*values, sep = \" \")", "Writes a line, with secrets masked."),
-		script.Field("range(start, stop, step)", "Returns the ints from start up to, but without, stop. `range(n)` starts at 0."),
+		script.Field(
+			"range(start, stop, step)",
+			"Returns the ints from start up to, but without, stop. `range(n)` starts at 0.",
+		),
 		script.Field("repr(x)", "Returns x as text, with strings quoted."),
 		script.Field("reversed(items)", "Lists the items, last first."),
 		script.Field("set(items)", "Returns a new set."),
@@ -47,7 +50,10 @@ func universe() []script.Param {
 func starlarkPage(builtin *starlark.Builtin) page {
 	name := builtin.Name()
 	if receiver := builtin.Receiver(); receiver != nil {
-		return page{heading: []string{receiver.Type() + "." + name}, doc: "A method of Starlark's own. See " + starlarkSpec + "#built-in-methods"}
+		return page{
+			heading: []string{receiver.Type() + "." + name},
+			doc:     "A method of Starlark's own. See " + starlarkSpec + "#built-in-methods",
+		}
 	}
 	for _, f := range universe() {
 		if strings.HasPrefix(f.Name, name+"(") {

@@ -59,7 +59,8 @@ const (
 
 func newConn(in *bufio.Reader, out io.Writer) *conn {
 	c := &conn{out: out, in: frame{Reader: in}, awaited: map[uint64]*call{}, serving: map[uint64]context.CancelFunc{}}
-	c.encoder, c.decoder = gob.NewEncoder(&c.message), gob.NewDecoder(&c.in)
+	c.encoder = gob.NewEncoder(&c.message)
+	c.decoder = gob.NewDecoder(&c.in)
 	return c
 }
 
@@ -89,11 +90,12 @@ func (c *conn) send(h header, body any) {
 		err = errors.Join(err, c.encoder.Encode(body))
 	}
 	if err != nil {
-		panic(err) // every message is plain data
+		panic(err) // Every message is plain data.
 	}
 	binary.LittleEndian.PutUint64(c.message.Bytes(), uint64(c.message.Len()-prefix))
 	_, _ = c.out.Write(c.message.Bytes())
-	if c.message.Reset(); c.message.Cap() > worthKeeping {
+	c.message.Reset()
+	if c.message.Cap() > worthKeeping {
 		c.message = bytes.Buffer{}
 	}
 }
@@ -129,11 +131,13 @@ func (c *conn) receive(s *side) error {
 	}
 	c.received++
 	c.in.left = int(min(binary.LittleEndian.Uint64(length[:]), math.MaxInt-goroutineSize))
-	held, size := s.budget.lease(), c.in.left
+	held := s.budget.lease()
+	size := c.in.left
 	var h header
 	if err := held.spend(size + goroutineSize); err != nil {
 		return err
-	} else if err := c.decoder.Decode(&h); err != nil {
+	}
+	if err := c.decoder.Decode(&h); err != nil {
 		return err
 	}
 	if h.Kind == kindRequest {
@@ -141,7 +145,8 @@ func (c *conn) receive(s *side) error {
 	}
 	defer held.release()
 	c.mu.Lock()
-	awaited, cancel := c.awaited[h.ID], c.serving[h.ID]
+	awaited := c.awaited[h.ID]
+	cancel := c.serving[h.ID]
 	if h.Kind == kindReply {
 		delete(c.awaited, h.ID)
 	}
@@ -171,7 +176,8 @@ func (c *conn) handle(s *side, h *header, r *request) error {
 		return err
 	}
 	answer := func(reply any, err error) {
-		c.passOnCancellations() // so that one which the handler caused is known before its reply
+		// A cancellation that the handler caused must be known before its reply.
+		c.passOnCancellations()
 		c.send(header{Kind: kindReply, ID: h.ID, Err: s.errors.pack(err)}, reply)
 	}
 	if handler.inOrder {
@@ -246,7 +252,8 @@ func (c *conn) start(ctx context.Context, h header, body, reply any) *call {
 	}
 	c.mu.Lock()
 	c.lastID++
-	h.ID, c.awaited[c.lastID] = c.lastID, started
+	h.ID = c.lastID
+	c.awaited[h.ID] = started
 	c.mu.Unlock()
 	h.Cancelled = ctx.Err() != nil
 	c.send(h, body)
@@ -279,8 +286,9 @@ func (m method[In, Out]) call(ctx context.Context, c *conn, in In) (out Out, err
 	}
 	started := c.start(ctx, h, &in, &out)
 	defer started.stop()
-	if <-started.done; timed && time.Until(deadline) <= 0 {
-		<-ctx.Done() // the other side's timer was the quicker
+	<-started.done
+	if timed && time.Until(deadline) <= 0 {
+		<-ctx.Done() // The other side's timer was the quicker.
 	}
 	return out, started.err
 }

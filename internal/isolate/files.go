@@ -50,7 +50,8 @@ func (r fileRequest) read(fsys fs.FS, held *lease) (f file, err error) {
 	if err != nil {
 		return f, err
 	}
-	if f.Info = describe(info); r.InfoOnly {
+	f.Info = describe(info)
+	if r.InfoOnly {
 		return f, nil
 	}
 	if info.IsDir() {
@@ -65,7 +66,8 @@ func (r fileRequest) read(fsys fs.FS, held *lease) (f file, err error) {
 		return f, err
 	}
 	defer opened.Close()
-	if f.Data, err = io.ReadAll(io.TeeReader(opened, held)); err != nil {
+	f.Data, err = io.ReadAll(io.TeeReader(opened, held))
+	if err != nil {
 		return file{}, err
 	}
 	return f, nil
@@ -105,12 +107,13 @@ func (f *hostFile) Read(p []byte) (int, error) {
 	return f.rest.Read(p)
 }
 
-func (f *hostFile) ReadDir(most int) (entries []fs.DirEntry, _ error) {
-	if most > 0 && len(f.Entries) == 0 {
+func (f *hostFile) ReadDir(limit int) (entries []fs.DirEntry, _ error) {
+	if limit > 0 && len(f.Entries) == 0 {
 		return nil, io.EOF
 	}
-	for ; len(f.Entries) > 0 && (most <= 0 || len(entries) < most); f.Entries = f.Entries[1:] {
+	for len(f.Entries) > 0 && (limit <= 0 || len(entries) < limit) {
 		entries = append(entries, fs.FileInfoToDirEntry(f.Entries[0]))
+		f.Entries = f.Entries[1:]
 	}
 	return entries, nil
 }

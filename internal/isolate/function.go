@@ -38,7 +38,11 @@ func (f *function) Positional(arguments *starlark.Dict) starlark.Tuple {
 	return starlark.Tuple{modelArguments{arguments}}
 }
 
-func (f *function) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (f *function) CallInternal(
+	thread *starlark.Thread,
+	args starlark.Tuple,
+	kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	t := script.ThreadOf(thread)
 	arguments, err := encodeArguments(args, kwargs)
 	if err != nil {

@@ -34,19 +34,28 @@ type Limits struct {
 	Grace time.Duration
 }
 
-// leastMemory leaves room for the Go runtime and a small script.
-const leastMemory = 32 << 20
+// minMemory leaves room for the Go runtime and a small script.
+const minMemory = 32 << 20
 
 // OrDefaults returns l with its zero fields filled in.
 func (l Limits) OrDefaults() Limits {
 	memory := cmp.Or(l.Memory, 1<<30)
-	return Limits{memory, cmp.Or(l.Transfer, memory/4), cmp.Or(l.Deadline, 10*time.Minute), cmp.Or(l.Grace, 5*time.Second)}
+	return Limits{
+		Memory:   memory,
+		Transfer: cmp.Or(l.Transfer, memory/4),
+		Deadline: cmp.Or(l.Deadline, 10*time.Minute),
+		Grace:    cmp.Or(l.Grace, 5*time.Second),
+	}
 }
 
 func (l Limits) check() error {
 	switch {
-	case l.Memory < leastMemory:
-		return fmt.Errorf("the memory limit is %s, and an isolated script needs at least %s", size(l.Memory), size(leastMemory))
+	case l.Memory < minMemory:
+		return fmt.Errorf(
+			"the memory limit is %s, and an isolated script needs at least %s",
+			size(l.Memory),
+			size(minMemory),
+		)
 	case l.Transfer < 0 || l.Deadline < 0 || l.Grace < 0:
 		return fmt.Errorf("a limit on an isolated script is negative: %+v", l)
 	}
@@ -86,7 +95,11 @@ func (l *lease) spend(bytes int) error {
 	amount := min(int64(bytes), int64(l.limit)+1)
 	if l.held.Add(amount) > int64(l.limit) {
 		l.held.Add(-amount)
-		return fmt.Errorf("transfer %w: an isolated run may hand its host %s at a time, in its result or in calls", value.ErrLimit, size(l.limit))
+		return fmt.Errorf(
+			"transfer %w: an isolated run may hand its host %s at a time, in its result or in calls",
+			value.ErrLimit,
+			size(l.limit),
+		)
 	}
 	l.own.Add(amount)
 	return nil

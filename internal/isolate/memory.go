@@ -43,4 +43,4 @@ func memoryIn(names ...string) (bytes uint64) {
 }
 
 // isWorn reports whether the process has mapped much memory, which it never unmaps.
-func isWorn() bool { return memoryIn("/memory/classes/total:bytes") > leastMemory }
+func isWorn() bool { return memoryIn("/memory/classes/total:bytes") > minMemory }

@@ -23,8 +23,8 @@ const (
 	childVariable = "STARFLOW_ISOLATED_CHILD"
 	// greeting ends whatever the host's own initialisation wrote to stdout.
 	greeting = "\x00starflow child\n"
-	// mostCores keeps hundreds of children from having thousands of threads.
-	mostCores = 4
+	// maxCores keeps hundreds of children from having thousands of threads.
+	maxCores = 4
 )
 
 // A child is a process, as its parent holds it.
@@ -47,7 +47,8 @@ func spawn(memory int) (_ *child, err error) {
 	c.stdout, theirs[1], errs[1] = os.Pipe()
 	c.stderr, theirs[2], errs[2] = os.Pipe()
 	defer closeAll(theirs[:]...)
-	if err = cmp.Or(err, cmp.Or(errs[:]...)); err == nil {
+	err = cmp.Or(err, cmp.Or(errs[:]...))
+	if err == nil {
 		c.command = &exec.Cmd{
 			Path: path, Args: os.Args[:1:1], Env: childEnvironment(memory), SysProcAttr: apartFromTerminal(),
 			Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
@@ -71,7 +72,7 @@ func closeAll(files ...*os.File) {
 func childEnvironment(memory int) []string {
 	env := []string{
 		childVariable + "=" + strconv.Itoa(memory),
-		"GOMAXPROCS=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), mostCores)),
+		"GOMAXPROCS=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), maxCores)),
 		"GOTRACEBACK=none",
 		"MALLOC_ARENA_MAX=1", // with cgo, each thread would reserve 64 MiB
 	}
@@ -101,7 +102,7 @@ func (c *child) kill(reason error) {
 }
 
 // reap ends the process, releases all that it had, and returns the start of its stderr.
-func (c *child) reap() (lastWords string) {
+func (c *child) reap() (stderr string) {
 	_ = c.command.Process.Kill()
 	_ = c.command.Wait() // ProcessState says how it ended
 	_ = c.stderr.SetReadDeadline(time.Now().Add(time.Second))
@@ -110,17 +111,21 @@ func (c *child) reap() (lastWords string) {
 	return string(said)
 }
 
+// outOfMemorySigns are what the Go runtime, the C library and the race detector say when refused memory.
+var outOfMemorySigns = []string{
+	"out of memory", "cannot allocate memory", "stack overflow",
+	"failed to allocate", "pthread_create failed", "address space collisions",
+}
+
 // explainEnd reaps a child whose conn has ended with err, and says why it did.
 func (c *child) explainEnd(err error) error {
-	lastWords := c.reap()
-	// What the Go runtime, the C library and the race detector say when refused memory.
-	starved := slices.ContainsFunc([]string{
-		"out of memory", "cannot allocate memory", "stack overflow", "failed to allocate", "pthread_create failed", "address space collisions",
-	}, func(sign string) bool { return strings.Contains(lastWords, sign) })
-	first, _, _ := strings.Cut(strings.TrimSpace(lastWords), "\n")
-	switch verdict := c.killedFor.Load(); {
-	case verdict != nil:
-		return *verdict
+	stderr := c.reap()
+	starved := slices.ContainsFunc(outOfMemorySigns, func(sign string) bool { return strings.Contains(stderr, sign) })
+	first, _, _ := strings.Cut(strings.TrimSpace(stderr), "\n")
+	killedFor := c.killedFor.Load()
+	switch {
+	case killedFor != nil:
+		return *killedFor
 	case starved:
 		return fmt.Errorf("memory %w: an isolated script may use %s", value.ErrLimit, size(c.memory))
 	case errors.Is(err, value.ErrLimit):
@@ -128,7 +133,10 @@ func (c *child) explainEnd(err error) error {
 	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the script's process sent what cannot be read: %w", err)
 	case first == "":
-		return fmt.Errorf("the script's process ended (%s), as it does when the system runs out of memory", c.command.ProcessState)
+		return fmt.Errorf(
+			"the script's process ended (%s), as it does when the system runs out of memory",
+			c.command.ProcessState,
+		)
 	}
 	return fmt.Errorf("the script's process ended (%s): %.200s", c.command.ProcessState, first)
 }

@@ -34,15 +34,20 @@ func limitInKernel(limit uint64) error {
 	}
 	// If the machine runs out of memory all the same, this process goes before its host.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
-	page, more := uint64(os.Getpagesize()), (limit+margin)*mappedPerByte
-	return errors.Join(lower(unix.RLIMIT_DATA, data*page+more), lower(unix.RLIMIT_AS, all*page+more+arena), lower(unix.RLIMIT_CORE, 0))
+	page := uint64(os.Getpagesize())
+	more := (limit + margin) * mappedPerByte
+	return errors.Join(
+		lower(unix.RLIMIT_DATA, data*page+more),
+		lower(unix.RLIMIT_AS, all*page+more+arena),
+		lower(unix.RLIMIT_CORE, 0),
+	)
 }
 
-func lower(resource int, most uint64) error {
+func lower(resource int, ceiling uint64) error {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(resource, &limit); err != nil {
 		return err
 	}
-	most = min(most, limit.Cur)
-	return unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
+	ceiling = min(ceiling, limit.Cur)
+	return unix.Setrlimit(resource, &unix.Rlimit{Cur: ceiling, Max: ceiling})
 }

@@ -12,7 +12,7 @@ import (
 
 // Result sums up a run: how it ended and why, its first tasks, and its output.
 func (view View) Result(rt *builtins.Runtime, result *engine.Result) string {
-	const mostErrors = 3
+	const maxErrors = 3
 	var b strings.Builder
 	rows, counts := view.tasks(result)
 	if tokens := result.Usage.TotalTokens; tokens > 0 {
@@ -31,7 +31,7 @@ func (view View) Result(rt *builtins.Runtime, result *engine.Result) string {
 		}
 	}
 	for i, fault := range faults {
-		if i == mostErrors {
+		if i == maxErrors {
 			fmt.Fprintf(&b, "… %d more in _[\"errors\"]\n", len(faults)-i)
 			break
 		}
@@ -50,11 +50,17 @@ func (view View) columns() int { return cmp.Or(view.Width, 100) }
 
 // tasks returns a row for each of the first tasks, and how many ended in each way.
 func (view View) tasks(result *engine.Result) (rows, counts string) {
-	const mostRows, leastRoom = 12, 12
-	marks := [...]string{engine.Completed: "✓", engine.Failed: "✗", engine.Cancelled: "-", engine.Waiting: "?", engine.Skipped: "-"}
+	const maxRows, minRoom = 12, 12
+	marks := [...]string{
+		engine.Completed: "✓",
+		engine.Failed:    "✗",
+		engine.Cancelled: "-",
+		engine.Waiting:   "?",
+		engine.Skipped:   "-",
+	}
 	var first []engine.Record
 	var ended [len(marks)]int
-	total, column := 0, 0
+	var total, column int
 	path := func(record *engine.Record) string {
 		return layout.Line(view.Secrets.Mask(record.PathText()), view.columns())
 	}
@@ -62,8 +68,10 @@ func (view View) tasks(result *engine.Result) (rows, counts string) {
 		if record.Path.Step.Kind != engine.KindTask {
 			continue
 		}
-		if ended[record.Status]++; total < mostRows {
-			first, column = append(first, *record), max(column, layout.Width(path(record)))
+		ended[record.Status]++
+		if total < maxRows {
+			first = append(first, *record)
+			column = max(column, layout.Width(path(record)))
 		}
 		total++
 	}
@@ -75,7 +83,8 @@ func (view View) tasks(result *engine.Result) (rows, counts string) {
 		if record.Retries > 0 {
 			row += fmt.Sprintf("(attempt %d) ", record.Retries+1)
 		}
-		switch room := max(view.columns()-layout.Width(row), leastRoom); record.Status {
+		room := max(view.columns()-layout.Width(row), minRoom)
+		switch record.Status {
 		case engine.Completed:
 			row += view.brief(record.Output, room)
 		case engine.Failed:
@@ -90,7 +99,8 @@ func (view View) tasks(result *engine.Result) (rows, counts string) {
 		fmt.Fprintf(&b, "  … %d more in _[\"steps\"]\n", total-len(first))
 	}
 
-	if counts = fmt.Sprint(total, " tasks"); total == 1 {
+	counts = fmt.Sprint(total, " tasks")
+	if total == 1 {
 		counts = "1 task"
 	}
 	var others []string

@@ -19,40 +19,51 @@ type previewer interface {
 // Task shows the call that a task is about to make: its path, its variables, and
 // its command or prompt as rendered.
 func (view View) Task(c *engine.Call) string {
-	const mostVariables, leastRoom, longestPreview = 20, 12, 20_000
-	safe := func(text string, most int) string { return layout.Printable(layout.Cut(view.Secrets.Mask(text), most)) }
+	const maxVariables, minRoom, longestPreview = 20, 12, 20_000
+	safe := func(text string, limit int) string {
+		return layout.Printable(layout.Cut(view.Secrets.Mask(text), limit))
+	}
 	var b strings.Builder
 	b.WriteString("next: " + safe(c.String(), longestPreview))
 
 	variables := c.Peek()
 	for i, variable := range variables {
 		// The workflow's own come first, and the item and the previous output last.
-		if left := len(variables) - mostVariables; i >= mostVariables/2 && i < mostVariables/2+left {
-			if i == mostVariables/2 {
+		if left := len(variables) - maxVariables; i >= maxVariables/2 && i < maxVariables/2+left {
+			if i == maxVariables/2 {
 				fmt.Fprintf(&b, "\n  … %d more", left)
 			}
 			continue
 		}
 		name := "  " + layout.Line(view.Secrets.Mask(variable.Key), view.columns()) + " = "
-		b.WriteString("\n" + name + view.brief(variable.Value, max(view.columns()-layout.Width(name), leastRoom)))
+		b.WriteString("\n" + name + view.brief(variable.Value, max(view.columns()-layout.Width(name), minRoom)))
 	}
 
-	body := c.Code()
-	traits := body.Traits()
-	heading, text := string(traits.Kind), traits.Label
-	if p, ok := body.(previewer); ok {
-		var err error
-		if text, err = p.Preview(c); err != nil {
-			heading, text = "it will fail", err.Error()
-		} else if traits.Kind == engine.CodeAgent {
-			heading = "prompt"
-		}
-	}
+	heading, text := preview(c)
+	text = safe(strings.TrimSpace(text), longestPreview)
 	separator := " "
-	if text = safe(strings.TrimSpace(text), longestPreview); strings.Contains(text, "\n") {
-		separator, text = "\n  | ", strings.ReplaceAll(text, "\n", "\n  | ")
+	if strings.Contains(text, "\n") {
+		separator = "\n  | "
+		text = strings.ReplaceAll(text, "\n", separator)
 	}
 	return b.String() + "\n" + heading + ":" + separator + text
+}
+
+// preview returns what a call would run or send, and a heading for that.
+func preview(c *engine.Call) (heading, text string) {
+	traits := c.Code().Traits()
+	body, ok := c.Code().(previewer)
+	if !ok {
+		return string(traits.Kind), traits.Label
+	}
+	text, err := body.Preview(c)
+	switch {
+	case err != nil:
+		return "it will fail", err.Error()
+	case traits.Kind == engine.CodeAgent:
+		return "prompt", text
+	}
+	return string(traits.Kind), text
 }
 
 // Variable shows one of the variables that c's code would see.

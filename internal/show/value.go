@@ -23,19 +23,20 @@ type View struct {
 
 // Value writes v as a script would.
 func (view View) Value(v starlark.Value) string {
-	p := printer{secrets: view.Secrets, room: 1 << 28, mostItems: math.MaxInt}
+	p := printer{secrets: view.Secrets, room: 1 << 28, maxItems: math.MaxInt}
 	if view.Width > 0 {
-		p.room, p.mostItems = 8000, 100
+		p.room = 8000
+		p.maxItems = 100
 	}
 	var b strings.Builder
 	p.text(v).write(&b, "", "", view.Width)
 	return strings.TrimSuffix(b.String(), "\n")
 }
 
-// brief writes the start of v, in about most characters on one line.
-func (view View) brief(v starlark.Value, most int) string {
-	p := printer{secrets: view.Secrets, room: most, mostItems: most}
-	return layout.Cut(p.text(v).line(), most-1)
+// brief writes the start of v, in about limit characters on one line.
+func (view View) brief(v starlark.Value, limit int) string {
+	p := printer{secrets: view.Secrets, room: limit, maxItems: limit}
+	return layout.Cut(p.text(v).line(), limit-1)
 }
 
 // A text is a value as it is written: a leaf, or items between brackets.
@@ -45,11 +46,11 @@ type text struct {
 }
 
 type printer struct {
-	secrets   *value.Secrets
-	room      int // about how many more bytes may be written
-	mostItems int
-	within    []starlark.Value // the lists and dicts that are being written
-	depth     int
+	secrets  *value.Secrets
+	room     int // about how many more bytes may be written
+	maxItems int
+	within   []starlark.Value // the lists and dicts that are being written
+	depth    int
 }
 
 func (p *printer) leaf(written string) text {
@@ -76,7 +77,13 @@ func (p *printer) text(v starlark.Value) text {
 		return p.container(nil, "set([", "])", len(members), func(i int) text { return p.text(members[i]) })
 	case *starlark.Dict:
 		items := v.Items()
-		return p.container(v, "{", "}", len(items), func(i int) text { return p.named(p.text(items[i][0]).line()+": ", items[i][1]) })
+		return p.container(
+			v,
+			"{",
+			"}",
+			len(items),
+			func(i int) text { return p.named(p.text(items[i][0]).line()+": ", items[i][1]) },
+		)
 	case *value.Struct:
 		fields := v.Fields()
 		return p.container(nil, "struct(", ")", len(fields), func(i int) text {
@@ -94,9 +101,9 @@ func (p *printer) named(name string, v starlark.Value) text {
 
 // quoted masks first, since neither a quoted secret nor half of one would be found.
 func (p *printer) quoted(prefix, content string) text {
-	const leastShown = 40
+	const minShown = 40
 	content = p.secrets.Mask(content)
-	shown := layout.Cut(content, max(p.room, leastShown))
+	shown := layout.Cut(content, max(p.room, minShown))
 	written := starlark.String(shown).String()
 	if prefix != "" {
 		written = starlark.Bytes(shown).String()
@@ -115,17 +122,19 @@ func (p *printer) container(mutable starlark.Value, open, closing string, count 
 	t := p.leaf(open)
 	t.close = closing
 	outer := p.within
-	if p.depth++; mutable != nil {
+	p.depth++
+	if mutable != nil {
 		p.within = append(outer, mutable)
 	}
 	for i := range count {
-		if i == p.mostItems || p.room <= 0 {
+		if i == p.maxItems || p.room <= 0 {
 			t.items = append(t.items, text{open: fmt.Sprintf("… %d more", count-i)})
 			break
 		}
 		t.items = append(t.items, item(i))
 	}
-	p.within, p.depth = outer, p.depth-1
+	p.within = outer
+	p.depth--
 	return t
 }
 

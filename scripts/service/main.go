@@ -26,14 +26,19 @@ func main() {
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
 	runs := flag.Int("runs", 32, "the most scripts that run at once")
 	flag.Parse()
-	server := &http.Server{Addr: *address, Handler: newService(*runs), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute}
+	server := &http.Server{
+		Addr:         *address,
+		Handler:      newService(*runs),
+		ReadTimeout:  10 * time.Second,
+		WriteTimeout: time.Minute,
+	}
 	log.Print("serving on ", *address)
 	log.Fatal(server.ListenAndServe())
 }
 
 const (
-	largestScript  = 256 << 10
-	largestPrinted = 64 << 10
+	maxScript  = 256 << 10
+	maxPrinted = 64 << 10
 )
 
 // prices is a made-up catalogue, in cents.
@@ -81,7 +86,9 @@ type reply struct {
 }
 
 func (r *reply) print(line string) {
-	r.Printed += (line + "\n")[:min(len(line)+1, largestPrinted-len(r.Printed))]
+	line += "\n"
+	room := maxPrinted - len(r.Printed)
+	r.Printed += line[:min(len(line), room)]
 }
 
 func (r *reply) send(w http.ResponseWriter, status int, err error) {
@@ -102,9 +109,9 @@ func (s *service) run(w http.ResponseWriter, request *http.Request) {
 		r.send(w, http.StatusUnauthorized, errors.New("the Customer header is missing"))
 		return
 	}
-	script, err := io.ReadAll(http.MaxBytesReader(w, request.Body, largestScript))
+	script, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxScript))
 	if err != nil {
-		r.send(w, http.StatusBadRequest, fmt.Errorf("reading a script of at most %d bytes: %w", largestScript, err))
+		r.send(w, http.StatusBadRequest, fmt.Errorf("reading a script of at most %d bytes: %w", maxScript, err))
 		return
 	}
 	select {

@@ -51,7 +51,7 @@ func TestEachCustomerGetsOnlyTheirOwnOutcome(t *testing.T) {
 		{"ed", "main = (", 422, "syntax error"},
 		{"ed", "x = 1", 422, "defines no workflow"},
 		{"ed", buys + "\nmain.start()", 422, "remove the call of start()"},
-		{"ed", strings.Repeat("#", largestScript+1), 400, "at most"},
+		{"ed", strings.Repeat("#", maxScript+1), 400, "at most"},
 		{"", buys, 401, "Customer"},
 	} {
 		customers.Go(func() { e.check(t, server) })
