@@ -57,6 +57,23 @@ func BenchmarkResume100000(b *testing.B) {
 	}
 }
 
+// BenchmarkRowsAddedAtTheTop also checks that 100 rows above 100,000 cost 100 tasks.
+func BenchmarkRowsAddedAtTheTop(b *testing.B) {
+	bench := newBench(b, "")
+	const script = `main = workflow([loop(lambda ctx: note(str(ctx.variables["item"])), over = range(%d, 100000), parallel = True)])`
+	first := 0
+	bench.src = fmt.Sprintf(script, first)
+	_, err := bench.run()
+	check(b, err)
+	for b.Loop() {
+		first -= 100
+		bench.src = fmt.Sprintf(script, first)
+		if _, err := bench.run(resume, force); err != nil || len(bench.notes) != 100 {
+			b.Fatalf("%d tasks ran (%v)", len(bench.notes), err)
+		}
+	}
+}
+
 func BenchmarkList10000(b *testing.B) {
 	store := openStore(b)
 	prog := benchProgram(b, store, "main = workflow(lambda ctx: 1)")

@@ -14,7 +14,7 @@ type fork struct {
 	before past // the parent's, at the fork
 	joined past // of the branches that have ended
 
-	itemsSeen map[uint64]int // how often each item has come
+	itemsSeen itemCounter
 	format1   *format1Names
 	members   map[int]effect // the last effect of each member of a team that has ended
 
@@ -35,8 +35,8 @@ type branch struct {
 	worker    engine.BranchWorker
 	fork      *fork
 	host      *host
-	index     int        // of the branch that it holds, or -1
-	iteration *iteration // in a loop, that of the branch
+	index     int       // of the branch that it holds, or -1
+	iteration iteration // in a loop, that of the branch; the next one reuses it
 
 	// unrepeatable says that a pattern in the branch has failed by itself.
 	unrepeatable atomic.Bool
@@ -101,33 +101,29 @@ func (b *branch) Take() (index int, more bool) {
 	}
 	switch kind {
 	case engine.KindLoop:
-		b.iteration = f.nameIteration(b)
+		f.nameIteration(b)
 	case engine.KindTeam:
 		f.inheritEffects(&b.host.past, f.place.node.step.Branches[b.index])
 	}
 	return b.index, more
 }
 
-// nameIteration returns the iteration that b has claimed, known by its item.
-func (f *fork) nameIteration(b *branch) *iteration {
+// nameIteration fills in the iteration that b has claimed, which is known by its item.
+func (f *fork) nameIteration(b *branch) {
 	h := b.host
 	item, key := b.worker.Item()
-	it := &iteration{parent: f.place.iteration, loop: f.place.node, index: b.index, value: item, keyed: key != nil}
+	it := &b.iteration
+	*it = iteration{parent: f.place.iteration, loop: f.place.node, index: b.index, value: item, keyed: key != nil}
 	if it.keyed {
 		it.item.digest = h.values.digest(&h.encoded, key)
 	} else {
 		it.valueDigest = h.values.digest(&h.encoded, item)
 		it.item.digest = it.valueDigest
-		if f.itemsSeen == nil {
-			f.itemsSeen = map[uint64]int{}
-		}
-		it.item.before = f.itemsSeen[it.valueDigest]
-		f.itemsSeen[it.valueDigest]++
+		it.item.before = f.itemsSeen.add(it.valueDigest)
 	}
 	if older, known := f.format1Item(it); known {
 		it.item = older
 	}
-	return it
 }
 
 func (f *fork) noteMember(index int, last effect) {
@@ -166,8 +162,8 @@ func (b *branch) Run(inner engine.Host) {
 func (b *branch) run() {
 	b.host.timedOut = nil
 	b.host.iteration = b.fork.place.iteration
-	if b.iteration != nil {
-		b.host.enter(b.iteration)
+	if b.iteration.loop != nil {
+		b.host.enter(&b.iteration)
 	}
 	b.worker.Run(b.host)
 }

@@ -49,7 +49,8 @@ type past struct {
 // An effect is the call of a task that changed something outside the run.
 type effect struct {
 	position int // 0 if there is none
-	by       place
+	node     *node
+	at       address
 }
 
 func (p *past) join(other *past) {
@@ -135,7 +136,7 @@ func (h *host) finish(c *engine.Call, outcome *engine.Outcome) {
 	h.record = h.recordAt(w.place).call(&w.made)
 	h.add(recordCall, h.record)
 	if w.made.has(callEffect) && isPartOfAttempt(c.Role) {
-		h.past.effect = effect{h.past.written, w.place}
+		h.past.effect = effect{h.past.written, w.place.node, w.place.address()}
 	}
 	if w.made.has(callEffect|callAnswered) || w.made.failedAs(engine.Pending) {
 		_ = h.log.commit(h.past.written) // The log keeps its error.

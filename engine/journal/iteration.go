@@ -10,7 +10,7 @@ import (
 )
 
 // An iteration is an iteration of a loop, or a round of a repeat, that this
-// process has reached. It does not change once its steps run.
+// process has reached. It is valid only while its steps run; see [iteration.clone].
 type iteration struct {
 	parent *iteration
 	loop   *node
@@ -23,6 +23,16 @@ type iteration struct {
 
 	number   int                // by which records name it
 	recorded *recordedIteration // nil if no earlier process reached it
+}
+
+// clone returns a copy of it, which may be nil, that stays valid.
+func (it *iteration) clone() *iteration {
+	if it == nil {
+		return nil
+	}
+	copied := *it
+	copied.parent = it.parent.clone()
+	return &copied
 }
 
 // A place is a step within an iteration, as this process has reached it.

@@ -70,7 +70,7 @@ func (h *host) judgeAttempts(c *engine.Call, at place, v *visit, sum *attempts, 
 	case edited:
 		return verdict{why: "it was edited"}
 	}
-	return verdict{why: "it read a file, and " + h.past.effect.by.node.pattern() + " has had an effect since"}
+	return verdict{why: "it read a file, and " + h.past.effect.node.pattern() + " has had an effect since"}
 }
 
 // judgeCall decides on any call but a task's first attempt.

@@ -67,7 +67,7 @@ func (k questionKind) describe(tasks string, count int) string {
 func (h *host) park(at place, kind questionKind) *engine.Failure {
 	cause := address{step: h.graph.nodes[0].ID}
 	if h.past.effect.position > 0 {
-		cause = h.past.effect.by.address()
+		cause = h.past.effect.at
 	}
 	asked := h.recordAt(at).count(int(kind)).address(cause).count(h.past.effect.position)
 	h.log.add(recordQuestion, asked.truth(h.replay.how.AsStarted))

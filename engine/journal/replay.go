@@ -192,7 +192,7 @@ func (h *host) replayCall(c *engine.Call, at place, v *visit, e *entry) *engine.
 	if isPartOfAttempt(c.Role) {
 		v.reached = e.position
 		if recorded.has(callEffect) {
-			h.past.note(effect{e.position, at})
+			h.past.note(effect{e.position, at.node, at.address()})
 		}
 	}
 	if h.cutShort != nil && outcome.Failure != nil {

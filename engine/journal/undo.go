@@ -37,6 +37,7 @@ type placeBook struct {
 }
 
 func (b *placeBook) put(path engine.Path, at place) {
+	at.iteration = at.iteration.clone()
 	text := path.String()
 	b.mu.Lock()
 	defer b.mu.Unlock()
