@@ -38,10 +38,7 @@ func (f ModelFunc) Complete(ctx context.Context, r *ModelRequest) (ModelReply, e
 // [os.LookupEnv], gives their keys and base URLs, and STARFLOW_MODEL. Scripts
 // cannot read it. An agent's own api_base also needs [AllowHTTP].
 func AllowModels(lookup func(name string) (string, bool)) Option {
-	return option(func(c *config) {
-		c.Models.Given = nil
-		c.Models.Providers = lookup
-	})
+	return option(func(c *config) { c.AllowProviders(lookup) })
 }
 
 // WithModel has m answer every agent.

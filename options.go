@@ -136,6 +136,7 @@ func AllowCommands(environ func() []string) Option {
 	return option(func(c *config) {
 		c.Grants.Commands = true
 		c.Grants.Environ = environ
+		c.AllowMCP()
 	})
 }
 
@@ -152,7 +153,7 @@ func AllowEnv(lookup func(name string) (string, bool)) Option {
 
 // AllowHTTP lets scripts make requests to any public address. The outbound guard
 // refuses loopback, private and other special ones; see [AllowPrivateHosts].
-func AllowHTTP() Option { return option(func(c *config) { c.Network.Granted = true }) }
+func AllowHTTP() Option { return option(func(c *config) { c.AllowHTTP() }) }
 
 // AllowPrivateHosts exempts hosts, each given as HOST or HOST:PORT, from the
 // outbound guard. It grants nothing by itself.
@@ -334,7 +335,7 @@ func (c *config) misplaced(to taker) error {
 		{"the grant of files", c.Grants.Files != nil, runsCode || to == forConvert},
 		{"AllowCommands and KillCommandsOn", c.Grants.Commands || c.Grants.Hurry != nil, runsCode},
 		{"AllowEnv", c.Grants.LookupEnv != nil, runsCode},
-		{"AllowHTTP", c.Network.Granted, runsCode},
+		{"AllowHTTP", c.Network.Granted(), runsCode},
 		{"AllowPrivateHosts and WithHTTPClient", isSet(c.Network.Config), runsCode || to == forWebhook},
 		{"the options for models", isSet(c.Models), runsCode},
 		{"Trace", c.Spans != nil, runsCode},

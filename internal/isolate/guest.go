@@ -60,6 +60,7 @@ func (g *guest) settings(l *loading) *run.Settings {
 	}
 	if g.granted.HTTP {
 		s.Grants.HTTP = hostNetwork{g}
+		s.AllowMCP()
 	}
 	return s
 }

@@ -34,6 +34,10 @@ type Grants struct {
 	// HTTP makes the requests of the http module, or is nil.
 	HTTP outbound.Doer
 
+	// NewMCPClient makes the client of one MCP server. It comes with Commands and
+	// with HTTP, so that a program which grants neither does not link it.
+	NewMCPClient func() Resource
+
 	// Model answers agents, or is nil.
 	Model model.Model
 

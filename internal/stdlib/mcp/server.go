@@ -129,19 +129,27 @@ func (s *Server) begin(env *effect.Env) error {
 	return env.Begin(effect.Command, s.String())
 }
 
+// A client is what [NewClient] returns.
+type client interface {
+	connection(context.Context, *effect.Env, *Server) (*connection, error)
+}
+
+// NewClient is for [effect.Grants]. It returns what keeps one server running.
+func NewClient() effect.Resource { return newSupervisor() }
+
 // use calls work, as a blocking effect, with a connection to the running server.
 func (s *Server) use(t *script.Thread, work func(context.Context, *connection) error) error {
 	env := effect.Of(t)
 	if err := s.begin(env); err != nil {
 		return err
 	}
-	resource, err := env.Resource("mcp "+s.place(), func() effect.Resource { return newSupervisor() })
+	resource, err := env.Resource("mcp "+s.place(), env.NewMCPClient)
 	if err != nil {
 		return err
 	}
 	t.Blocking(func() {
 		var conn *connection
-		conn, err = resource.(*supervisor).connection(t.Context(), env, s)
+		conn, err = resource.(client).connection(t.Context(), env, s)
 		if err == nil {
 			err = work(t.Context(), conn)
 		}
