@@ -35,6 +35,8 @@ const (
 	Printed = engine.Printed
 	// Logged carries, as Text, a message that a step logged at a Level.
 	Logged = engine.Logged
+	// ReplyText carries, as Text, the next part of a model's reply. See [StreamReplies].
+	ReplyText = engine.ReplyText
 )
 
 // An Event is something that happened in a run. It may be kept, and it marshals
@@ -114,7 +116,8 @@ func (e Event) Status() Status { return Status(e.raw.Status.String()) }
 // Usage returns the tokens that a task which has ended spent.
 func (e Event) Usage() Usage { return e.raw.Usage }
 
-// Text returns the line of a TaskOutput, a Printed or a Logged, or the hook of a HookFailed.
+// Text returns the line of a TaskOutput, a Printed or a Logged, the part of
+// a ReplyText, or the hook of a HookFailed.
 func (e Event) Text() string { return e.runtime.World.Secrets.Mask(e.raw.Text) }
 
 // Level returns that of a Logged: "debug", "info", "warn" or "error".

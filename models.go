@@ -72,6 +72,10 @@ func Tool(name, description string, fn any) Option {
 	})
 }
 
+// StreamReplies has a run report its agents' replies as they arrive, in events of
+// kind [ReplyText]. Each reply ends with a line break.
+func StreamReplies() RunOption { return func(c *runConfig) { c.StreamReplies = true } }
+
 // MaxTokens halts a run, whatever on_error says, when it would start a model call
 // after a budget is spent. The script's top level and the runs that it starts share one budget.
 func MaxTokens(budget int) RunOption { return func(c *runConfig) { c.MaxTokens = budget } }

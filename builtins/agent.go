@@ -201,6 +201,9 @@ func (r *runner) withPolicy(a agent.Agent) (agent.Agent, error) {
 	}
 	a.Policy.Budget = r.launch.Budget
 	a.Policy.Run = &r.launch.agents
+	if r.launch.StreamReplies {
+		a.Policy.OnText = r.emitReplyText
+	}
 	for step := r.call.Step; step != nil; step = step.Parent {
 		a.Policy.InLoop = a.Policy.InLoop || step.Kind == engine.KindLoop && step != r.call.Step
 	}
@@ -215,6 +218,10 @@ func (r *runner) withPolicy(a agent.Agent) (agent.Agent, error) {
 		}
 	}
 	return a, err
+}
+
+func (r *runner) emitReplyText(text string) {
+	r.launch.Emit(&engine.Event{Kind: engine.ReplyText, Path: r.call.Path, Attempt: r.call.Attempt, Text: text})
 }
 
 // renderModels fills in the templates for models' names. c is nil at the top level.

@@ -39,6 +39,8 @@ type Launch struct {
 
 	// Budget bounds the run's tokens, unless it is nil.
 	Budget *agent.Budget
+	// StreamReplies has agents emit their replies as these arrive.
+	StreamReplies bool
 	// Emit gets what the code prints, logs and reports, from many goroutines.
 	Emit func(*engine.Event)
 	// Ask answers approvals. It may be nil.

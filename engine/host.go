@@ -110,6 +110,8 @@ const (
 	Printed
 	// Logged carries, as Text, a message that a call logged at a Level.
 	Logged
+	// ReplyText carries, as Text, the next part of a model's reply.
+	ReplyText
 )
 
 // An Event is something that happened at a path.

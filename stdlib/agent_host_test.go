@@ -144,3 +144,31 @@ main = workflow(task(agent = agent("a", "Know " + peek(), tools = peek), action 
 		t.Error(sent)
 	}
 }
+
+func TestStreamReplies(t *testing.T) {
+	const whole = "<think>Hm, well.</think>\n\nThe key is dummy-key-1234 today."
+	for name, c := range map[string]struct {
+		pieces bool
+		want   string
+	}{
+		"in pieces": {true, "The |key |is |*** |today.\n"},
+		"whole":     {false, "The key is *** today.\n"},
+	} {
+		answer := starflow.ModelFunc(func(_ context.Context, r *starflow.ModelRequest) (starflow.ModelReply, error) {
+			for i := 0; c.pieces && i < len(whole); i++ {
+				r.OnText(whole[i : i+1])
+			}
+			return starflow.ModelReply{Message: starflow.ModelMessage{Content: whole}}, nil
+		})
+		var shown []string
+		prog := compile(t, `main = workflow(agent("a", "Help", api_key = "dummy-key-1234"))`, starflow.WithModel(answer))
+		_, err := prog.Run(t.Context(), starflow.StreamReplies(), starflow.Observe(func(e starflow.Event) {
+			if e.Kind == starflow.ReplyText {
+				shown = append(shown, e.Text())
+			}
+		}))
+		if got := strings.Join(shown, "|"); err != nil || got != c.want {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}

@@ -37,6 +37,7 @@ var kindNames = map[engine.EventKind]string{
 	engine.HookFailed:     "hook_failed",
 	engine.Printed:        "printed",
 	engine.Logged:         "logged",
+	engine.ReplyText:      "reply_text",
 }
 
 // MarshalJSON masks secrets, and writes an output as a result's is written.
@@ -81,7 +82,7 @@ func (e *Event) payload() (p object) {
 	case engine.Logged:
 		p.text("level", e.Level)
 		p.text("text", secrets.Mask(e.Text))
-	case engine.TaskOutput, engine.Printed:
+	case engine.TaskOutput, engine.Printed, engine.ReplyText:
 		p.text("text", secrets.Mask(e.Text))
 	}
 	if e.Output != nil {

@@ -85,6 +85,7 @@ func (in *Instance) prepare(options *Options) (*job, error) {
 }
 
 func (in *Instance) newJob(options *Options, launch *builtins.Launch, runID string) *job {
+	launch.StreamReplies = options.StreamReplies
 	limits := in.Runtime.Instance.Limits()
 	return &job{
 		instance: in,

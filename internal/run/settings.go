@@ -88,6 +88,8 @@ type Request struct {
 	Timeout     time.Duration
 	MaxParallel int
 	MaxTokens   int
+	// StreamReplies asks for the events of kind ReplyText.
+	StreamReplies bool
 
 	// Notes are kept with a recorded run.
 	Notes map[string]string

@@ -191,5 +191,8 @@ func (c *Client) header(to target, r *model.Request) http.Header {
 	for name, text := range r.Headers {
 		header.Set(name, text)
 	}
+	if to.trusted {
+		header.Del("Host") // Behind a proxy or a shared address, it could lead the key to another server.
+	}
 	return header
 }

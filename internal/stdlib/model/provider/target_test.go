@@ -101,7 +101,7 @@ func TestHeaders(t *testing.T) {
 		{model.Request{BaseURL: "https://other.test"}, "||||"},
 		{model.Request{Model: "groq/m"}, "Bearer k||||"},
 		{model.Request{Model: "anthropic/m"}, "|k|||2023-06-01"},
-		{model.Request{Headers: map[string]string{"authorization": "Own"}}, "Own||org|proj|"},
+		{model.Request{Headers: map[string]string{"authorization": "Own", "host": "other.test"}}, "Own||org|proj|"},
 	} {
 		s := newStub(env, "{}")
 		_, _ = s.Complete(t.Context(), &c.request)
@@ -109,7 +109,7 @@ func TestHeaders(t *testing.T) {
 		for name := range strings.FieldsSeq("Authorization X-Api-Key OpenAI-Organization OpenAI-Project Anthropic-Version") {
 			got = append(got, s.last().Header.Get(name))
 		}
-		if strings.Join(got, "|") != c.want {
+		if strings.Join(got, "|") != c.want || s.last().Header.Get("Host") != "" {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
