@@ -18,7 +18,7 @@ import (
 
 // placeOf returns the step whose output a step gets, which is nil at the start of a
 // workflow, and the loops that begin between the two, innermost first. In a
-// repeat or a team the graph cannot tell the step, which is then nil too.
+// repeat, a team or an undo the graph cannot tell the step, which is then nil too.
 func placeOf(step *engine.Step) (before *engine.Step, loops []*engine.Step) {
 	for ; step.Parent != nil; step = step.Parent {
 		for _, branch := range step.Parent.Branches {
@@ -34,7 +34,7 @@ func placeOf(step *engine.Step) (before *engine.Step, loops []*engine.Step) {
 			return before, loops
 		case step.Parent.Kind == engine.KindLoop:
 			loops = append(loops, step.Parent)
-		case step.Parent.Kind == engine.KindRepeat || step.Parent.Kind == engine.KindTeam:
+		case step.Parent.Kind == engine.KindRepeat, step.Parent.Kind == engine.KindTeam, step.Parent.Task != nil:
 			return nil, loops
 		}
 	}

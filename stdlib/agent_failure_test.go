@@ -20,7 +20,7 @@ func TestAFatalErrorStopsFurtherRequests(t *testing.T) {
 	for _, status := range []int{401, 402, 404} {
 		fault := []reply{{Status: status}}
 		d := converse(t, `main = workflow([`+ask+`, `+ask+`, lambda ctx: "end"])`, fault)
-		if len(d.requests) != 1 || d.Output != "end" || !strings.Contains(d.Errors[1].Error(), "not asked again") {
+		if len(d.requests) != 1 || d.Output != "end" || !strings.Contains(d.Errors[1].Error(), "none was sent") {
 			t.Errorf("%d: got %v and %v after %d requests", status, d.Output, d.Errors, len(d.requests))
 		}
 		d = converse(t, `main = workflow([loop(`+ask+`, over = range(500)), lambda ctx: "end"])`, fault)
