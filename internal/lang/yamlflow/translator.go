@@ -238,6 +238,10 @@ func (t *translator) rateLimit(n *node) *code {
 func (t *translator) tool(n *node) *code {
 	server := newFields(n)
 	if command, ok := server.take("mcp"); ok {
+		if command.Value.Kind == yamlvalue.Map { // It holds the options, such as a url.
+			server.pairs = append(server.pairs, command.Value.Pairs...)
+			return call(command.Key, "mcp", t.options("mcp", server)...)
+		}
 		first := item{keyword: "command", positional: true, value: text(command.Value), source: command.Value}
 		return call(command.Key, "mcp", append([]item{first}, t.options("mcp", server)...)...)
 	}
