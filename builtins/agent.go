@@ -37,7 +37,8 @@ func agentFunc() *script.Builtin {
 		optional("goal", "What the agent works towards."),
 		optional("backstory", "What the agent brings to the work."),
 		optional("model", "A template for the model's name, perhaps after `anthropic/`, `gemini/`, `groq/`, `ollama/` "+
-			"or `openrouter/`; or a list of them, to fall back on. The default is the workflow's, or else `STARFLOW_MODEL`."),
+			"or `openrouter/`; or a list of them, to fall back on. "+
+			"The default is the workflow's, or else `STARFLOW_MODEL`."),
 		optional("llm", "Another word for `model`."),
 		optional("api", "The protocol: `\"chat\"`, `\"responses\"` or `\"messages\"`. The default depends on the server."),
 		optional("temperature", "How much the answers vary. The default is the provider's."),
@@ -110,7 +111,8 @@ var agentStartMethod = sync.OnceValue(func() *script.Builtin {
 		script.Optional("prompt", starlark.String(""), "What to ask. It is not a template."),
 		script.KeywordOnly(),
 		optional("output_json", "A JSON Schema that the answer must fit. The answer is then data."),
-		optional("history", "The conversation so far: a list of dicts of `role` (`\"user\"` or `\"assistant\"`) and `content`."),
+		optional("history", "The conversation so far: "+
+			"a list of dicts of `role` (`\"user\"` or `\"assistant\"`) and `content`."),
 		optional("attachments", "Images and PDFs, as paths or bytes."))
 })
 

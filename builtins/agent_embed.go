@@ -16,7 +16,8 @@ func embedFunc() *script.Builtin {
 			"The default is `text-embedding-3-small`."),
 		script.KeywordOnly(),
 	}
-	const doc = "Returns a vector, which is a list of floats, for each text. It is under the same limits and budget as an agent."
+	const doc = "Returns a vector, which is a list of floats, for each text. " +
+		"It is under the same limits and budget as an agent."
 	return script.Func("embed", doc, embed, append(params, serverParams()...)...)
 }
 

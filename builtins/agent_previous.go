@@ -13,8 +13,8 @@ import (
 )
 
 // This file finds out whether a prompt has the previous output already, or must
-// not have it. It goes by the graph where it can: a task that reads a loop's whole
-// list depends on every row, and so would run again when one is added.
+// not have it. It goes by the graph where it can, and else by the data. A task must
+// not be on record as reading a loop's list, or it would run again when a row is added.
 
 // placeOf returns the step whose output a step gets, which is nil at the start of a
 // workflow, and the loops that begin between the two, innermost first. In a
@@ -139,17 +139,26 @@ func (p *promptWriter) loopOverInput() *engine.Step {
 // unchanged says that the variable is as it was when the loop began.
 func (p *promptWriter) drewFrom(loop *engine.Step, variable string, unchanged bool) bool {
 	if _, isFunction := loop.Subject.(*function); isFunction {
-		return unchanged && mayHoldItems(p.lookup(variable), p.lookup(loop.Fork.ItemVariable))
+		return unchanged && mayHoldItems(p.peek(variable), p.peek(loop.Fork.ItemVariable))
 	}
 	refs := loop.Subject.Traits().Refs
 	if len(refs) == 0 {
 		return false
 	}
-	data := p.lookup(variable)
+	data := p.peek(variable)
 	if data == nil || data == starlark.None {
 		return false
 	}
-	return slices.ContainsFunc(refs, func(ref expr.Ref) bool { return sameData(p.lookup(ref.Name), data) })
+	return slices.ContainsFunc(refs, func(ref expr.Ref) bool { return sameData(p.peek(ref.Name), data) })
+}
+
+// peek returns a variable without making the task's record depend on it.
+func (p *promptWriter) peek(name string) starlark.Value {
+	unrecorded := *p.call
+	unrecorded.OnRead = nil
+	v, err := unrecorded.Lookup(name)
+	p.note(err)
+	return v
 }
 
 // mayHoldItems reports whether a function may have drawn an item from some data:
@@ -159,7 +168,8 @@ func mayHoldItems(data, item starlark.Value) bool {
 	case starlark.String:
 		text := strings.TrimSpace(value.Unfenced(string(data)))
 		part := longestText(item)
-		return strings.IndexAny(text, "[{") == 0 || part != "" && strings.Contains(text, part)
+		isJSON := strings.IndexAny(text, "[{") == 0 && strings.LastIndexAny(text, "]}") == len(text)-1
+		return isJSON || part != "" && strings.Contains(text, part)
 	case starlark.Iterable, *value.Struct:
 		return true
 	}

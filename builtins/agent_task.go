@@ -133,7 +133,9 @@ func (a *agentCall) run(r *runner, c *engine.Call, outcome *engine.Outcome) erro
 
 // render fills in each template of the call, and has no effect. The attachments
 // are still paths and bytes.
-func (a *agentCall) render(r *runner, c *engine.Call) (asked agent.Agent, q agent.Question, files []starlark.Value, err error) {
+func (a *agentCall) render(r *runner, c *engine.Call) (
+	asked agent.Agent, q agent.Question, files []starlark.Value, err error,
+) {
 	q.Schema = a.schema
 	q.Prompt, err = a.Preview(c)
 	if err != nil {

@@ -133,7 +133,7 @@ func (t *translator) option(key string, byDefault starlark.Value, n *node) *code
 		return each(n, t.tool)
 	case "rate_limit":
 		return t.rateLimit(n)
-	case "env":
+	case "env", "headers":
 		return dataWith(n, textOrSecret)
 	case "api_key", "stdin":
 		return textOrSecret(n)

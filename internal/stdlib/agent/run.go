@@ -50,7 +50,8 @@ func (r *Run) fatalError(to *server) (model.Fault, error) {
 	defer r.mu.Unlock()
 	for _, broken := range []route{{account: to.account}, to.route} {
 		if earlier, ok := r.fatal[broken]; ok {
-			return earlier.fault, engine.Fail(engine.Permanent, fmt.Errorf("%w (an earlier request met this, so none was sent)", earlier.err))
+			err := fmt.Errorf("%w (an earlier request met this, so none was sent)", earlier.err)
+			return earlier.fault, engine.Fail(engine.Permanent, err)
 		}
 	}
 	return "", nil

@@ -110,7 +110,7 @@ func (o offer) separateNames() error {
 			tool.Name = portableName(tool.server + "_" + tool.Name)
 		}
 		if taken[tool.Name] {
-			const advice = "give each server a name of its own with mcp(…, name = …), or pick its tools with tools = […]"
+			const advice = "give each server a name of its own with mcp(…, name = …), or pick its tools"
 			return engine.Fail(engine.Permanent, fmt.Errorf("two tools have the name %q: %s", tool.Name, advice))
 		}
 		taken[tool.Name] = true
