@@ -77,6 +77,7 @@ type fixture struct {
 func newFixture(t *testing.T, mode string) *fixture {
 	f := &fixture{world: &effect.World{}, journal: filepath.Join(t.TempDir(), "journal")}
 	f.world.Commands = true
+	f.world.NewMCPClient = NewClient
 	f.world.Environ = func() []string { return []string{"PLAIN=plain", "KEY=dummy-key-1234"} }
 	f.world.Secrets.Add("KEY", "dummy-key-1234")
 	t.Cleanup(f.world.CloseResources)
