@@ -41,6 +41,10 @@ const (
 	readStep    = hiddenPrefix + "step"
 )
 
+func (c *Call) hasOptionalFields() bool {
+	return c.Subject != nil || c.OnRead != nil || c.Witness != nil || c.Answer != nil || c.overlay != nil
+}
+
 // Code returns what to run.
 func (c *Call) Code() Code { return c.Step.Code(c.Role, c.Index) }
 

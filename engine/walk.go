@@ -122,10 +122,18 @@ func (s *strand) previousOutput() (starlark.Value, *Failure) {
 	return output, nil
 }
 
-// prepare readies the strand's one Call.
+// prepare readies the strand's one Call. Clearing all of it costs about a tenth
+// of a step, so that is done only after a call that used an optional field.
 func (s *strand) prepare(step *Step, role Role, attempt int) *Call {
-	s.call = Call{Path: s.path(step), Role: role, Attempt: attempt, RunID: s.run.RunID, strand: s}
-	return &s.call
+	c := &s.call
+	if c.strand != s || c.hasOptionalFields() {
+		*c = Call{RunID: s.run.RunID, strand: s}
+	}
+	c.Path = s.path(step)
+	c.Role = role
+	c.Index = 0
+	c.Attempt = attempt
+	return c
 }
 
 // evaluate gets the value of a condition or of another subject.
