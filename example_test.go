@@ -2,10 +2,13 @@ package starflow_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"strings"
+	"testing/fstest"
 
 	"github.com/starflow-lang/starflow"
 )
@@ -34,7 +37,8 @@ func ExampleFunc() {
 		}
 		return stock{sku, 12}, nil
 	}
-	prog, err := starflow.Compile("stock.star", `main = workflow([lambda ctx: lookup(ctx.input)])`, starflow.Func("lookup", lookup))
+	const src = `main = workflow([lambda ctx: lookup(ctx.input)])`
+	prog, err := starflow.Compile("stock.star", src, starflow.Func("lookup", lookup))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -64,4 +68,38 @@ func ExampleWithModel() {
 	result, err := prog.Run(context.Background(), starflow.Input("high tide"))
 	fmt.Println(result.Output, err)
 	// Output: HIGH TIDE <nil>
+}
+
+func ExampleAllowReadFS() {
+	data := fstest.MapFS{"greeting.txt": {Data: []byte("hello")}}
+	const src = `main = workflow([lambda ctx: fs.read("greeting.txt")])`
+	prog, err := starflow.Compile("flow.star", src, starflow.AllowReadFS(data))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer prog.Close()
+	res, err := prog.Run(context.Background())
+	fmt.Println(res.Output, err)
+	// Output: hello <nil>
+}
+
+func ExampleObserve() {
+	prog, err := starflow.Compile("flow.star", `main = workflow([task(lambda ctx: print("hello"), name = "greet")])`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer prog.Close()
+	ctx := context.Background()
+
+	lines := json.NewEncoder(os.Stderr)
+	_, err = prog.Run(ctx, starflow.Observe(func(e starflow.Event) {
+		_ = lines.Encode(e)
+		if e.Kind == starflow.Printed {
+			fmt.Println(e.Path(), "printed", e.Text())
+		}
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: greet printed hello
 }

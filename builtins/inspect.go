@@ -11,9 +11,7 @@ import (
 
 // NewTolerance lets the builtins that describe a workflow go on after a wrong argument.
 func NewTolerance() *script.Tolerance {
-	return &script.Tolerance{Builtins: []string{
-		"workflow", "task", "loop", "parallel", "route", "when", "repeat", "team", "param", "rate_limit", "agent", "approval",
-	}}
+	return &script.Tolerance{Builtins: tolerantBuiltins}
 }
 
 // hidesVariables reports whether a wrong argument may be one that would have set a variable.

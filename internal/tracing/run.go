@@ -153,7 +153,7 @@ func (r *Run) take(at engine.Path) trace.Span {
 func (r *Run) enclosing(at engine.Path) trace.Span {
 	for at.Step.Parent != nil {
 		at = at.Parent()
-		if at.Step.Kind != engine.KindLoop && at.Step.Kind != engine.KindRepeat {
+		if !at.Step.Kind.Indexed() {
 			continue
 		}
 		if span := r.find(at); span != nil {
