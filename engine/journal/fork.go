@@ -18,6 +18,8 @@ type fork struct {
 	format1   *format1Names
 	members   map[int]effect // the last effect of each member of a team that has ended
 
+	busy []*busyCall // of its workers; see [busyCalls.take]
+
 	begun  atomic.Int64
 	halted atomic.Bool
 }
@@ -63,9 +65,11 @@ func (h *host) Fork(at engine.Path, limit int, newWorker func() engine.Worker) {
 	f := h.newFork(at)
 	h.log.forks.Add(1)
 	defer h.log.forks.Add(-1)
+	defer func() { h.strands.giveBack(f.busy) }()
 	newBranch := func() *branch {
 		b := f.newBranch(newWorker(), h.below(nil))
 		b.host.branch = b
+		b.host.busy = h.strands.take(&f.busy)
 		return b
 	}
 	if recorded, halted := h.recordedHalter(f.place); halted {

@@ -23,7 +23,10 @@ type History struct {
 	// Variables are those that it was given, the input among them.
 	Variables Value
 
-	ledger *ledger
+	store   *Store
+	setup   *storedSetup
+	ledger  *ledger
+	batches int64 // of the log, if the ledger may not have them all
 }
 
 // A Session is one process's work on a run. Ended and Status are zero if it has
@@ -73,6 +76,8 @@ type Task struct {
 	Status Status `json:"status"`
 	Output Value  `json:"output"`
 	Error  string `json:"error,omitempty"`
+	// Cause is nil unless it has failed.
+	Cause *Cause `json:"-"`
 	// Began and Ended are those of its latest tries. Ended is zero until it has.
 	Began time.Time `json:"began,omitzero"`
 	Ended time.Time `json:"ended,omitzero"`
@@ -87,7 +92,8 @@ type Task struct {
 }
 
 // An Attempt is one try at a task, with its guardrails and its output file. One
-// that is still Running, or was Interrupted, is known only if it had an effect.
+// that is still Running, or was Interrupted, is known once it has had an effect or
+// has taken a tenth of a second.
 type Attempt struct {
 	// Number counts from 1, and starts again when a resume gives fresh retries.
 	Number int          `json:"attempt"`
@@ -110,11 +116,8 @@ func (s *Store) history(id string, onlyAsking bool) (*History, error) {
 		if err != nil {
 			return nil, err
 		}
-		l := loaded.ledger
-		h := &History{Run: loaded.run, Graph: l.graph.steps(), Variables: Value{loaded.setup.variables}, ledger: l}
-		for _, s := range l.sessions {
-			h.Sessions = append(h.Sessions, s.Session)
-		}
+		h := &History{Run: loaded.run, store: s, setup: loaded.setup, ledger: loaded.ledger}
+		h.describe()
 		if err := s.settle(&h.Run); err != nil {
 			return nil, err
 		}
@@ -122,6 +125,16 @@ func (s *Store) history(id string, onlyAsking bool) (*History, error) {
 			return h, nil
 		}
 		id = h.ID // It has ended since its log was read.
+	}
+}
+
+// describe fills in the fields that come from the setup and the ledger.
+func (h *History) describe() {
+	h.Graph = h.ledger.graph.steps()
+	h.Variables = Value{h.setup.variables}
+	h.Sessions = nil
+	for _, s := range h.ledger.sessions {
+		h.Sessions = append(h.Sessions, s.Session)
 	}
 }
 
@@ -134,9 +147,9 @@ func (h *History) Tasks() iter.Seq[*Task] { return h.tasks(h.isCurrent) }
 // FormerTasks yields the tasks that ran, and are no longer part of the run: their
 // step or their item is gone, or a resume has taken another way. Their paths are
 // those that they last had.
-func (h *History) FormerTasks() iter.Seq[*Task] {
-	return h.tasks(func(v *visit) bool { return !h.isCurrent(v) && v.hasRun() })
-}
+func (h *History) FormerTasks() iter.Seq[*Task] { return h.tasks(h.isFormer) }
+
+func (h *History) isFormer(v *visit) bool { return !h.isCurrent(v) && v.hasRun() }
 
 func (h *History) isCurrent(v *visit) bool {
 	return !v.hidden && !h.ledger.nodeOf(v).isRemoved() && h.ledger.hasItsPath(v.visitKey)
@@ -154,15 +167,8 @@ func (v *visit) hasRun() bool {
 
 func (h *History) tasks(wanted func(*visit) bool) iter.Seq[*Task] {
 	return func(yield func(*Task) bool) {
-		l := h.ledger
-		visits := slices.DeleteFunc(slices.Clone(l.inOrder), func(v *visit) bool { return !wanted(v) })
-		l.sortInGraphOrder(visits)
-		for _, v := range visits {
-			n := l.nodeOf(v)
-			task := &Task{Name: n.Name, Path: l.pathOf(v.visitKey), Step: n.order, Attempts: []Attempt{}}
-			h.addAttempts(task, v)
-			h.addEnd(task, v)
-			if (n.is(engine.KindTask) || v.status != "" || len(task.Attempts) > 0) && !yield(task) {
+		for _, ref := range h.refs(wanted) {
+			if !yield(h.Task(ref)) {
 				return
 			}
 		}

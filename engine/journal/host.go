@@ -17,6 +17,7 @@ type host struct {
 	*recording
 	past      past
 	iteration *iteration // the innermost that the strand has entered, or nil
+	busy      *busyCall
 
 	branch   *branch   // nil unless the host is a worker's in a concurrent fork, or lies below one
 	cutShort *cutShort // set in a branch that its fork had cancelled
@@ -72,6 +73,7 @@ func (h *host) below(inner engine.Host) *host {
 		recording: h.recording,
 		past:      h.past,
 		iteration: h.iteration,
+		busy:      h.busy,
 		branch:    h.branch,
 		cutShort:  h.cutShort,
 		ending:    h.ending,

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 
@@ -108,15 +109,33 @@ func (h *host) enter(it *iteration) {
 	if it.recorded != nil {
 		it.number = it.recorded.number
 		was := it.recorded.slotIn(it.loop)
-		if was.loop == it.loop.ID && was.index == it.index && h.replay.holdsSeat(it.recorded, was) {
+		if was.loop == it.loop.ID && was.index == it.index && h.replay.holdsSeat(it.recorded, was) && !h.isCorrected(it) {
 			return
 		}
 	}
 	h.record = h.record[:0].address(loop.address()).count(it.index).digest(it.item.digest).count(it.item.before)
-	h.add(recordIteration, h.record)
+	h.past.written = h.log.add(recordIteration, h.record, h.preview(it))
 	if it.recorded == nil {
 		it.number = h.past.written
 	}
+}
+
+// previewSize is how much of an encoded item the log keeps, for people to read.
+const previewSize = 256
+
+// preview returns the start of an iteration's item, without the text of any secret. It lies in h.encoded.
+func (h *host) preview(it *iteration) []byte {
+	if it.value == nil {
+		return nil
+	}
+	h.encoded = h.encoded[:0]
+	encoded := h.values.encode(&h.encoded, it.value)
+	return encoded[:min(len(encoded), previewSize)]
+}
+
+// isCorrected reports whether the log shows another item under an iteration's key.
+func (h *host) isCorrected(it *iteration) bool {
+	return it.keyed && len(it.recorded.preview) > 0 && !bytes.Equal(it.recorded.preview, h.preview(it))
 }
 
 // idempotencyKey returns the key of the task at a place. It follows the task's

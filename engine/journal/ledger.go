@@ -41,6 +41,7 @@ type ledger struct {
 	// These are of the latest session.
 	halting   []halting
 	processes map[*visit][]string // of the calls that have not ended
+	busy      map[visitKey]busyNote
 	questions []question
 	output    datum
 }
@@ -78,6 +79,7 @@ func newLedger(g *graph, onlyAsking bool) *ledger {
 		halters:    map[visitKey]halter{},
 		cleanups:   map[visitKey]*cleanup{},
 		processes:  map[*visit][]string{},
+		busy:       map[visitKey]busyNote{},
 	}
 }
 
@@ -136,12 +138,14 @@ func (l *ledger) applyToRun(kind recordKind, r *reader) error {
 		l.questions = nil
 		l.output = datum{}
 		clear(l.processes)
+		clear(l.busy)
 	case recordStopped:
 		last := l.latest()
 		last.Ended = timeOf(r.time())
 		last.Status = Status(r.text())
 		l.output = r.datum()
 		l.stoppedAt = l.count
+		clear(l.busy)
 		if last.Status == Completed || last.Status == Failed && len(l.halting) == 0 {
 			l.settledAt = l.count
 		}
@@ -159,6 +163,7 @@ func (l *ledger) applyToRun(kind recordKind, r *reader) error {
 		}
 		index := r.count()
 		it := l.addIteration(loop, index, itemKey{digest: r.digest(), before: r.count()}, l.count)
+		it.preview = r.data
 		l.numbered = append(l.numbered, numberedIteration{l.count, it})
 	case recordSecret:
 		name := r.text()
@@ -227,6 +232,8 @@ func (l *ledger) applyAt(key visitKey, kind recordKind, r *reader) error {
 	case recordForgetCleanup:
 		l.cleanupOf(key).forget(l.count)
 		l.forgetHaltersInside(key)
+	case recordBusy:
+		l.busy[key] = busyNote{attempt: r.count(), began: r.time()}
 	case recordQuestion:
 		return l.addQuestion(key, r)
 	case recordFormat1Item:
@@ -268,6 +275,7 @@ func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
 		at := r.time()
 		status := asStatus(r.bytes())
 		v.end(status, new(r.datum()), at)
+		delete(l.busy, v.visitKey)
 	case recordHalting:
 		l.halting = append(l.halting, halting{visit: v, ranOut: r.truth()})
 		l.forgetHaltersAround(v)
@@ -315,6 +323,7 @@ func (l *ledger) addCall(v *visit, r *reader) {
 		e.previous = v.last.previous // This record says how that call ended.
 	}
 	delete(l.processes, v)
+	delete(l.busy, v.visitKey)
 	v.add(&c, e)
 }
 

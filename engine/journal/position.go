@@ -32,8 +32,9 @@ type iterationKey struct {
 // A recordedIteration is an iteration of a loop, or a round of a repeat, as the log has it.
 type recordedIteration struct {
 	iterationKey
-	number int    // the position of its first record; negative if that is in format 1
-	slots  []slot // one for each loop that has run it
+	number  int    // the position of its first record; negative if that is in format 1
+	slots   []slot // one for each loop that has run it
+	preview []byte // the start of its encoded item; empty for a round, and in format 1
 }
 
 // A slot is where a loop last ran an iteration.

@@ -188,7 +188,7 @@ func (s *Store) load(id string, onlyAsking bool) (*loadedRun, error) {
 		var g *graph
 		g, t.err = loadGraph(loaded.setup)
 		loaded.ledger = newLedger(g, onlyAsking)
-		queryLog(t, run.number, loaded.ledger.addBatch)
+		queryLog(t, run.number, 0, loaded.ledger.addBatch)
 		loaded.ledger.answers = queryAnswers(t, run.number)
 	})
 	if err == nil && loaded == nil {
@@ -200,7 +200,8 @@ func (s *Store) load(id string, onlyAsking bool) (*loadedRun, error) {
 // batchID returns the key of a row of the log.
 func batchID(run, batch int64) int64 { return run<<32 + batch }
 
-func queryLog(t *transaction, run int64, add func(number int64, batch []byte) error) {
+// queryLog reads a run's log, from a batch on.
+func queryLog(t *transaction, run, from int64, add func(number int64, batch []byte) error) {
 	t.each(func(rows *sql.Rows) error {
 		var id int64
 		var batch []byte
@@ -208,7 +209,14 @@ func queryLog(t *transaction, run int64, add func(number int64, batch []byte) er
 			return err
 		}
 		return add(id-batchID(run, 0), batch)
-	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, 0), batchID(run+1, 0))
+	}, "SELECT id, batch FROM log WHERE id >= ? AND id < ? ORDER BY id", batchID(run, from), batchID(run+1, 0))
+}
+
+func queryBatchCount(t *transaction, run int64) int64 {
+	last := batchID(run, -1)
+	t.each(into(&last), "SELECT id FROM log WHERE id >= ? AND id < ? ORDER BY id DESC LIMIT 1",
+		batchID(run, 0), batchID(run+1, 0))
+	return last - batchID(run, -1)
 }
 
 // prepareInsertBatch readies the one statement that runs for every commit.

@@ -13,7 +13,8 @@ type recordKind byte
 // A digest is 8 bytes. A datum is an encoded value: twice its length and its
 // bytes, or twice the position of a recordValue plus one. A datum of no bytes is
 // no value. An address is a step's ID, and then the position of the
-// recordIteration around the step, or 0.
+// recordIteration around the step, or 0. A preview is the start of an encoded
+// item, to the record's end.
 //
 // These numbers and layouts are the stored format; see [migrations]. The numbers
 // that are left out belong to format 1, which format1.go reads.
@@ -23,7 +24,7 @@ const (
 	recordValue         recordKind = 3  // 16 bytes of SHA-256, then an encoded value to the end
 	recordForgetHalters recordKind = 13 // nothing: every fork may end anew
 
-	recordIteration recordKind = 17 // the loop's address, index, item digest, count of equal items before it
+	recordIteration recordKind = 17 // the loop's address, index, item digest, count of equal items before it, preview
 	recordSecret    recordKind = 18 // name, salted digest of its text
 	recordOwnChange recordKind = 19 // stamp text, digest text, name datum: the run changed a file that it had read
 
@@ -44,6 +45,7 @@ const (
 	recordProcess       recordKind = 45 // text: the step's call has started this process
 	recordFormat1Item   recordKind = 46 // index, item digest: what a loop that format 1 began had at that index
 	recordQuestion      recordKind = 47 // see [question]: the run stopped here, since it needs a choice
+	recordBusy          recordKind = 60 // attempt, time: the task's body has been under way since then; see busy.go
 )
 
 // hasAddress reports whether a record of this kind starts with an address.

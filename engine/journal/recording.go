@@ -27,6 +27,7 @@ type recording struct {
 
 	undoable placeBook // the tasks that have an undo
 	failed   placeBook
+	strands  busyCalls
 
 	pruneDue bool
 	release  func()
@@ -102,6 +103,7 @@ func (r *recording) attend(cancel func()) {
 			return
 		case <-ticker.C:
 		}
+		r.strands.recordSlow(r.log)
 		_ = r.log.commitAll() // The log keeps its error.
 		if _, err := os.Stat(store.cancelFile(r.id)); err == nil {
 			cancel()
@@ -113,7 +115,9 @@ func (r *recording) attend(cancel func()) {
 	}
 }
 
-func (r *recording) Host(inner engine.Host) engine.Host { return &host{Host: inner, recording: r} }
+func (r *recording) Host(inner engine.Host) engine.Host {
+	return &host{Host: inner, recording: r, busy: r.strands.take(new([]*busyCall))}
+}
 
 func (r *recording) Spent() engine.Usage {
 	if r.replay == nil {

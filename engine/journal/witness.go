@@ -49,7 +49,11 @@ func (w *witness) call(h *host, c *engine.Call, at place, v *visit) *engine.Outc
 	}
 	c.OnRead = w.onRead
 	c.Witness = w
+	if c.Role == engine.RoleBody {
+		h.busy.begin(at.address(), w.made.key.attempt, w.made.began)
+	}
 	outcome := h.Host.Call(c)
+	h.busy.end()
 	c.OnRead = nil
 	c.Witness = nil
 	return outcome
@@ -89,6 +93,7 @@ func (w *witness) BeginEffect(change engine.Effect) error {
 	h := w.host
 	w.made.set(callObserves, change.Command)
 	if !w.made.has(callEffect) {
+		h.busy.end()
 		w.made.flags |= callEffect
 		begun := call{key: w.made.key, failure: engine.Interrupted, began: w.made.began, code: w.made.code}
 		begun.flags = w.made.flags | callFailed | callBegun

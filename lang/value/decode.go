@@ -112,15 +112,25 @@ func (d *decoder) raw() []byte { return d.take(d.count()) }
 func (d *decoder) text() string {
 	n := d.count()
 	if n%2 == 0 {
-		return string(d.take(n / 2))
+		return d.letters(n / 2)
 	}
 	var text strings.Builder
 	for i := 0; i < n/2 && d.err == nil; i++ {
-		text.Write(d.raw())
+		text.WriteString(d.letters(d.count()))
 		text.WriteString(d.secret())
 	}
-	text.Write(d.raw())
+	text.WriteString(d.letters(d.count()))
 	return text.String()
+}
+
+// letters is take for text. If the data ends early, it fails, and returns the characters that are there.
+func (d *decoder) letters(size int) string {
+	rest := d.data[d.at:]
+	if size > len(rest) {
+		d.require(false)
+		return strings.ToValidUTF8(string(rest), "")
+	}
+	return string(d.take(size))
 }
 
 // secret reads a reference to a secret, and returns the text that it stands for.
@@ -322,7 +332,7 @@ func (d *decoder) container(tag byte, depth int) starlark.Value {
 	}
 	list := make([]starlark.Value, 0, room)
 	for len(list) < size && d.err == nil {
-		list = append(list, d.value(depth))
+		list = append(list, d.part(depth))
 	}
 	switch tag {
 	case tagList:
@@ -341,8 +351,8 @@ func (d *decoder) container(tag byte, depth int) starlark.Value {
 func (d *decoder) mapping(tag byte, size, room, depth int) starlark.Value {
 	dict := starlark.NewDict(room)
 	for i := 0; i < size && d.err == nil; i++ {
-		key := d.value(depth)
-		element := d.value(depth)
+		key := d.part(depth)
+		element := d.part(depth)
 		d.require(dict.SetKey(key, element) == nil)
 		d.require(dict.Len() == i+1 || d.masks) // only masking can make two keys equal
 	}

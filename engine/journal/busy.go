@@ -1,0 +1,77 @@
+package journal
+
+import "sync"
+
+// A call is recorded when it ends, or when it begins an effect. So that readers
+// also see a slow body that has done neither, each tick records those that were
+// already under way at the tick before. A resume takes no notice of these records.
+
+// A busyCall is the body that a strand is in. The strand and the ticks share it.
+type busyCall struct {
+	mu      sync.Mutex
+	at      address // its step is 0 between calls
+	attempt int
+	began   int64
+	ticks   int // that have seen it
+}
+
+func (b *busyCall) begin(at address, attempt int, began int64) {
+	b.mu.Lock()
+	b.at = at
+	b.attempt = attempt
+	b.began = began
+	b.ticks = 0
+	b.mu.Unlock()
+}
+
+// end must be called before the call's own record is added.
+func (b *busyCall) end() { b.begin(address{}, 0, 0) }
+
+// busyCalls has one member for each strand of a run. It is safe for concurrent use.
+type busyCalls struct {
+	mu   sync.Mutex
+	all  []*busyCall
+	free []*busyCall
+}
+
+// take returns a member for a new strand, and adds it to taken, which c's lock guards.
+func (c *busyCalls) take(taken *[]*busyCall) *busyCall {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.free) == 0 {
+		c.all = append(c.all, &busyCall{})
+		c.free = append(c.free, c.all[len(c.all)-1])
+	}
+	last := c.free[len(c.free)-1]
+	c.free = c.free[:len(c.free)-1]
+	*taken = append(*taken, last)
+	return last
+}
+
+// giveBack takes the members of strands that have ended.
+func (c *busyCalls) giveBack(ended []*busyCall) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.free = append(c.free, ended...)
+}
+
+// recordSlow is called at each tick.
+func (c *busyCalls) recordSlow(log *logWriter) {
+	c.mu.Lock()
+	all := c.all
+	c.mu.Unlock()
+	for _, b := range all {
+		b.mu.Lock()
+		b.ticks++
+		if b.at.step != 0 && b.ticks == 2 {
+			log.add(recordBusy, record(nil).address(b.at).count(b.attempt).time(b.began))
+		}
+		b.mu.Unlock()
+	}
+}
+
+// A busyNote is what a recordBusy says.
+type busyNote struct {
+	attempt int
+	began   int64
+}
