@@ -61,6 +61,7 @@ func (rt *Runtime) NewLaunch(step *Step, variables []value.Entry) (*Launch, erro
 	if faults != nil {
 		return nil, rt.Annotate(faults)
 	}
+	variables = withInputVariable(plan.Root.Workflow, variables)
 	if err := plan.Admit(variables); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ var startMethod = sync.OnceValue(func() *script.Builtin {
 			"For tests: a dict from the name of a task, or of a nested workflow, "+
 				"to its output or to a function of `ctx` that replaces its body.",
 		),
+		optional("llm", "The model of the agents that name none, in place of the workflow's `model`."),
 		optional("verbose", "Has no effect. PraisonAI's scripts pass it."),
 	)
 })
@@ -44,21 +45,24 @@ func start(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		variables = append(variables, value.Entry{Key: engine.VarInput, Value: input})
 	}
 	mocks := mocksArg(t, args)
+	model := args.String("llm")
 	if args.Err() != nil {
 		return nil, args.Err()
 	}
+	step := args.Receiver().(*Step)
 	if r.env.Mode == effect.Inspecting {
 		return nil, &Started{
-			Step:      args.Receiver().(*Step),
+			Step:      step,
 			Variables: variables,
 			Pos:       t.CallerPos(),
 			Uncertain: t.Catching() || mocks != nil,
 		}
 	}
-	launch, err := r.runtime.newMockedLaunch(args.Receiver().(*Step), variables, mocks)
+	launch, err := r.runtime.newMockedLaunch(step.withModel(model), variables, mocks)
 	if err != nil {
 		return nil, err
 	}
+	launch.Step = step
 	var result *engine.Result
 	testFailure := launch.watchForTestFailure()
 	t.Blocking(func() { result, err = r.runtime.Start(t.Context(), launch) })

@@ -58,6 +58,18 @@ func (s *Step) Plan() (*engine.Plan, diag.List) {
 	return s.plan, s.faults
 }
 
+// withModel returns s as a workflow with another default model, or s itself for "".
+func (s *Step) withModel(model string) *Step {
+	plan, faults := s.Plan()
+	if model == "" || faults != nil {
+		return s
+	}
+	flow := plan.Root.Node.Clone()
+	flow.Workflow = new(*flow.Workflow)
+	flow.Workflow.Model = model
+	return &Step{node: flow}
+}
+
 func (s *Step) Type() string { return s.node.Kind.String() }
 
 func (s *Step) String() string {

@@ -21,6 +21,7 @@ func workflowFunc() *script.Builtin {
 		optional("description", "What the workflow does."),
 		script.Optional("input", starlark.String(""), "The default input."),
 		optional("variables", "A dict from each variable's name to its default, or to a `param(…)`."),
+		optional("input_variable", "A variable that stands for the input: a run that is given one of the two gets it as both."),
 		script.Optional("history", starlark.False, "Keeps every attempt for `get_history`."),
 		optional("timeout", "How long the steps may take in all. Passing it halts the run as failed."),
 		optional("cleanup", "Steps that run after success, failure, timeout or cancellation. They see the variable `status`."),
@@ -37,13 +38,32 @@ func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		Description:    args.String("description"),
 		Model:          args.String("model"),
 		Params:         paramsArg(t, args),
+		InputVariable:  variableArg(args, "input_variable"),
 		History:        args.Bool("history"),
 		Timeout:        positiveDuration(args, "timeout"),
 		CleanupTimeout: positiveDuration(args, "cleanup_timeout"),
 		Hooks:          hooksArg(t, args),
 	}
+	isInputVariable := func(p engine.Param) bool { return p.Name == flow.InputVariable }
+	if flow.InputVariable != "" && !slices.ContainsFunc(flow.Params, isInputVariable) {
+		args.Reject("input_variable", fmt.Errorf("%q is not among the workflow's variables", flow.InputVariable))
+	}
 	steps := managed(t, args, stepsArg(t, args, "steps"))
 	return newStep(t, args, &engine.Node{Kind: engine.KindWorkflow, Branches: [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}, Workflow: flow})
+}
+
+// withInputVariable adds the input or the variable that stands for it, if only the other is given.
+func withInputVariable(flow *engine.Workflow, given []value.Entry) []value.Entry {
+	input := slices.IndexFunc(given, func(e value.Entry) bool { return e.Key == engine.VarInput })
+	variable := slices.IndexFunc(given, func(e value.Entry) bool { return e.Key == flow.InputVariable })
+	switch {
+	case flow.InputVariable == "":
+	case input >= 0 && variable < 0:
+		return append(slices.Clip(given), value.Entry{Key: flow.InputVariable, Value: given[input].Value})
+	case input < 0 && variable >= 0:
+		return append(slices.Clip(given), value.Entry{Key: engine.VarInput, Value: given[variable].Value})
+	}
+	return given
 }
 
 func paramsArg(t *script.Thread, args *script.Args) (params []engine.Param) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -31,11 +32,31 @@ func (p *Plan) Check(supplied []value.Entry) diag.List {
 			fault.Message = "variable " + use.name + " is used before any step that sets it has run"
 		} else if len(faults) < mostSuggestions {
 			fault.Message += use.suggestion()
+			fault.Hint = p.hintFor(use)
 		}
 		fault.Step = use.step.Place()
 		faults = append(faults, fault)
 	}
 	return faults
+}
+
+// hintFor says how to get a value out of a model, if a condition needs one that nothing sets.
+func (p *Plan) hintFor(use variableUse) string {
+	var condition Code
+	switch use.step.Kind {
+	case KindWhen, KindRepeat:
+		condition = use.step.Subject
+	case KindTask:
+		condition = use.step.Task.ShouldRun
+	}
+	isUse := func(ref expr.Ref) bool { return ref.Name == use.name }
+	asksModel := func(s *Step) bool { return s.Kind == KindTask && s.Task.Body.Traits().Kind == CodeAgent }
+	if condition == nil || !slices.ContainsFunc(condition.Traits().Refs, isUse) || !slices.ContainsFunc(p.Steps, asksModel) {
+		return ""
+	}
+	return fmt.Sprintf(`a model's answer sets no variable: give its step the output_variable "answer" and the `+
+		`output_json {"type": "object", "properties": {%[1]q: {"type": "number"}}, "required": [%[1]q]}, `+
+		`and write {{answer.%[1]s}} here`, use.name)
 }
 
 // Doubts returns the uses of a variable that only a handler could set, and whose

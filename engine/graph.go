@@ -106,6 +106,7 @@ type Workflow struct {
 	Description    string
 	Model          string  // for the agents that name none, or ""
 	Params         []Param // always holds one named input
+	InputVariable  string  // the parameter that stands for the input, or ""
 	History        bool
 	Timeout        time.Duration // zero for none
 	CleanupTimeout time.Duration

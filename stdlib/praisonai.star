@@ -7,10 +7,17 @@ _IGNORED = ("verbose", "markdown", "stream", "metrics", "create_directory")
 
 # What to do about each option that has no counterpart. Switched off, it is accepted.
 _NO_FEATURE = "Starflow has no such feature, so remove it"
+_HOOKS = "put it in hooks = {…}, where a function takes one event dict"
 _MISSING = {
     "async_execution": "use parallel([…]), or AgentTeam(process = \"parallel\")",
     "callback": "add a step after this one",
     "on_task_complete": "add a step after this one",
+    "on_task_start": "use AgentFlow(hooks = {\"on_step_start\": fn})",
+    "on_workflow_start": _HOOKS,
+    "on_workflow_complete": _HOOKS,
+    "on_step_start": _HOOKS,
+    "on_step_complete": _HOOKS,
+    "on_step_error": _HOOKS,
     "condition": "use route(…) or when(…) in an AgentFlow",
     "next_tasks": "list the steps in order in an AgentFlow",
     "routing": "use route(…) in an AgentFlow",
@@ -26,7 +33,9 @@ _MISSING = {
     "caching",
     "knowledge",
     "memory",
+    "memory_config",
     "planning",
+    "planning_llm",
     "quality_check",
     "reasoning",
     "reflection",
@@ -62,6 +71,8 @@ def MCP(command_or_string = None, args = None, command = None, debug = False, **
 
 def Task(description = None, expected_output = None, agent = None, name = None, tools = None, context = None, *, action = None, agent_config = None, loop_over = None, loop_var = "item", **options):
     options = _translate("Task", options | {"context": context}, {"depends_on": "context", "output": "output_file"})
+    if "variables" in options:
+        fail("Task: variables is not supported: give them to the AgentFlow or the AgentTeam", False)
     if type(description) == "function":  # as task() takes it
         options["handler"], description = description, None
 
@@ -75,6 +86,9 @@ def Task(description = None, expected_output = None, agent = None, name = None, 
         }
     step = task(name = name, **options)
     return step if loop_over == None else loop(step, over = loop_over, var_name = loop_var)
+
+def WorkflowStep(name = None, description = None, **options):
+    return Task(description, name = name, **options)
 
 def AgentFlow(name = None, description = None, steps = None, variables = None, **options):
     if steps == None and name != None and type(name) != "string":  # as workflow() takes them

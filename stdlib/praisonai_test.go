@@ -1,8 +1,10 @@
 package stdlib_test
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/starflow-lang/starflow"
 )
@@ -67,6 +69,57 @@ func TestPraisonAIFeaturesThatAreMissingSaySo(t *testing.T) {
 	} {
 		if _, err := starflow.Compile("flow.star", praisonaiImports+src); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "flow.star:3:") {
 			t.Errorf("%s: got %v, want %q at the script's own line", src, err, want)
+		}
+	}
+}
+
+func TestPythonsMainGuardHoldsOnlyInTheFileThatIsRun(t *testing.T) {
+	files := fstest.MapFS{"lib/steps.star": {Data: []byte("name = __name__")}}
+	const src = `load("lib/steps.star", "name")
+main = workflow([lambda ctx: __name__ + " " + name])`
+	prog, err := starflow.Compile("flow.star", src, starflow.AllowReadFS(files))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer prog.Close()
+	if result, err := prog.Run(t.Context()); err != nil || result.Text() != "__main__ steps" {
+		t.Errorf("got %q, %v", result.Text(), err)
+	}
+}
+
+func TestRunTakesAModelForThatRunAlone(t *testing.T) {
+	var asked []string
+	model := starflow.ModelFunc(func(_ context.Context, r *starflow.ModelRequest) (starflow.ModelReply, error) {
+		asked = append(asked, r.Model)
+		return starflow.ModelReply{Message: starflow.ModelMessage{Content: "ok"}}, nil
+	})
+	const src = `
+flow = AgentFlow(steps = [Agent("a"), Agent("b", llm = "own")], llm = "usual", history = True)
+flow.run("x", llm = "other", verbose = True)
+if len(flow.get_history()) != 2:
+    fail("no history")
+flow.run("x")`
+	prog, err := starflow.Compile("flow.star", praisonaiImports+src, starflow.WithModel(model))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer prog.Close()
+	if got := strings.Join(asked, " "); got != "other own usual own" {
+		t.Errorf("asked %s", got)
+	}
+}
+
+func TestPraisonAIHabitsGetAHint(t *testing.T) {
+	for src, want := range map[string]string{
+		`AgentFlow(steps = []).variables = {}`:         "flow.start(variables = {...})",
+		`AgentFlow(steps = []).variables["n"] = 1`:     "flow.start(variables = {...})",
+		`load("praisonai", "TaskExecutionConfig")`:     "as keyword arguments",
+		`load("praisonai", "WorkflowHooksConfig")`:     "hooks = {",
+		`load("praisonai", "WorkflowManager")`:         "call flow.start()",
+		`AgentFlow(steps = [], on_step_start = print)`: "hooks = {",
+	} {
+		if _, err := starflow.Compile("flow.star", praisonaiImports+src); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", src, err, want)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func TestDocs(t *testing.T) {
 			file, source, want := "flow.star", match[2], match[3]
 			if match[1] == "yaml" {
 				file = "flow.yaml"
-				if !strings.Contains(source, "steps:") {
+				if !strings.Contains(source, "steps:") && !strings.Contains(source, "roles:") {
 					continue
 				}
 			}

@@ -35,6 +35,7 @@ func execute() int {
 		fmtCommand(),
 		initCommand(),
 		convertCommand(),
+		schemaCommand(),
 	)
 	cli.AddVersion(root)
 	for _, command := range root.Commands() {

@@ -93,6 +93,7 @@ func NewInstance(settings *Settings, source Source) *Instance {
 			Bundled:     stdlib.Bundled(),
 			ReadFile:    readModule,
 			Tolerance:   settings.tolerance,
+			MockedModel: settings.Models.Mocked(),
 			Preview:     func(file *syntax.File) { env.HideSecrets(file, world) },
 		}),
 		World:  world,

@@ -86,6 +86,16 @@ func (b *Builtin) Keywords() starlark.StringDict {
 	return keywords
 }
 
+// KeywordHelp returns what the parameter of that name is for, or "".
+func (b *Builtin) KeywordHelp(name string) string {
+	for _, p := range b.params {
+		if p.Name == name {
+			return p.Help
+		}
+	}
+	return ""
+}
+
 func (b *Builtin) Name() string          { return b.name }
 func (b *Builtin) String() string        { return "<built-in function " + b.name + ">" }
 func (b *Builtin) Type() string          { return "builtin_function_or_method" }

@@ -86,8 +86,6 @@ func nameHint(name string) string {
 		return `write fail("message")`
 	case "os":
 		return "use env.get(name) and the fs module"
-	case "__name__":
-		return "name the workflow main, and starflow run starts it"
 	}
 	return ""
 }
@@ -110,6 +108,22 @@ var pythonCalls = []struct{ pattern, hint string }{
 	{`list has no \.reverse `, `write x = reversed(x)`},
 	{`(list|dict|set) has no \.copy `, `write list(x), dict(x) or set(x)`},
 	{`(dict|variables) has no \.\w+ field or method$`, `an entry is read with brackets, as in x["name"]`},
+	{
+		`workflow has no \.variables |can't assign to \.variables field of workflow`,
+		`a workflow does not change: give a run its values with flow.start(variables = {...})`,
+	},
+	{
+		`load: name \w*Hooks\w*Config not found in module praisonai`,
+		`there are no Config classes: write hooks = {"on_step_complete": fn}, where fn takes one event dict`,
+	},
+	{
+		`load: name \w+Config not found in module praisonai`,
+		`there are no Config classes: give their settings as keyword arguments, as in Task(max_retries = 2)`,
+	},
+	{
+		`load: name WorkflowManager not found in module praisonai`,
+		`there is no manager: call flow.start(), or name the workflow main so that its runs can be resumed`,
+	},
 	{`unhandled index operation (ctx|struct)\[`, `a field is read with a dot, as in x.name`},
 }
 

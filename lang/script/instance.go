@@ -52,6 +52,8 @@ type Config struct {
 	ReadFile func(name string, limit int) ([]byte, error)
 	// Tolerance is nil unless the script is only being checked.
 	Tolerance *Tolerance
+	// MockedModel says that no real model is asked, so a YAML file may name tools that are missing.
+	MockedModel bool
 	// Preview, unless it is nil, sees each file before any of it runs.
 	Preview func(*syntax.File)
 }
@@ -68,6 +70,7 @@ type Instance struct {
 	frozen  bool
 	modules map[string]starlark.StringDict // the globals of each loaded file
 	loading []string                       // the files whose top level is running, outermost first
+	loads   int                            // how many load statements are running
 	kept    []starlark.Value               // what Freeze will freeze
 
 	sourcesLock sync.Mutex

@@ -95,9 +95,12 @@ func (in *Instance) Parse(name string, text []byte) (*syntax.File, error) {
 
 // Translate translates a YAML file. Its error is a [diag.List].
 func (c *Config) Translate(name string, text []byte) (*yamlflow.Translation, error) {
-	return yamlflow.Translate(name, text, c.Predeclared, func(loaded string) bool {
-		_, err := c.ReadFile(loadedPath(name, loaded), c.Limits.OrDefaults().SourceSize)
-		return err == nil
+	return yamlflow.Translate(name, text, yamlflow.Host{
+		Predeclared: c.Predeclared,
+		ReadFile: func(loaded string) ([]byte, error) {
+			return c.ReadFile(loadedPath(name, loaded), c.Limits.OrDefaults().SourceSize)
+		},
+		ToolsOptional: c.MockedModel || c.Tolerance != nil,
 	})
 }
 
@@ -218,6 +221,19 @@ func (t *Thread) Exec(name string, text []byte) (starlark.StringDict, error) {
 	return globals, nil
 }
 
+// moduleName is the name by which a file can tell, as in Python, whether it is run or loaded.
+const moduleName = "__name__"
+
+const mainModule = starlark.String("__main__")
+
+// nameOf returns the value of moduleName for a file whose top level is about to run.
+func (in *Instance) nameOf(file string) starlark.String {
+	if in.loads == 0 {
+		return mainModule
+	}
+	return starlark.String(strings.TrimSuffix(path.Base(file), path.Ext(file)))
+}
+
 // initialise runs a compiled top level, and returns its globals.
 func (t *Thread) initialise(program *starlark.Program, names starlark.StringDict) (_ starlark.StringDict, err error) {
 	defer CatchRaised(&err)
@@ -246,7 +262,9 @@ func (t *Thread) load(thread *starlark.Thread, name string) (starlark.StringDict
 			return nil, fmt.Errorf("%w%s", err, diag.DidYouMean(path.Base(name), bundledNames))
 		}
 	}
+	in.loads++
 	globals, err := t.Exec(name, source)
+	in.loads--
 	if err != nil {
 		return nil, err
 	}

@@ -47,6 +47,9 @@ func (n *Namespace) Get(name string) starlark.Value {
 	if v := n.instance.config.Predeclared[name]; v != nil {
 		return v
 	}
+	if name == moduleName {
+		return mainModule
+	}
 	return cmp.Or(printGuards()[name], starlark.Universe[name])
 }
 

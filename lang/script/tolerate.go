@@ -47,6 +47,7 @@ func FollowsOn(fault *diag.Error) bool { return strings.Contains(fault.Message, 
 func (in *Instance) compile(file *syntax.File) (*starlark.Program, starlark.StringDict, error) {
 	in.preview(file)
 	predeclared := withPrintGuards(in.config.Predeclared)
+	predeclared[moduleName] = in.nameOf(file.Path)
 	program, err := starlark.FileProgram(guardFormatting(file), predeclared.Has)
 	unresolved, _ := errors.AsType[resolve.ErrorList](err)
 	if unresolved == nil || in.config.Tolerance == nil {

@@ -70,6 +70,8 @@ func (t *translator) task(n *node, f *fields) *code {
 	if body, ok := f.peek("run", "action"); ok {
 		at = body.Key
 		f.take("description") // only a comment, beside a body
+	} else if body, ok := f.peek("description"); ok {
+		at = body.Key
 	}
 	name, named := f.peek("name")
 	if !named {
@@ -83,6 +85,11 @@ func (t *translator) task(n *node, f *fields) *code {
 	t.shared = append(t.shared, task)
 	if named {
 		t.tasks[name.Value.Text] = append(t.tasks[name.Value.Text], task)
+	}
+	if output, ok := f.peek("output_variable"); ok {
+		t.variables[output.Value.Text]++
+	} else if named {
+		t.variables[name.Value.Text+"_output"]++
 	}
 	return task
 }
@@ -116,7 +123,6 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 		own.pairs = append(own.pairs, t.takeInlineBody(form, beside))
 	}
 	own.pairs = append(own.pairs, beside.pairs...)
-	own.known = beside.known
 	own.rename("step", "steps")
 	if form.builtin == "when" {
 		own.rename("steps", form.body)
@@ -126,7 +132,31 @@ func (t *translator) pattern(head pair, beside *fields) *code {
 			return t.errorf(head.Key, "%s has no steps: list them under then", head.Key.Text)
 		}
 	}
+	if form.builtin == "repeat" && !own.has("max_iterations") {
+		own.pairs = append(own.pairs, pair{Key: keyAt(head.Key, "max_iterations"), Value: textAt(head.Key, defaultRounds)})
+	}
+	if form.builtin == "loop" {
+		return t.loop(head.Key, own)
+	}
 	return call(head.Key, form.builtin, t.arrange(form, own)...)
+}
+
+// defaultRounds is PraisonAI's max_iterations for a repeat in YAML.
+const defaultRounds = "5"
+
+// loop translates a loop, whose item is a variable for its steps alone.
+func (t *translator) loop(at *node, f *fields) *code {
+	itemName := "item"
+	if name, ok := f.peek("var_name"); ok {
+		itemName = name.Value.Text
+	}
+	t.variables[itemName]++
+	arguments := t.options("loop", f)
+	t.variables[itemName]--
+	if output, ok := f.peek("output_variable"); ok {
+		t.variables[output.Value.Text]++
+	}
+	return call(at, "loop", arguments...)
 }
 
 // A patternForm says which call a pattern's key stands for.
@@ -175,8 +205,7 @@ func (t *translator) takeInlineBody(form patternForm, beside *fields) pair {
 		return isTask && t.keywords("task").Has(key)
 	})
 	at := pairs[0].Key
-	step := &node{Kind: yamlvalue.Map, Line: at.Line, Col: at.Col, Pairs: pairs}
-	return pair{Key: keyAt(at, form.body), Value: step}
+	return pair{Key: keyAt(at, form.body), Value: mapAt(at, pairs)}
 }
 
 // arrange translates a pattern's fields, and orders them as people write them.
@@ -191,7 +220,7 @@ func (t *translator) arrange(form patternForm, f *fields) []item {
 		return append([]item{{value: each(branches.Value, t.branch)}}, arguments...)
 	}
 	arguments := t.options(form.builtin, f)
-	if form.builtin == "loop" || form.builtin == "repeat" {
+	if form.builtin == "repeat" {
 		return arguments
 	}
 	leading := []string{form.subject, form.body}
@@ -267,6 +296,12 @@ func (t *translator) withExtension(source string) string {
 		return source + ".yaml"
 	}
 	return source
+}
+
+// exists reports whether a load in the file would find a path.
+func (t *translator) exists(loaded string) bool {
+	_, err := t.host.ReadFile(loaded)
+	return err == nil
 }
 
 // include loads the main workflow of another file, and makes it a step.

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"go.starlark.net/starlark"
-	"go.starlark.net/syntax"
 
 	"github.com/starflow-lang/starflow/internal/lang/yamlvalue"
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -19,36 +18,52 @@ const maxFaults = 50
 
 // A translator turns the nodes of one YAML file into code.
 type translator struct {
-	name        string
-	predeclared starlark.StringDict
-	exists      func(loaded string) bool
-	parameters  map[string]starlark.StringDict // by builtin
-	faults      diag.List
+	name       string
+	host       Host
+	parameters map[string]starlark.StringDict // by builtin
+	faults     diag.List
 
 	heading    []string // the comment that opens the file
 	statements []*code
 	loads      []*code
-	shared     []*code        // the code that may need a global, each after what it uses
-	globals    map[string]int // how often each name has been asked for
+	warnings   []*code
+	warned     map[string]bool // the text of each warning, without its place
+	shared     []*code         // the code that may need a global, each after what it uses
+	globals    map[string]int  // how often each name has been asked for
+	variables  map[string]int  // above 0 for each variable that the next step can see
 	agents     map[string]*code
-	agentIDs   []string           // of the agents that the file defines
+	agentIDs   []string // of the agents that the file defines
+	roles      []role
 	tasks      map[string][]*code // by name
 	limits     map[*node]*code
 	included   map[string]string // the global of each included file
+	box        *toolbox
 }
 
-func newTranslator(name string, predeclared starlark.StringDict, exists func(string) bool) *translator {
+func newTranslator(name string, host Host) *translator {
 	return &translator{
-		name:        name,
-		predeclared: predeclared,
-		exists:      exists,
-		parameters:  map[string]starlark.StringDict{},
-		globals:     map[string]int{"main": 1, "ctx": 1},
-		agents:      map[string]*code{},
-		tasks:       map[string][]*code{},
-		limits:      map[*node]*code{},
-		included:    map[string]string{},
+		name:       name,
+		host:       host,
+		parameters: map[string]starlark.StringDict{},
+		warned:     map[string]bool{},
+		globals:    map[string]int{"main": 1, "ctx": 1},
+		variables:  map[string]int{"input": 1, "previous_output": 1},
+		agents:     map[string]*code{},
+		tasks:      map[string][]*code{},
+		limits:     map[*node]*code{},
+		included:   map[string]string{},
 	}
+}
+
+// warnf makes the script log a warning. Each is logged once, for its first place.
+func (t *translator) warnf(at *node, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if t.warned[message] {
+		return
+	}
+	t.warned[message] = true
+	placed := fmt.Sprintf("%s:%d: %s", t.name, at.Line, message)
+	t.warnings = append(t.warnings, call(at, "log.warn", item{value: quoted(at, placed)}))
 }
 
 // errorf records a fault, and returns code to go on with.
@@ -99,103 +114,31 @@ func (t *translator) global(id string) string {
 				continue
 			}
 		}
-		if !t.predeclared.Has(name) && !starlark.Universe.Has(name) {
+		if !t.host.Predeclared.Has(name) && !starlark.Universe.Has(name) {
 			return name
 		}
 	}
 }
 
-func isIdentifier(name string) bool {
-	parsed, _ := new(syntax.FileOptions).ParseExpr("", fmt.Sprintf("%.200s", name), 0)
-	ident, ok := parsed.(*syntax.Ident)
-	return ok && ident.Name == name
+// reservedWords are the words that Starlark's scanner does not take for a name.
+var reservedWords = []string{
+	"and", "as", "assert", "async", "await", "break", "class", "continue", "def", "del", "elif", "else", "except",
+	"finally", "for", "from", "global", "if", "import", "in", "is", "lambda", "load", "nonlocal", "not", "or", "pass",
+	"raise", "return", "try", "while", "with", "yield",
 }
 
-// file translates the whole document into statements.
-func (t *translator) file(root *node) {
-	if !t.want(root, yamlvalue.Map, "a workflow: a map with steps") {
-		return
-	}
-	t.heading = commentOn(root)
-	top := newFields(root)
-	if inner, ok := top.take("workflow"); ok && !isNull(inner.Value) {
-		if t.want(inner.Value, yamlvalue.Map, "a map of the workflow's settings") {
-			top.pairs = append(top.pairs, inner.Value.Pairs...)
+func isIdentifier(name string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && r != '_' && (i == 0 || r < '0' || r > '9') {
+			return false
 		}
 	}
-	for top.has("agents") { // at the top, and again under workflow
-		agents, _ := top.take("agents")
-		t.defineAgents(agents.Value)
-	}
-	misspellsSteps := func(p pair) bool { return diag.Closest(p.Key.Text, []string{"steps"}) != "" }
-	if !top.has("steps") && !slices.ContainsFunc(top.pairs, misspellsSteps) {
-		t.errorf(root, "the workflow has no steps")
-	}
-	top.rename("default_llm", "model")
-	// "process: workflow" is PraisonAI's way to say that the steps are to be run.
-	if process, ok := top.peek("process"); ok && process.Value.Text == "workflow" {
-		top.take("process")
-	}
-	main := call(root, "workflow", t.options("workflow", top)...)
-	main.name = "main"
-	// A task that nothing refers to needs no global, and is written where it runs.
-	globals := slices.DeleteFunc(t.shared, func(c *code) bool { return c.name == "" && c.text == "task" })
-	t.statements = slices.Concat(t.loads, globals, []*code{main})
-}
-
-func (t *translator) defineAgents(n *node) {
-	if isNull(n) || !t.want(n, yamlvalue.Map, "a map from ids to agents") {
-		return
-	}
-	for _, p := range n.Pairs {
-		t.defineAgent(p)
-	}
-}
-
-// defineAgent translates one entry under agents.
-func (t *translator) defineAgent(p pair) {
-	id := p.Key.Text
-	settings := newFields(p.Value)
-	if _, taken := t.agents[id]; taken {
-		t.errorf(p.Key, "the agent %q is defined twice", id)
-	}
-	arguments := []item{{keyword: "name", positional: true, value: quoted(p.Key, id), source: p.Key}}
-	if name, ok := settings.take("name"); ok && !isNull(name.Value) {
-		arguments[0].value = text(name.Value)
-		arguments[0].source = name.Value
-	}
-	if !isNull(p.Value) {
-		t.want(p.Value, yamlvalue.Map, "a map of the agent's settings, such as instructions")
-	}
-	agent := call(p.Key, "agent", append(arguments, t.options("agent", settings)...)...)
-	agent.name = t.global(id)
-	agent.comment = commentOn(p.Key)
-	t.agents[id] = agent
-	t.agentIDs = append(t.agentIDs, id)
-	t.shared = append(t.shared, agent)
-}
-
-// agent returns the agent that n names. If the file does not define it, it is made with
-// default instructions, and the script logs a warning.
-func (t *translator) agent(n *node) *code {
-	if !t.want(n, yamlvalue.Scalar, "the id of an agent") {
-		return atom(n, "None")
-	}
-	if t.agents[n.Text] == nil {
-		warning := fmt.Sprintf("%s:%d: the agent %q is not defined%s; it gets default instructions",
-			t.name, n.Line, n.Text, t.suggest(n.Text, t.agentIDs))
-		instructions := item{keyword: "instructions", value: quoted(n, "You are a helpful assistant.")}
-		agent := call(n, "agent", item{value: text(n)}, instructions)
-		agent.name = t.global(n.Text)
-		t.agents[n.Text] = agent
-		t.shared = append(t.shared, call(n, "log.warn", item{value: quoted(n, warning)}), agent)
-	}
-	return t.agents[n.Text]
+	return name != "" && !slices.Contains(reservedWords, name)
 }
 
 // suggest is diag.DidYouMean, but gives up where it could take quadratic time.
 func (t *translator) suggest(name string, candidates []string) string {
-	if len(candidates) > 1000 || len(t.agents)-len(t.agentIDs) > maxFaults || len(t.faults) == maxFaults {
+	if len(candidates) > 1000 || len(t.warnings) > maxFaults || len(t.faults) == maxFaults {
 		return ""
 	}
 	return diag.DidYouMean(name, candidates)
@@ -232,44 +175,6 @@ func (t *translator) rateLimit(n *node) *code {
 		t.shared = append(t.shared, limit)
 	}
 	return t.limits[n]
-}
-
-// tool returns a function of the host by its name, or an MCP server.
-func (t *translator) tool(n *node) *code {
-	server := newFields(n)
-	if command, ok := server.take("mcp"); ok {
-		if command.Value.Kind == yamlvalue.Map { // It holds the options, such as a url.
-			server.pairs = append(server.pairs, command.Value.Pairs...)
-			return call(command.Key, "mcp", t.options("mcp", server)...)
-		}
-		first := item{keyword: "command", positional: true, value: text(command.Value), source: command.Value}
-		return call(command.Key, "mcp", append([]item{first}, t.options("mcp", server)...)...)
-	}
-	if !t.want(n, yamlvalue.Scalar, "a function's name, or a map with mcp") {
-		return atom(n, "None")
-	}
-	if !t.isHostFunction(n.Text) {
-		return t.errorf(n, "unknown tool %q; a tool is a function that the Go host gives, or {mcp: COMMAND}", n.Text)
-	}
-	return atom(n, n.Text)
-}
-
-func (t *translator) isHostFunction(name string) bool {
-	_, callable := t.predeclared[name].(starlark.Callable)
-	return callable && t.keywords(name) == nil
-}
-
-// guardrail returns a requirement in words, or a function of the host by its name.
-func (t *translator) guardrail(n *node) *code {
-	switch {
-	case !t.want(n, yamlvalue.Scalar, "a requirement in words"):
-	case t.isHostFunction(n.Text):
-		return atom(n, n.Text)
-	case strings.Contains(n.Text, "_") && isIdentifier(n.Text):
-		return t.errorf(n,
-			"unknown function %q; write the requirement in words for the model to judge, or use Starlark", n.Text)
-	}
-	return text(n)
 }
 
 // textOrSecret is text, in which {secret: NAME} stands for secret("NAME").

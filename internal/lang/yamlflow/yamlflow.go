@@ -33,18 +33,24 @@ type Translation struct {
 	marks []mark
 }
 
-// Translate translates the YAML file of the given name, for a script that sees
-// predeclared. The function exists reports whether a load in that file would find a path.
-// The error is a [diag.List].
-func Translate(
-	name string, text []byte, predeclared starlark.StringDict, exists func(loaded string) bool,
-) (*Translation, error) {
+// A Host is what a translation depends on, apart from the file's text.
+type Host struct {
+	// Predeclared holds the names that the script will see.
+	Predeclared starlark.StringDict
+	// ReadFile reads what a load in the file would.
+	ReadFile func(loaded string) ([]byte, error)
+	// ToolsOptional makes a missing tool a warning. It is for when no real model is asked.
+	ToolsOptional bool
+}
+
+// Translate translates the YAML file of the given name. The error is a [diag.List].
+func Translate(name string, text []byte, host Host) (*Translation, error) {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
 	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 	result := &Translation{name: name, lines: strings.Split(source, "\n")}
-	t := newTranslator(name, predeclared, exists)
+	t := newTranslator(name, host)
 	if root, err := yamlvalue.Read(source); err == nil {
 		t.file(root)
 	} else if fault, ok := errors.AsType[*yamlvalue.Error](err); ok {

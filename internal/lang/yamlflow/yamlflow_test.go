@@ -13,6 +13,7 @@ import (
 
 var files = fstest.MapFS{
 	"rows.csv":       {Data: []byte("id,name\n007,Ann\n8,Bo\n")},
+	"tools.star":     {Data: []byte(toolsFile)},
 	"lines.txt":      {Data: []byte("a\n\nb\n")},
 	"lib/shout.yaml": {Data: []byte("steps:\n  - action: '{{input | upper}}!'\n")},
 	"lib/twice.star": {Data: []byte("main = workflow([lambda ctx: ctx.input * 2])")},
@@ -122,7 +123,7 @@ var workflows = []struct{ yaml, want string }{
 }
 
 func TestWorkflowsRunAsTheirStarlarkDoes(t *testing.T) {
-	for _, c := range workflows {
+	for _, c := range append(workflows, roleWorkflows...) {
 		shown, whole := outcome(t, "flow.yaml", c.yaml)
 		if shown != c.want {
 			t.Errorf("%s\n got %q\nwant %q", c.yaml, shown, c.want)
@@ -144,8 +145,14 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"steps:\n  - run: {{x}}\n", "2:11: invalid YAML: a key cannot be a map; text that starts with {{ must be in quotes"},
 		{"steps:\n  - run: x\n    run: y\n", `3:5: invalid YAML: duplicate key "run"`},
 		{"steps: [a]\nworkflow:\n  steps: [b]\n", "3:3: steps is given twice: also at line 1"},
-		{"steps: [a]\nworkflow:\n  planning: true\n", `3:3: unknown key "planning" for workflow; Starflow has no such feature`},
-		{"steps: [a]\nframework: crewai\n", "2:1: unknown key \"framework\" for workflow; only praisonai"},
+		{"steps: [a]\nworkflow:\n  planning: true\n", `3:3: planning is not supported: Starflow has no such feature`},
+		{"steps: [a]\nmetadat: x\n", `2:1: unknown key "metadat" for workflow`},
+		{"topic: news of {{today}}\nsteps: [a]\n", "1:8: topic is not a template"},
+		{"roles:\n  a:\n    tasks:\n      t: Write it\n", `4:10: got "Write it", want a task`},
+		{"roles:\n  a:\n    tasks:\n      t:\n        expected_output: x\n", "4:7: the task has no description"},
+		{"roles:\n  a:\n    tasks:\n      t:\n        descripton: x\n", `5:9: unknown key "descripton" for task (did you`},
+		{"agents:\n  - role: R\n", "2:5: an agent in a list needs a name"},
+		{"steps:\n  - action: too long\n    guardrail: brief\n    max_retries: 0\n", "2:5: the output was rejected"},
 		{"agents:\n  a:\n    tools: [task]\nsteps: [a]\n", `3:13: unknown tool "task"`},
 		{"agents:\n  a:\n    temperature: hot\nsteps: [a]\n", "3:18: agent: for parameter temperature"},
 		{"agents: {a: }\nsteps:\n  - run: 'true'\n  - a\n", "4:5: the agent has nothing to answer"},
@@ -226,7 +233,7 @@ main = workflow(
 
 // FuzzConvert checks that whatever is translated is Starlark. It runs no step.
 func FuzzConvert(f *testing.F) {
-	for _, c := range workflows {
+	for _, c := range append(workflows, roleWorkflows...) {
 		f.Add(c.yaml)
 	}
 	f.Fuzz(func(t *testing.T, source string) {

@@ -84,7 +84,7 @@ func Parse(text string) (starlark.Value, error) {
 
 // Read is [Parse] for a caller that needs the places of values.
 func Read(text string) (*Node, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(withVersion11(text)))
 	root := &Node{Line: 1, Col: 1, Scalar: starlark.None}
 	for {
 		var document yaml.Node
@@ -111,6 +111,23 @@ func Read(text string) (*Node, error) {
 			root.Comment = document.HeadComment + "\n" + root.Comment
 		}
 	}
+}
+
+// withVersion11 respells a %YAML 1.2 directive, since the library takes only 1.1 there. The
+// directive changes nothing else, because this package reads the scalars itself.
+func withVersion11(text string) string {
+	at := len(text) - len(strings.TrimPrefix(text, "\uFEFF"))
+	for line := range strings.Lines(text[at:]) {
+		words := strings.Fields(line)
+		if len(words) > 1 && words[0] == "%YAML" && words[1] == "1.2" {
+			return text[:at] + strings.Replace(text[at:], "1.2", "1.1", 1)
+		}
+		if len(words) > 0 && words[0][0] != '#' && words[0][0] != '%' {
+			break // The document has begun.
+		}
+		at += len(line)
+	}
+	return text
 }
 
 func errorAt(n *yaml.Node, format string, args ...any) error {
