@@ -68,7 +68,7 @@ func TestTopicAndInputAreReplacedTogether(t *testing.T) {
 		"rain rain": {"input": "rain"},
 		"fog rain":  {"topic": "fog", "input": "rain"},
 	} {
-		if got := must(prog.Run(t.Context(), starflow.Variables(given))).Text(); got != want {
+		if got := must(prog.Run(t.Context(), starflow.Vars(given))).Text(); got != want {
 			t.Errorf("%v: got %q, want %q", given, got, want)
 		}
 	}
