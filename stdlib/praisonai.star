@@ -66,7 +66,7 @@ def Agent(name = None, role = None, goal = None, backstory = None, instructions 
 def MCP(command_or_string = None, args = None, command = None, debug = False, **options):
     command = command or command_or_string
     if type(command) == "string" and "://" in command.split(" ")[0]:
-        fail("MCP: only servers that run as a command are supported, and not those at a URL", False)
+        return mcp(url = command, **options)
     return mcp(command if args == None else [command] + list(args), **options)
 
 def Task(description = None, expected_output = None, agent = None, name = None, tools = None, context = None, *, action = None, agent_config = None, loop_over = None, loop_var = "item", **options):

@@ -48,10 +48,10 @@ def greet(ctx):
 print(greet(WorkflowContext(input = "you")).output)
 result = Workflow(steps = [greet, if_("{{n}} == 1", [Agent(name = "echo", tools = MCP("server", args = ["a b"]))])]).run("all", verbose = True)
 print(result["variables"]["echo_output"].split("\n")[0])
-print(Agent(instructions = "Help").chat("Hi"), MCP(command = "server", args = ["-v"]))`,
+print(Agent(instructions = "Help").chat("Hi"), MCP(command = "server", args = ["-v"]), MCP("https://tools.example/mcp"))`,
 		starflow.MockModel(), starflow.Print(func(line string) { printed = append(printed, line) }),
 		starflow.Log(func(level, _ string) { printed = append(printed, level) }))
-	if got, want := strings.Join(printed, "|"), `hello you|warn|[mock] all|[mock] Hi mcp("server -v")`; got != want {
+	if got, want := strings.Join(printed, "|"), `hello you|warn|[mock] all|[mock] Hi mcp("server -v") mcp(url = "https://tools.example/mcp")`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -63,7 +63,6 @@ func TestPraisonAIFeaturesThatAreMissingSaySo(t *testing.T) {
 		`Agent(llm = "a", model = "b")`:                 "two names",
 		`Task(action = "x", async_execution = True)`:    "use parallel",
 		`Task(action = "x", max_retires = 1)`:           "max_retries",
-		`MCP("http://localhost/sse")`:                   "not those at a URL",
 		`include("recipe")`:                             "only include(workflow",
 		`AgentTeam([Agent("a")], process = "circular")`: "got the process",
 	} {

@@ -23,7 +23,7 @@ const (
 // off is always accepted.
 type foreignKeys struct {
 	keys      string // separated by spaces
-	builtin   string // the one that they stand among the options of, or "" for any
+	builtin   string // the one that they stand among the options of, or "" for a workflow, an agent or a task
 	treatment treatment
 	advice    string
 }
@@ -66,7 +66,11 @@ var foreignTable = []foreignKeys{
 }
 
 func (row foreignKeys) appliesTo(builtin string) bool {
-	return row.builtin == "" || row.builtin == builtin
+	if row.builtin != "" {
+		return row.builtin == builtin
+	}
+	// A remark or a display setting may stand anywhere.
+	return row.treatment == ignored || builtin == "workflow" || builtin == "agent" || builtin == "task"
 }
 
 // foreignRow returns the row for a key among the options of builtin.

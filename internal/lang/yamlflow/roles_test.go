@@ -90,6 +90,13 @@ func TestMissingToolIsAWarningOnlyWithNoRealModel(t *testing.T) {
 	}
 }
 
+func TestGuardrailOfTheToolsFileRejects(t *testing.T) {
+	shown, _ := outcome(t, "flow.yaml", "steps: [{action: too long, guardrail: brief, max_retries: 0}]")
+	if !strings.Contains(shown, "did not pass the guardrail brief") {
+		t.Errorf("got %s", shown)
+	}
+}
+
 func TestToolsFileIsBesideTheWorkflowAndReportsItsOwnFaults(t *testing.T) {
 	folder := fstest.MapFS{"crew/tools.star": {Data: []byte("import os\n")}}
 	_, err := starflow.Compile("crew/flow.yaml", "roles: {a: {tools: [stock]}}", starflow.AllowReadFS(folder))

@@ -28,6 +28,7 @@ func Schema(predeclared starlark.StringDict) ([]byte, error) {
 			"steps":    anyOf(ofTypes("string", "number"), listOf(ref("steps")), ref("step")),
 			"step":     w.step(),
 			"tool":     w.tool(),
+			"limit":    anyOf(ofTypes("number", "null"), closed(w.properties("rate_limit"))),
 			"text":     ofTypes("string", "number", "boolean", "null"),
 			"secret":   anyOf(ref("text"), closed(object{"secret": ref("text")})),
 			"off": anyOf(
@@ -112,11 +113,7 @@ func (w schemaWriter) properties(builtin string) object {
 	}
 	documented, _ := w.host.Predeclared[builtin].(interface{ KeywordHelp(name string) string })
 	for key, byDefault := range w.keywords(builtin) {
-		value := valueSchema(kindOf(key, byDefault))
-		if kindOf(key, byDefault) == rateLimitKind {
-			value = anyOf(ofTypes("number", "null"), closed(w.properties("rate_limit")))
-		}
-		keys[key] = described(value, documented.KeywordHelp(key))
+		keys[key] = described(valueSchema(kindOf(key, byDefault)), documented.KeywordHelp(key))
 	}
 	for _, s := range synonyms {
 		if s.builtin == builtin {
@@ -153,6 +150,8 @@ func valueSchema(kind valueKind) object {
 		return anyOf(oneOrList(ref("text")), closed(object{"model": ref("text")}))
 	case toolsKind:
 		return oneOrList(ref("tool"))
+	case rateLimitKind:
+		return ref("limit")
 	case envKind:
 		return anyOf(ofTypes("null"), mapOf(ref("secret")))
 	case secretKind:

@@ -152,7 +152,6 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"roles:\n  a:\n    tasks:\n      t:\n        expected_output: x\n", "4:7: the task has no description"},
 		{"roles:\n  a:\n    tasks:\n      t:\n        descripton: x\n", `5:9: unknown key "descripton" for task (did you`},
 		{"agents:\n  - role: R\n", "2:5: an agent in a list needs a name"},
-		{"steps:\n  - action: too long\n    guardrail: brief\n    max_retries: 0\n", "2:5: the output was rejected"},
 		{"agents:\n  a:\n    tools: [task]\nsteps: [a]\n", `3:13: unknown tool "task"`},
 		{"agents:\n  a:\n    temperature: hot\nsteps: [a]\n", "3:18: agent: for parameter temperature"},
 		{"agents: {a: }\nsteps:\n  - run: 'true'\n  - a\n", "4:5: the agent has nothing to answer"},
