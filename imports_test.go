@@ -21,6 +21,7 @@ var internalLayers = map[string]string{
 	"help":       "builtins",
 	"isolate":    "builtins",
 	"lang":       "lang",
+	"lint":       "builtins",
 	"process":    "lang",
 	"run":        "builtins",
 	"session":    "builtins",

@@ -13,6 +13,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // Status is how a run or a task ended.
@@ -44,6 +45,9 @@ var ErrWaiting = errors.New("the run is waiting for an approval")
 
 // ErrLimit is wrapped by the error of a script or a run that passed a limit.
 var ErrLimit = value.ErrLimit
+
+// ErrNotGranted is wrapped by the error of a script that needs what no [Option] has granted.
+var ErrNotGranted = effect.ErrNotGranted
 
 // Result is what a run came to. Secrets are masked in all of it.
 //

@@ -26,6 +26,9 @@ func newFunction(t *script.Thread, v starlark.Value, argument string) (*function
 	if def, ok := fn.(*starlark.Function); ok && !takesOne(def) {
 		return nil, fmt.Errorf("function %s must take one argument, %s", def.Name(), argument)
 	}
+	if argument == "ctx" {
+		noteHandler(t, fn)
+	}
 	t.Keep(fn)
 	return &function{fn}, nil
 }

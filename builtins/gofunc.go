@@ -158,6 +158,9 @@ func (f *GoFunc) arguments(ctx context.Context, args starlark.Tuple, kwargs []st
 		in = append(in, reflect.ValueOf(ctx))
 	}
 	for i, arg := range args {
+		if arg == nil { // See CheckCall.
+			continue
+		}
 		param := f.params[min(i, len(f.params)-1)]
 		if i >= fixed {
 			param = param.Elem()

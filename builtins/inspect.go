@@ -3,6 +3,8 @@ package builtins
 import (
 	"fmt"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -32,3 +34,22 @@ type Started struct {
 
 func (s *Started) Error() string { return fmt.Sprint("start() runs steps, and ", s.Unwrap()) }
 func (s *Started) Unwrap() error { return effect.ErrInspecting }
+
+// BlankContext returns a ctx and its variables, which belong to no call. They
+// can be asked only for their type and the names of their members.
+func BlankContext() (ctx, ctxVariables starlark.HasAttrs) { return &stepContext{}, &variables{} }
+
+// Handlers holds the place of each function that the top level has given out to be called with ctx.
+func (rt *Runtime) Handlers() map[diag.Pos]bool { return rt.handlers }
+
+func noteHandler(t *script.Thread, fn starlark.Callable) {
+	def, ok := fn.(*starlark.Function)
+	if !ok || t.Instance().Frozen() {
+		return
+	}
+	rt := runnerOf(t).runtime
+	if rt.handlers == nil {
+		rt.handlers = map[diag.Pos]bool{}
+	}
+	rt.handlers[diag.At(def.Position())] = true
+}

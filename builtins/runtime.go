@@ -26,6 +26,7 @@ type Runtime struct {
 
 	runners    sync.Pool
 	rateLimits []*engine.RateLimit
+	handlers   map[diag.Pos]bool
 	agentNames sync.Map // of the agents that the script has made, which may be mocked
 }
 

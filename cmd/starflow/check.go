@@ -22,6 +22,8 @@ type checker struct {
 	inputs cli.Inputs
 	access cli.Access
 	json   bool
+	// stdinName is the path that a script on stdin is taken to have.
+	stdinName string
 
 	findings []finding // They are gathered only for --json.
 	faults   int
@@ -54,7 +56,7 @@ func checkCommand() *cobra.Command {
 		Short: "Find every fault that shows without running a step",
 		Long: "Find every fault that shows without running a step.\n\n" +
 			"The top level runs with reading as its only effect, up to the first start().\n" +
-			"A folder stands for the *.star files under it.",
+			"A folder stands for the *.star files under it, and - for stdin.",
 		RunE: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return errors.New("name a script or a folder, as in: starflow check flow.star")
@@ -69,6 +71,8 @@ func checkCommand() *cobra.Command {
 	c.access.IsolateSandbox(command.Flags())
 	c.access.AddLimitFlags(command.Flags())
 	command.Flags().BoolVar(&c.json, "json", false, "print the findings as a JSON array on stdout")
+	command.Flags().StringVar(&c.stdinName, "stdin-name", "<stdin>",
+		"the `path` of the script on stdin, which says whether it is YAML and where load looks")
 	return command
 }
 
@@ -115,19 +119,25 @@ func (c *checker) check(ctx context.Context, file string) {
 			c.report("warning", file, errors.New(message))
 		}
 	})
-	prog, err := c.access.Compile(file, starflow.Inspect(), starflow.WithContext(ctx), reportWarnings)
+	prog, err := c.compile(file, starflow.Inspect(), starflow.WithContext(ctx), reportWarnings)
 	if prog == nil {
 		c.report("error", file, err)
 		return
 	}
 	defer prog.Close()
 	variables := c.variables(prog, err == nil)
+	// The sandbox may be only for this check, so what it refuses is a fault only if the top level needs it.
+	topLevelRefused := errors.Is(err, starflow.ErrNotGranted)
 	faults, err := prog.Check(variables)
 	if err != nil {
 		c.report("error", file, err)
 	}
 	for _, fault := range faults {
-		c.report("error", file, fault)
+		if errors.Is(fault, starflow.ErrNotGranted) && !topLevelRefused {
+			c.report("warning", file, fault)
+		} else {
+			c.report("error", file, fault)
+		}
 	}
 	for _, doubt := range prog.Doubts(variables) {
 		c.report("warning", file, doubt)
@@ -135,6 +145,18 @@ func (c *checker) check(ctx context.Context, file string) {
 	if unfinished := prog.Unfinished(); unfinished != nil {
 		c.report("warning", file, unfinished)
 	}
+}
+
+// compile compiles a file, or for "-" stdin.
+func (c *checker) compile(file string, options ...starflow.Option) (*starflow.Program, error) {
+	if file != "-" {
+		return c.access.Compile(file, options...)
+	}
+	src, err := c.access.ReadSource(os.Stdin)
+	if err != nil {
+		return nil, err
+	}
+	return c.access.CompileSource(c.stdinName, src, options...)
 }
 
 // variables returns the variables of the command line that some workflow of prog accepts.

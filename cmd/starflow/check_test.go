@@ -46,3 +46,34 @@ func BenchmarkCheck(b *testing.B) {
 		})
 	}
 }
+
+// TestCheckAcceptsTheManual checks each example of the manual that runs without a failure.
+func TestCheckAcceptsTheManual(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.CopyFS(folder, os.DirFS("../../scripts")); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := starflowIn(folder, "check", ".").CombinedOutput(); err != nil {
+		t.Errorf("scripts/: %v\n%s", err, out)
+	}
+	for page, text := range manual(t) {
+		for _, match := range example.FindAllStringSubmatch(text, -1) {
+			if match[1] != "python" {
+				continue
+			}
+			withExample := func(args ...string) ([]byte, error) {
+				if err := os.WriteFile(filepath.Join(folder, "example.star"), []byte(match[2]), 0o600); err != nil {
+					t.Fatal(err)
+				}
+				return starflowIn(folder, append(args, "example.star")...).CombinedOutput()
+			}
+			out, err := withExample("check")
+			if err == nil {
+				continue
+			}
+			if _, err := withExample("run", "--mock-llm"); err == nil {
+				t.Errorf("%s has an example that runs, but that check refuses:\n%s", page, out)
+			}
+		}
+	}
+}

@@ -64,7 +64,7 @@ task(run = "true", timeout = 0) # want: timeout
 {}["k"] # want: not in dict`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			faults, err := inspect(t, src).Check(nil)
+			faults, err := inspect(t, src, starflow.AllowCommands(nil)).Check(nil)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
+	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // An errorCodec carries errors between the processes, so that [errors.Is] and
@@ -67,7 +68,7 @@ func (keptError) Error() string { return "an error of the host's" }
 func sentinels() []error {
 	return []error{
 		value.ErrLimit, engine.ErrTimedOut, context.Canceled, context.DeadlineExceeded,
-		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission,
+		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, effect.ErrNotGranted,
 	}
 }
 

@@ -67,6 +67,7 @@ func (j *job) serveGrants() {
 		return none{}, nil
 	})
 	callFunction.serve(s, j.callFunction)
+	checkCall.serve(s, j.checkCall)
 	describeTool.serve(s, func(_ *request, name string) (model.Tool, error) { return j.function(name).AsTool() })
 	awaitRate.serve(s, j.awaitRate)
 	releaseRate.serveInOrder(s, j.releaseRate)

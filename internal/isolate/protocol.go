@@ -28,6 +28,7 @@ const (
 	// The child's, for what the script was granted.
 	sayLine      method[line, none]                             = iota
 	callFunction method[functionCall, []byte]                   = iota
+	checkCall    method[writtenCall, none]                      = iota
 	describeTool method[string, model.Tool]                     = iota
 	makeRequest  method[outbound.Request, outbound.Response]    = iota
 	askModel     method[model.PackedRequest, model.PackedReply] = iota

@@ -77,7 +77,9 @@ func (in *Instance) Check(variables []value.Entry) (diag.List, error) {
 			faults = append(faults, plan.Check(variables)...)
 		}
 	}
-	return in.tidy(slices.Concat(in.inspection.faults, in.Runtime.Annotate(faults))), nil
+	faults = append(faults, in.grantFaults()...)
+	inText, _ := in.textFaults()
+	return in.tidy(slices.Concat(in.inspection.faults, in.Runtime.Annotate(faults), inText)), nil
 }
 
 // startFaults returns the faults of the run that a script was about to start.
@@ -97,7 +99,7 @@ func startFaults(started *builtins.Started) diag.List {
 func (in *Instance) Doubts(names []string) (diag.List, error) {
 	words := sync.OnceValue(in.words)
 	plausible := func(name string) bool { return slices.Contains(names, name) || words()[name] }
-	var doubts diag.List
+	_, doubts := in.textFaults()
 	for _, name := range Flows(in.globals) {
 		plan, _ := in.step(name).Plan()
 		doubts = append(doubts, plan.Doubts(plausible)...)

@@ -57,6 +57,7 @@ type Instance struct {
 	code     sync.Map        // the *builtins.Code of each plan that has been recorded
 
 	inspection inspection // zero unless settings.Inspect
+	linted     linted
 }
 
 // Load builds an instance, runs its top level and freezes its globals. It may be

@@ -164,7 +164,7 @@ func (a *Args) Reject(name string, err error) {
 
 // Want records that the named argument is not of the wanted type.
 func (a *Args) Want(name, wanted string) {
-	a.Reject(name, fmt.Errorf("got %s, want %s", a.Value(name).Type(), wanted))
+	a.rejectMisfit(name, fmt.Errorf("got %s, want %s", a.Value(name).Type(), wanted))
 }
 
 // Has reports whether the caller gave the named argument.
@@ -215,7 +215,7 @@ func (a *Args) Int(name string, least int) int {
 	if err == nil && n < least {
 		err = fmt.Errorf("got %d, want at least %d", n, least)
 	}
-	a.Reject(name, err)
+	a.rejectMisfit(name, err)
 	return n
 }
 
@@ -226,7 +226,7 @@ func (a *Args) Duration(name string) time.Duration {
 		return 0
 	}
 	d, err := value.Duration(v)
-	a.Reject(name, err)
+	a.rejectMisfit(name, err)
 	return d
 }
 
@@ -236,7 +236,7 @@ func (a *Args) Choice(name string, choices ...string) int {
 	at := slices.Index(choices, given)
 	if at < 0 && a.Has(name) {
 		quoted := `"` + strings.Join(choices, `", "`) + `"`
-		a.Reject(name, fmt.Errorf("got %q, want one of %s%s", given, quoted, diag.DidYouMean(given, choices)))
+		a.rejectMisfit(name, fmt.Errorf("got %q, want one of %s%s", given, quoted, diag.DidYouMean(given, choices)))
 	}
 	return max(at, 0)
 }

@@ -44,12 +44,20 @@ func (in *Instance) Sources() []Source {
 	return slices.Clone(in.sources)
 }
 
-// WalkSources is [syntax.Walk] over each of the user's files that parses.
-func (in *Instance) WalkSources(visit func(syntax.Node) bool) {
+// Trees returns a new syntax tree for each of the user's files that parses.
+func (in *Instance) Trees() (files []*syntax.File) {
 	for _, source := range in.Sources() {
-		if file, err := source.Parse(); err == nil {
-			syntax.Walk(file, visit)
+		if file, err := source.Parse(); err == nil && checkSyntaxDepth(file) == nil {
+			files = append(files, file)
 		}
+	}
+	return files
+}
+
+// WalkSources is [syntax.Walk] over each of [Instance.Trees].
+func (in *Instance) WalkSources(visit func(syntax.Node) bool) {
+	for _, file := range in.Trees() {
+		syntax.Walk(file, visit)
 	}
 }
 

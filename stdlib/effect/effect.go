@@ -210,8 +210,11 @@ func (e *Env) Reveal(secret value.Secret) (string, error) {
 	return text, nil
 }
 
+// ErrNotGranted is wrapped by the error for an effect that the host has not granted.
+var ErrNotGranted = errors.New("the host has not granted")
+
 // Denied returns the error for an effect whose capability, such as "files",
 // the host has not granted.
 func Denied(what, capability string) error {
-	return engine.Fail(engine.Permanent, fmt.Errorf("%s needs access to %s, which the host has not granted", what, capability))
+	return engine.Fail(engine.Permanent, fmt.Errorf("%s needs access to %s, which %w", what, capability, ErrNotGranted))
 }

@@ -120,7 +120,12 @@ func look[T any](
 	return result, FileError("read", name, err)
 }
 
-var errOutside = errors.New("the path leaves the folder that the host has granted")
+var errOutside error = outsideError{}
+
+type outsideError struct{}
+
+func (outsideError) Error() string { return "the path leaves the folder that the host has granted" }
+func (outsideError) Unwrap() error { return ErrNotGranted }
 
 // at calls use with the folder that f grants, and name as seen from there.
 func (f *Files) at(name string, use func(dir folder, name string) error) error {

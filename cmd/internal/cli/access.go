@@ -71,12 +71,17 @@ func (a *Access) allGrants() []starflow.Option {
 
 // Compile compiles the script at path with its access.
 func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Program, error) {
-	isolation, err := a.isolation()
-	if err != nil {
-		return nil, err
-	}
 	src, err := a.ReadScript(path)
 	if err != nil && !a.MayLackScript {
+		return nil, err
+	}
+	return a.CompileSource(path, src, options...)
+}
+
+// CompileSource compiles src as if it were the script at path.
+func (a *Access) CompileSource(path string, src []byte, options ...starflow.Option) (*starflow.Program, error) {
+	isolation, err := a.isolation()
+	if err != nil {
 		return nil, err
 	}
 	return starflow.Compile(a.ScriptName(path), src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
