@@ -36,6 +36,10 @@ func TestHTTP(t *testing.T) {
 			w.WriteHeader(http.StatusFound)
 		case "/uri/x", "/uri/é/ x":
 			fmt.Fprint(w, r.RequestURI)
+		case "/cookies":
+			w.Header()["Set-Cookie"] = []string{"a=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT", "b=2"}
+			w.Header()["Vary"] = []string{"A", "B"}
+			fmt.Fprint(w, r.Header.Get("Accept-Encoding"))
 		case "/away":
 			http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
 		default:
@@ -63,6 +67,11 @@ latin = http.get(url + "/latin")
 eq((latin.status, latin.ok, latin.text), (200, True, "café"))
 eq((latin.headers["Content-Length"], latin.headers.get("CONTENT-length"), "Date" in latin.headers, latin.headers.get("x", 1)), ("4", "4", True, 1))
 eq(dict(latin.headers)["content-length"], "4")
+cookies = http.get(url + "/cookies", headers = {"accept-encoding": "identity"})
+eq([cookies.text, http.get(url + "/cookies", headers = {"Accept-Encoding": "br"}).text], ["identity", "gzip"])
+eq(cookies.headers.get_all("set-cookie"), ["a=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT", "b=2"])
+eq(cookies.headers["Set-Cookie"].split("\n"), cookies.headers.get_all("Set-Cookie"))
+eq([cookies.headers["vary"], cookies.headers.get_all("x")], ["A, B", []])
 down = http.get(url + "/down")
 eq((down.status, down.ok), (502, False))
 eq(http.get(url + "/uri/é%2F x?q=é 😀&r=%C3%A9").text, "/uri/%C3%A9%2F%20x?q=%C3%A9%20%F0%9F%98%80&r=%C3%A9")

@@ -97,7 +97,8 @@ func ResponseType() script.Type {
 		Fields: []script.Param{
 			script.Field("status", "The status code."),
 			script.Field("ok", "Whether the status is from 200 to 299."),
-			script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter."),
+			script.Field("headers", "A read-only dict of the headers, in which a name's case does not matter. "+
+				"Its `get_all(name)` lists the lines of one that came several times."),
 			script.Field("text", "The body, decoded from the charset that the reply declares."),
 			script.Field("body", "The body, as bytes."),
 		}, Methods: []*script.Builtin{new(response).checkMethod(), new(response).jsonMethod()}}
@@ -129,7 +130,10 @@ func (r *response) json(*script.Thread, *script.Args) (starlark.Value, error) {
 }
 
 // headers is a read-only dict of a reply's headers, in which a name's case does not matter.
-type headers struct{ mapping }
+type headers struct {
+	mapping
+	lines http.Header
+}
 
 // mapping is the part of a dict that headers keeps.
 type mapping interface {
@@ -141,12 +145,16 @@ type mapping interface {
 func newHeaders(header http.Header) headers {
 	var entries []value.Entry
 	for _, name := range slices.Sorted(maps.Keys(header)) {
+		separator := ", "
+		if name == "Set-Cookie" { // A cookie's date holds a comma.
+			separator = "\n"
+		}
 		entries = append(entries, value.Entry{
 			Key:   strings.ToLower(name),
-			Value: starlark.String(strings.Join(header[name], ", ")),
+			Value: starlark.String(strings.Join(header[name], separator)),
 		})
 	}
-	h := headers{value.Dict(entries...)}
+	h := headers{value.Dict(entries...), header}
 	h.Freeze()
 	return h
 }
@@ -158,16 +166,31 @@ func (h headers) Get(key starlark.Value) (starlark.Value, bool, error) {
 	return h.mapping.Get(starlark.String(strings.ToLower(name)))
 }
 
+func (h headers) AttrNames() []string { return append(h.mapping.AttrNames(), "get_all") }
+
 func (h headers) Attr(name string) (starlark.Value, error) {
-	if name != "get" {
-		return h.mapping.Attr(name)
+	header := script.Required("name", "The header.")
+	switch name {
+	case "get":
+		return script.Func("get", "Returns a header's value.", h.get,
+			header, script.Optional("default", starlark.None, "What to return if it is absent.")), nil
+	case "get_all":
+		return script.Func("get_all", "Returns a list with the value of each line of a header.", h.getAll, header), nil
 	}
-	return script.Func("get", "Returns a header's value.",
-		func(_ *script.Thread, args *script.Args) (starlark.Value, error) {
-			if text, found, err := h.Get(args.Value("name")); found {
-				return text, err
-			}
-			return args.Value("default"), nil
-		}, script.Required("name", "The header."),
-		script.Optional("default", starlark.None, "What to return if it is absent.")), nil
+	return h.mapping.Attr(name)
+}
+
+func (h headers) get(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+	if text, found, err := h.Get(args.Value("name")); found {
+		return text, err
+	}
+	return args.Value("default"), nil
+}
+
+func (h headers) getAll(_ *script.Thread, args *script.Args) (starlark.Value, error) {
+	var values []starlark.Value
+	for _, line := range h.lines.Values(args.String("name")) {
+		values = append(values, starlark.String(line))
+	}
+	return starlark.NewList(values), nil
 }

@@ -184,7 +184,10 @@ func (r *Request) build(ctx context.Context) (*http.Request, error) {
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host
 	}
-	req.Header.Del("Accept-Encoding") // the transport decompresses only what it asked for itself
+	// The transport decompresses only what it asked for itself, so a request may only decline compression.
+	if !strings.EqualFold(strings.TrimSpace(req.Header.Get("Accept-Encoding")), "identity") {
+		req.Header.Del("Accept-Encoding")
+	}
 	return req, nil
 }
 
@@ -225,7 +228,7 @@ func (r route) checkRedirect(next *http.Request, via []*http.Request) error {
 		// Any header may be a credential, so another origin gets only these.
 		for name := range next.Header {
 			switch name {
-			case "Accept", "Accept-Language", "Content-Type", "Range", "User-Agent":
+			case "Accept", "Accept-Encoding", "Accept-Language", "Content-Type", "Range", "User-Agent":
 			default:
 				delete(next.Header, name)
 			}
