@@ -154,7 +154,7 @@ main = task(
     run = "echo {{ nobody }}",  ### unknown variable "nobody"
 )
 ---
-x = "%.2f" % 1.5  ### hint: .*round
+x = "%.2f" % "1.5"  ### want a number: convert it with float
 ---
 x = json.dumps(1)  ### hint: .*encode
 ---

@@ -94,7 +94,7 @@ func nameHint(name string) string {
 // write instead. Each pattern matches the start of a message.
 var pythonCalls = []struct{ pattern, hint string }{
 	{`unknown conversion %[-+.\d]|format spec features`,
-		`a format has no width or precision: write "%s" % round(x, 2)`},
+		`for a width or a precision, write the format out, as in "%.2f" % x or "{:.2f}".format(x)`},
 	{`module has no \.(dumps?|loads?|safe_load|b64encode|b64decode) `, `write encode(value) or decode(text)`},
 	{`module has no \.(I|IGNORECASE|M|MULTILINE|S|DOTALL) `,
 		`start the pattern with its flags, as in "(?i)text" or "(?ms)text"`},
