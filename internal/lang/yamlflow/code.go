@@ -41,7 +41,7 @@ type code struct {
 // commentOn returns the lines of the comment above n, or above its first key.
 func commentOn(n *node) (lines []string) {
 	comment := n.Comment
-	if len(n.Pairs) > 0 {
+	if len(n.Pairs) > 0 && n.Pairs[0].Key.Comment != "" {
 		comment += "\n" + n.Pairs[0].Key.Comment
 	}
 	for line := range strings.Lines(comment) {
@@ -68,9 +68,9 @@ func call(at *node, function string, arguments ...item) *code {
 }
 
 func list(at *node, elements []*code) *code {
-	c := &code{kind: listCode, at: at}
-	for _, element := range elements {
-		c.items = append(c.items, item{value: element})
+	c := &code{kind: listCode, at: at, items: make([]item, len(elements))}
+	for i, element := range elements {
+		c.items[i].value = element
 	}
 	return c
 }
@@ -81,7 +81,7 @@ func quoted(at *node, text string) *code {
 		if strings.Contains(text, `"`) && !strings.Contains(text, "'") {
 			return atom(at, "'"+escaped(text, false)+"'")
 		}
-		return atom(at, `"`+escaped(text, true)+`"`)
+		return atom(at, syntax.Quote(text, false))
 	}
 	lines := strings.Split(text, "\n")
 	mayClose := strings.Contains(text, `"""`) || strings.HasSuffix(text, `"`)
@@ -98,7 +98,7 @@ func escaped(text string, quotes bool) string {
 	if quotes {
 		return literal
 	}
-	return strings.NewReplacer(`\\`, `\\`, `\"`, `"`).Replace(literal)
+	return strings.ReplaceAll(literal, `\"`, `"`) // Each " in a literal follows its own backslash.
 }
 
 // data returns the code for n as a value.
@@ -161,6 +161,13 @@ type printer struct {
 	text      strings.Builder
 	line, col int // from 0
 	marks     []mark
+}
+
+// newPrinter returns a printer with room for what YAML of that size usually gives.
+func newPrinter(size int) *printer {
+	p := &printer{marks: make([]mark, 0, size/8)}
+	p.text.Grow(size * 3 / 2)
+	return p
 }
 
 func (p *printer) write(text string) {
@@ -254,10 +261,16 @@ func (p *printer) comment(c *code, depth int) {
 	}
 }
 
-func (p *printer) newLine(depth int) { p.write("\n" + strings.Repeat("    ", min(depth, maxIndent))) }
+func (p *printer) newLine(depth int) {
+	p.write("\n")
+	p.write(strings.Repeat(" ", 4*min(depth, maxIndent)))
+}
 
 func (p *printer) item(it item, depth int) {
-	p.write(it.label())
+	if it.hasLabel() {
+		p.write(it.keyword)
+		p.write(" = ")
+	}
 	if it.key != nil {
 		p.expression(it.key, depth)
 		p.write(": ")
@@ -265,13 +278,8 @@ func (p *printer) item(it item, depth int) {
 	p.expression(it.value, depth)
 }
 
-// label returns the "keyword = " that is printed before the item, if any.
-func (it item) label() string {
-	if it.keyword == "" || it.positional {
-		return ""
-	}
-	return it.keyword + " = "
-}
+// hasLabel reports whether "keyword = " is printed before the item.
+func (it item) hasLabel() bool { return it.keyword != "" && !it.positional }
 
 // room returns how much of width is left after c is printed on one line. It is negative if
 // c does not fit.
@@ -284,7 +292,10 @@ func (c *code) room(width int) int {
 		return width - len("[]")
 	}
 	for _, it := range c.items {
-		width -= len(it.label()) + len(", ")
+		width -= len(", ")
+		if it.hasLabel() {
+			width -= len(it.keyword) + len(" = ")
+		}
 		if it.key != nil {
 			width = it.key.room(width) - len(": ")
 		}
@@ -302,5 +313,5 @@ func (c *code) room(width int) int {
 
 // isBareCollection reports whether the item is a list or a dict with no keyword.
 func (it item) isBareCollection() bool {
-	return it.label() == "" && (it.value.kind == listCode || it.value.kind == dictCode)
+	return !it.hasLabel() && (it.value.kind == listCode || it.value.kind == dictCode)
 }

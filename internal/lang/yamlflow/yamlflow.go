@@ -48,7 +48,7 @@ func Translate(name string, text []byte, host Host) (*Translation, error) {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
 		text = decoded
 	}
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	source := strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
 	result := &Translation{name: name, lines: strings.Split(source, "\n")}
 	t := newTranslator(name, host)
 	if root, err := yamlvalue.Read(source); err == nil {
@@ -63,7 +63,7 @@ func Translate(name string, text []byte, host Host) (*Translation, error) {
 		}
 		return nil, t.faults
 	}
-	var p printer
+	p := newPrinter(len(source))
 	p.file(t.heading, t.statements)
 	result.Starlark = p.text.String()
 	result.marks = p.marks

@@ -249,19 +249,24 @@ func FuzzConvert(f *testing.F) {
 	})
 }
 
+// BenchmarkCompile loads 10,000 steps from YAML, and from the Starlark that it stands for.
 func BenchmarkCompile(b *testing.B) {
-	for _, steps := range []int{1000, 10_000} {
+	for name, step := range map[string]string{
+		"commands": "  - name: s%d\n    run: echo %d\n    max_retries: 1\n",
+		"prompts":  "  - {name: s%d, action: 'Do {{input}}', context: s%d}\n",
+	} {
 		var source strings.Builder
 		source.WriteString("steps:\n  - {name: s0, run: 'true'}\n")
-		for i := range steps {
-			fmt.Fprintf(&source, "  - {name: s%d, action: 'Do {{input}}', context: s%d}\n", i+1, i)
+		for i := range 10_000 {
+			fmt.Fprintf(&source, step, i+1, i)
 		}
-		b.Run(fmt.Sprint(steps), func(b *testing.B) {
-			for b.Loop() {
-				if _, err := starflow.Compile("flow.yaml", source.String()); err != nil {
-					b.Fatal(err)
+		converted := must(starflow.ConvertYAML("flow.yaml", source.String()))
+		for file, text := range map[string]string{name + ".yaml": source.String(), name + ".star": converted} {
+			b.Run(file, func(b *testing.B) {
+				for b.Loop() {
+					must(starflow.Compile(file, text)).Close()
 				}
-			}
-		})
+			})
+		}
 	}
 }

@@ -102,10 +102,11 @@ func (r *reader) readContainer(n *Node, source *yaml.Node, depth int) error {
 // pairUp makes the pairs of a map from its keys and values in turn. A map's own
 // keys win over merged ones, and earlier merged maps over later ones.
 func (n *Node) pairUp(sources []*yaml.Node, parts []*Node) error {
-	taken, err := ownKeys(sources, parts)
-	if err != nil {
+	taken := map[any]*Node{}
+	if err := noteOwnKeys(taken, sources, parts); err != nil {
 		return err
 	}
+	n.Pairs = make([]Pair, 0, len(parts)/2)
 	for i := 0; i < len(parts); i += 2 {
 		if !isMergeKey(sources[i]) {
 			n.Pairs = append(n.Pairs, Pair{parts[i], parts[i+1]})
@@ -127,25 +128,24 @@ func (n *Node) pairUp(sources []*yaml.Node, parts []*Node) error {
 
 func isMergeKey(key *yaml.Node) bool { return key.Value == "<<" && key.Style == 0 }
 
-// ownKeys checks the keys that a map gives itself, and returns them by [keyIdentity].
-func ownKeys(sources []*yaml.Node, parts []*Node) (map[any]*Node, error) {
-	keys := make(map[any]*Node, len(parts)/2)
+// noteOwnKeys checks the keys that a map gives itself, and adds them to keys by [keyIdentity].
+func noteOwnKeys(keys map[any]*Node, sources []*yaml.Node, parts []*Node) error {
 	for i := 0; i < len(parts); i += 2 {
 		key := parts[i]
 		switch {
 		case key.Kind == Map:
-			return nil, errorAt(sources[i], "a key cannot be a map; %s", quoteBraces)
+			return errorAt(sources[i], "a key cannot be a map; %s", quoteBraces)
 		case key.Kind == List:
-			return nil, errorAt(sources[i], "a key cannot be a list")
+			return errorAt(sources[i], "a key cannot be a list")
 		case isMergeKey(sources[i]):
 			continue
 		}
 		if first := keys[keyIdentity(key)]; first != nil {
-			return nil, errorAt(sources[i], "duplicate key %q, first given at line %d", key.Text, first.Line)
+			return errorAt(sources[i], "duplicate key %q, first given at line %d", key.Text, first.Line)
 		}
 		keys[keyIdentity(key)] = key
 	}
-	return keys, nil
+	return nil
 }
 
 // merge adds the pairs of other whose keys are not taken yet.
