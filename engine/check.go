@@ -51,7 +51,8 @@ func (p *Plan) hintFor(use variableUse) string {
 	}
 	isUse := func(ref expr.Ref) bool { return ref.Name == use.name }
 	asksModel := func(s *Step) bool { return s.Kind == KindTask && s.Task.Body.Traits().Kind == CodeAgent }
-	if condition == nil || !slices.ContainsFunc(condition.Traits().Refs, isUse) || !slices.ContainsFunc(p.Steps, asksModel) {
+	inCondition := condition != nil && slices.ContainsFunc(condition.Traits().Refs, isUse)
+	if !inCondition || !slices.ContainsFunc(p.Steps, asksModel) {
 		return ""
 	}
 	return fmt.Sprintf(`a model's answer sets no variable: give its step the output_variable "answer" and the `+

@@ -10,6 +10,12 @@ import (
 
 //go:generate go test -run TestSchemaIsCurrent -update
 
+// These are the usual spellings of a switch. A schema's pattern cannot ignore case.
+const (
+	onWords  = "true|True|TRUE|yes|Yes|YES|on|On|ON"
+	offWords = "false|False|FALSE|no|No|NO|off|Off|OFF"
+)
+
 // An object is a JSON Schema, or a map of them.
 type object = map[string]any
 
@@ -33,7 +39,7 @@ func Schema(predeclared starlark.StringDict) ([]byte, error) {
 			"secret":   anyOf(ref("text"), closed(object{"secret": ref("text")})),
 			"off": anyOf(
 				object{"enum": []any{nil, false, "", []any{}, object{}}},
-				object{"type": "string", "pattern": "^([Ff]alse|FALSE|[Nn]o|NO|[Oo]ff|OFF)$"},
+				object{"type": "string", "pattern": "^(" + offWords + ")$"},
 			),
 		},
 	}
@@ -60,7 +66,8 @@ func (w schemaWriter) agent() object {
 	keys := w.properties("agent")
 	tasks := anyOf(ref("off"), mapOf(ref("step")), listOf(ref("step")))
 	keys["tasks"] = described(tasks, "The agent's tasks, by their names. They run in order if the file has no `steps`.")
-	keys["llm"] = described(anyOf(oneOrList(ref("text")), ref("agent")), "The model, or a map with `model` and its settings.")
+	llm := anyOf(oneOrList(ref("text")), ref("agent"))
+	keys["llm"] = described(llm, "The model, or a map with `model` and its settings.")
 	return anyOf(ofTypes("null"), closed(keys))
 }
 
@@ -161,7 +168,7 @@ func valueSchema(kind valueKind) object {
 	case countKind:
 		return object{"type": []string{"integer", "string", "null"}, "pattern": `^[-+]?[0-9]+$`}
 	case switchKind:
-		const words = "^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
+		const words = "^(" + onWords + "|" + offWords + ")$"
 		return object{"type": []string{"boolean", "string", "null"}, "pattern": words}
 	}
 	return object{}

@@ -84,7 +84,7 @@ func TestSchemaRefusesWhatTheTranslatorDoes(t *testing.T) {
 		"{steps: [a], workflow: {planning: true}}",
 		"roles: {a: {gaol: x}}",
 		"roles: {a: {llm: {aws_region: north}}}",
-		"roles: {a: {tools: [{command: x}], tasks: {t: {descripton: x}}}}",
+		"roles: {a: {tools: [{command: x}], tasks: {t: {descrlption: x}}}}",
 	} {
 		if validate(source) == nil {
 			t.Errorf("the schema accepts %s", source)

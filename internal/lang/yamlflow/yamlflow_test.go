@@ -150,7 +150,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"topic: news of {{today}}\nsteps: [a]\n", "1:8: topic is not a template"},
 		{"roles:\n  a:\n    tasks:\n      t: Write it\n", `4:10: got "Write it", want a task`},
 		{"roles:\n  a:\n    tasks:\n      t:\n        expected_output: x\n", "4:7: the task has no description"},
-		{"roles:\n  a:\n    tasks:\n      t:\n        descripton: x\n", `5:9: unknown key "descripton" for task (did you`},
+		{"roles:\n  a:\n    tasks:\n      t:\n        descrlption: x\n", `5:9: unknown key "descrlption" for task (did you`},
 		{"agents:\n  - role: R\n", "2:5: an agent in a list needs a name"},
 		{"agents:\n  a:\n    tools: [task]\nsteps: [a]\n", `3:13: unknown tool "task"`},
 		{"agents:\n  a:\n    temperature: hot\nsteps: [a]\n", "3:18: agent: for parameter temperature"},
