@@ -22,6 +22,7 @@ var internalLayers = map[string]string{
 	"isolate":    "builtins",
 	"lang":       "lang",
 	"lint":       "builtins",
+	"lsp":        ".",
 	"process":    "lang",
 	"run":        "builtins",
 	"session":    "builtins",
@@ -31,8 +32,8 @@ var internalLayers = map[string]string{
 	"transport":  "engine",
 }
 
-// plugins are what a host imports, beside the root package, only if it wants them.
-var plugins = []string{"engine/journal", "engine/temporal"}
+// plugins are what a host or a command imports, beside the root package, only if it wants them.
+var plugins = []string{"internal/lsp", "engine/journal", "engine/temporal"}
 
 // leaves know nothing of workflows, so the commands and the prompt may share them with the library.
 var leaves = []string{"internal/process", "internal/lang/layout"}

@@ -28,6 +28,17 @@ const (
 // templateNames are what every template can use beside the variables; see [Call.Lookup].
 var templateNames = []string{VarPrevious, varRunID, varIdempotencyKey}
 
+// TemplateNames lists what every template can use beside the variables.
+func TemplateNames() []string { return slices.Clone(templateNames) }
+
+// SetVariables lists the variables that the engine may set without being given a name.
+func SetVariables() []string {
+	return []string{
+		VarInput, VarFeedback, "item", varLoopIndex, varLoopOutputs, varParallelOutputs, varRepeatIterations,
+		varStatus, varFailureReason,
+	}
+}
+
 // CheckVariableName refuses a name that no variable can have.
 func CheckVariableName(name string) error {
 	switch {

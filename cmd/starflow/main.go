@@ -35,6 +35,7 @@ func execute() int {
 		fmtCommand(),
 		initCommand(),
 		convertCommand(),
+		lspCommand(),
 		schemaCommand(),
 	)
 	cli.AddVersion(root)

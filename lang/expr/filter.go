@@ -19,8 +19,13 @@ type filter struct {
 	argument path // of default and join
 }
 
+// Filters lists the names of the filters.
+func Filters() []string {
+	return []string{"default", "json", "length", "join", "trim", "lower", "upper"}
+}
+
 func (s *filterSyntax) compile() (filter, error) {
-	names := []string{"default", "json", "length", "join", "trim", "lower", "upper"}
+	names := Filters()
 	if !slices.Contains(names, s.Name) {
 		return filter{}, fmt.Errorf("unknown filter %q%s; the filters are %s",
 			s.Name, diag.DidYouMean(s.Name, names), strings.Join(names, ", "))
