@@ -46,9 +46,9 @@ func (j *job) serveRuns() {
 		j.killAfter(j.limits.Grace, slowToStopError{context.Canceled})
 		return none{}, nil
 	})
-	noteWork.serveInOrder(s, func(_ *request, at transport.PackedPath) (none, error) {
+	noteWork.serveInOrder(s, func(r *request, at transport.PackedPath) (none, error) {
 		j.feed.Spans().Open(at.Unpack(j.start.Plan))
-		return none{}, nil
+		return none{}, j.affordSpans(r)
 	})
 	reportEvent.serveInOrder(s, j.hearEvent)
 	reportPulse.serveInOrder(s, j.hearPulse)
@@ -166,7 +166,15 @@ func (j *job) hearEvent(r *request, heard event) (_ none, err error) {
 		delete(j.loops, heard.Loop.ID)
 	}
 	j.feed.TellAt(heard.Time, e)
-	return none{}, nil
+	return none{}, j.affordSpans(r)
+}
+
+// affordSpans fails if the spans that the run keeps open do not fit in what is left of the budget.
+func (j *job) affordSpans(r *request) error {
+	if spans := j.feed.Spans(); spans != nil {
+		return r.spend(spans.Size())
+	}
+	return nil
 }
 
 func (j *job) hearPulse(_ *request, p pulse) (none, error) {

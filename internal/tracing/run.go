@@ -16,8 +16,10 @@ type Run struct {
 	id     attribute.KeyValue
 	root   trace.Span
 
-	mu   sync.Mutex
-	open map[visit]trace.Span
+	mu    sync.Mutex
+	open  map[visit]trace.Span
+	sizes map[visit]int // roughly the bytes that each open span holds
+	size  int           // their sum
 }
 
 // A visit is a path that can be compared also after it has crossed from another process.
@@ -31,7 +33,12 @@ func visitOf(at engine.Path) visit { return visit{at.Step.ID, at.String()} }
 // Begin starts the span of a run, under that of ctx.
 func (t *Tracer) Begin(ctx context.Context, runID, workflow string) *Run {
 	name := t.text(workflow)
-	r := &Run{tracer: t, id: attribute.String("starflow.run.id", runID), open: map[visit]trace.Span{}}
+	r := &Run{
+		tracer: t,
+		id:     attribute.String("starflow.run.id", runID),
+		open:   map[visit]trace.Span{},
+		sizes:  map[visit]int{},
+	}
 	_, r.root = t.spans.Start(ctx, "invoke_workflow "+name, trace.WithAttributes(
 		r.id,
 		attribute.String("gen_ai.operation.name", "invoke_workflow"),
@@ -71,6 +78,7 @@ func (r *Run) Observe(e *engine.Event) {
 		span.End()
 	case engine.TaskRetrying:
 		if span := r.find(e.Path); span != nil {
+			r.grow(visitOf(e.Path), len(e.Failure.Message))
 			span.AddEvent("retry", trace.WithAttributes(
 				attribute.Int("starflow.attempt", e.Attempt),
 				attribute.String("starflow.error", r.tracer.text(e.Failure.Message)),
@@ -125,10 +133,27 @@ func (r *Run) Open(at engine.Path) trace.Span {
 		attribute.String("starflow.step.path", r.tracer.text(key.path)),
 		attribute.String("starflow.step.kind", kind),
 	))
+	r.grow(key, 2*len(key.path))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open[key] = span
 	return span
+}
+
+// grow counts an entry, which holds so many bytes of text, against an open span.
+func (r *Run) grow(key visit, text int) {
+	const entrySize = 1 << 10
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sizes[key] += entrySize + text
+	r.size += entrySize + text
+}
+
+// Size returns roughly the bytes that the open spans hold.
+func (r *Run) Size() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.size
 }
 
 // find returns the open span at a path, or nil.
@@ -145,6 +170,8 @@ func (r *Run) take(at engine.Path) trace.Span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	span := r.open[key]
+	r.size -= r.sizes[key]
+	delete(r.sizes, key)
 	delete(r.open, key)
 	return span
 }
