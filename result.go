@@ -245,19 +245,19 @@ func (r *Result) Halt() *StepError {
 	return newStepError(r.runtime, *r.raw.Halt)
 }
 
-// Err returns nil if the run completed, and otherwise a [*RunError].
+// Err returns nil if the run completed, and otherwise the error that [Program.Run] gives with the result.
 func (r *Result) Err() error {
 	if r.Status == Completed {
 		return nil
 	}
-	return &RunError{r}
+	return &runError{r}
 }
 
-// RunError is the error of a run that began and did not complete.
-type RunError struct{ Result *Result }
+// runError is the error of a run that began and did not complete.
+type runError struct{ result *Result }
 
-func (e *RunError) Error() string {
-	r := e.Result
+func (e *runError) Error() string {
+	r := e.result
 	halt := r.Halt()
 	switch {
 	case halt != nil:
@@ -272,8 +272,8 @@ func (e *RunError) Error() string {
 }
 
 // Unwrap lists why the run ended, and then the error of each step that failed.
-func (e *RunError) Unwrap() (errs []error) {
-	r := e.Result
+func (e *runError) Unwrap() (errs []error) {
+	r := e.result
 	halt := r.Halt()
 	switch {
 	case halt != nil:

@@ -13,7 +13,8 @@ import (
 // bareHandler returns what calls the handler with no engine, and gives its value.
 func bareHandler() func(*starlark.Thread) int {
 	predeclared := starlark.StringDict{"workflow": starlark.None, "task": starlark.None}
-	fn := must(starlark.ExecFileOptions(&syntax.FileOptions{Recursion: true}, new(starlark.Thread), "bare.star", handler, predeclared))["handler"]
+	options := &syntax.FileOptions{Recursion: true}
+	fn := must(starlark.ExecFileOptions(options, new(starlark.Thread), "bare.star", handler, predeclared))["handler"]
 	variables := starlark.NewDict(1)
 	check(variables.SetKey(starlark.String("n"), starlark.MakeInt(1)))
 	args := starlark.Tuple{

@@ -127,7 +127,8 @@ func (r *reporter) send(e *run.Event) {
 	if e.Failure != nil {
 		shown.Failure = annotated(e.Runtime, engine.Fault{Path: e.Path, Failure: e.Failure})
 	}
-	if !r.wanted.Observed && !(r.wanted.Watched && e.InOutline()) {
+	heard := r.wanted.Observed || r.wanted.Watched && e.InOutline()
+	if !heard {
 		shown.Output = nil // It is sent for a span, which holds no output.
 	}
 	codec := r.codec(e.Runtime)

@@ -29,7 +29,7 @@ func (in *Instance) recall(options *Options) (engine.Request, error) {
 		return engine.Request{RunID: newRunID(), Flow: options.Flow, Variables: options.Variables}, nil
 	}
 	if options.Store == nil {
-		return engine.Request{}, errors.New("Resume needs WithStore")
+		return engine.Request{}, errors.New("the option Resume needs WithStore")
 	}
 	request, err := options.Store.Recall(options.ResumeID, in.secretSource())
 	if err != nil {

@@ -53,7 +53,10 @@ func (m tracedModel) Complete(ctx context.Context, request *model.Request) (mode
 		span.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{m.text(reply.FinishReason)}))
 	}
 	if usage := reply.Usage; usage != (engine.Usage{}) {
-		span.SetAttributes(attribute.Int("gen_ai.usage.input_tokens", usage.PromptTokens), attribute.Int("gen_ai.usage.output_tokens", usage.CompletionTokens))
+		span.SetAttributes(
+			attribute.Int("gen_ai.usage.input_tokens", usage.PromptTokens),
+			attribute.Int("gen_ai.usage.output_tokens", usage.CompletionTokens),
+		)
 	}
 	if m.content {
 		span.SetAttributes(attribute.String("gen_ai.input.messages", m.messages(request.Messages, "")))
@@ -99,7 +102,12 @@ func (m tracedModel) messages(conversation []model.Message, finishReason string)
 			parts = []part{{Type: "text", Content: &content}}
 		}
 		for _, call := range said.ToolCalls {
-			parts = append(parts, part{Type: "tool_call", ID: m.text(call.ID), Name: m.text(call.Name), Arguments: m.text(call.Arguments)})
+			parts = append(parts, part{
+				Type:      "tool_call",
+				ID:        m.text(call.ID),
+				Name:      m.text(call.Name),
+				Arguments: m.text(call.Arguments),
+			})
 		}
 		messages[i] = message{said.Role, parts, m.text(finishReason)}
 	}
