@@ -161,10 +161,6 @@ func (r *Result) Steps() (steps []StepRecord) {
 	return steps
 }
 
-// NeedsForce reports whether cleanup has run around work that failed or was
-// cancelled, so that the run can be resumed only with [Force].
-func (r *Result) NeedsForce() bool { return r.raw != nil && r.raw.CleanedUpUnfinished() }
-
 // Variables returns the final variables. It fails only if one of them, such as
 // the outputs of nested loops, is larger than [Limits] allows.
 func (r *Result) Variables() (map[string]any, error) {

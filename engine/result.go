@@ -157,36 +157,6 @@ func (r *Result) RawVariables() []value.Entry {
 	return entries
 }
 
-// CleanedUpUnfinished reports whether cleanup has run around work that failed or was cancelled.
-func (r *Result) CleanedUpUnfinished() bool {
-	cleaned := map[*Step]bool{} // workflows
-	unfinished := map[*Step]bool{}
-	for _, fault := range r.Errors {
-		unfinished[fault.Path.Step] = true
-	}
-	for record := range r.Records() {
-		for step := record.Path.Step; step != nil; step = step.Flow {
-			if step.Cleanup {
-				cleaned[step.Flow] = true
-			}
-		}
-		if record.Status == Cancelled {
-			unfinished[record.Path.Step] = true
-		}
-	}
-	for step := range unfinished {
-		if cleaned[step] {
-			return true
-		}
-		for ; step.Flow != nil; step = step.Flow {
-			if !step.Cleanup && cleaned[step.Flow] {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // Failures yields each of r.Errors, and whether it halts the run, or would have
 // but for a cancellation. The others were continued past.
 func (r *Result) Failures() iter.Seq2[Fault, bool] {

@@ -19,6 +19,7 @@ type Feed struct {
 	spans    *tracing.Run // nil unless the run is traced
 	progress *Progress    // nil unless the run is watched
 	watchers []func(*Event)
+	result   Result // set by End
 
 	mu    sync.Mutex // held while an event is told
 	event *Event     // the latest, or nil
@@ -150,5 +151,6 @@ func (f *Feed) End(ctx context.Context, result *engine.Result) *Result {
 	if f.spans != nil {
 		f.spans.End(result)
 	}
-	return &Result{Result: result, Runtime: f.runtime, Cause: context.Cause(ctx)}
+	f.result = Result{Result: result, Runtime: f.runtime, Cause: context.Cause(ctx)}
+	return &f.result
 }

@@ -23,6 +23,7 @@ type job struct {
 	walk      engine.Options
 	recording engine.Recording // nil unless the run is recorded
 	feed      Feed
+	host      engine.Local
 }
 
 // Execute implements [Executor].
@@ -135,7 +136,8 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 	j.walk.Outlined = feed.progress != nil
 
 	var result *engine.Result
-	j.instance.localHost(j.launch, j.options.MaxParallel).Serve(ctx, func(host engine.Host) {
+	j.host = j.instance.localHost(j.launch, j.options.MaxParallel)
+	j.host.Serve(ctx, func(host engine.Host) {
 		if j.recording != nil {
 			result = j.walkRecorded(host)
 		} else {
@@ -147,8 +149,8 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 }
 
 // localHost returns the host that runs a launch's code on goroutines.
-func (in *Instance) localHost(launch *builtins.Launch, maxParallel int) *engine.Local {
-	return &engine.Local{
+func (in *Instance) localHost(launch *builtins.Launch, maxParallel int) engine.Local {
+	return engine.Local{
 		Clock:       in.Runtime.World.Clock,
 		NewRunner:   launch.NewRunner,
 		Observer:    launch.Emit,

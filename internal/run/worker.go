@@ -111,5 +111,6 @@ func (c compiled) Serve(ctx context.Context, around *transport.Surroundings, bod
 			around.Observe(e)
 		}
 	}
-	c.localHost(launch, 0).Serve(ctx, body)
+	host := c.localHost(launch, 0)
+	host.Serve(ctx, body)
 }

@@ -16,6 +16,9 @@ type Budget struct {
 
 // NewBudget returns nil unless tokens is above zero.
 func NewBudget(tokens int) *Budget {
+	if tokens <= 0 {
+		return nil
+	}
 	var spent atomic.Int64
 	return SharedBudget(tokens, func(more int64) (int64, error) { return spent.Add(more), nil })
 }
