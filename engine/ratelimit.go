@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"time"
 )
@@ -23,8 +22,8 @@ type RateLimit struct {
 
 	mu      sync.Mutex
 	places  []place // the latest Count calls, as a ring
-	granted int
-	waiting int
+	granted int     // how many calls have begun
+	waiting int     // how many sleep in Wait
 }
 
 // A place is a call, which a server saw no earlier than begun and no later than seen.
@@ -43,25 +42,20 @@ func (r *RateLimit) Wait(ctx context.Context, clock Clock) (done func(), err err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The first sleep allows for those ahead, so that waiters do not all wake for each place.
-	for ahead := r.waiting; len(r.places) == r.Count; ahead = 0 {
-		now, held := clock.Now(), r.places[(r.granted+ahead)%r.Count]
-		wait := held.begun.Add(r.Per * time.Duration(1+ahead/r.Count)).Sub(now)
-		if wait <= 0 {
-			wait = held.seen.Add(r.Per).Sub(now)
-		}
+	for ahead := r.waiting; ; ahead = 0 {
+		wait := r.untilFree(clock.Now(), ahead)
 		if wait <= 0 && ahead == 0 {
-			break
+			return r.take(clock), nil
 		}
 		r.waiting++
 		r.mu.Unlock()
-		err = clock.Sleep(ctx, wait)
+		err := clock.Sleep(ctx, wait)
 		r.mu.Lock()
 		r.waiting--
 		if err != nil {
 			return nil, err
 		}
 	}
-	return r.take(clock), nil
 }
 
 // WaitWith blocks until a call may begin under both r and other. It takes the
@@ -72,23 +66,34 @@ func (r *RateLimit) WaitWith(ctx context.Context, clock Clock, other *RateLimit)
 		return r.waitInTurn(ctx, clock, other)
 	}
 	for {
-		for r.mu.Lock(); !other.mu.TryLock(); r.mu.Lock() { // another call may hold them the other way round
-			r.mu.Unlock()
-			runtime.Gosched()
-		}
-		now := clock.Now()
-		wait := max(r.untilFree(now), other.untilFree(now))
-		if wait <= 0 {
-			done = both(r.take(clock), other.take(clock))
-		}
-		other.mu.Unlock()
-		if r.mu.Unlock(); done != nil {
+		done, wait := r.tryWith(clock, other)
+		if done != nil {
 			return done, nil
 		}
 		if err := clock.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// pairLock is held by whoever holds the locks of two limits, so that no two
+// calls can take them in opposite orders.
+var pairLock sync.Mutex
+
+// tryWith takes a place under both limits, or says how long to wait for them.
+func (r *RateLimit) tryWith(clock Clock, other *RateLimit) (done func(), wait time.Duration) {
+	pairLock.Lock()
+	defer pairLock.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	other.mu.Lock()
+	defer other.mu.Unlock()
+	now := clock.Now()
+	wait = max(r.untilFree(now, 0), other.untilFree(now, 0))
+	if wait > 0 {
+		return nil, wait
+	}
+	return both(r.take(clock), other.take(clock)), 0
 }
 
 // waitInTurn is the most that can be done for limits which another process keeps.
@@ -105,32 +110,46 @@ func (r *RateLimit) waitInTurn(ctx context.Context, clock Clock, other *RateLimi
 	return both(first, second), nil
 }
 
-func both(first, second func()) func() { return func() { first(); second() } }
+func both(first, second func()) func() {
+	return func() {
+		first()
+		second()
+	}
+}
 
-// untilFree must be called with mu held, like take. It allows for a call that may yet end early.
-func (r *RateLimit) untilFree(now time.Time) time.Duration {
+// untilFree returns how long a call with so many ahead of it should wait before
+// it asks again. It allows for a call that may yet end early. The caller holds mu.
+func (r *RateLimit) untilFree(now time.Time, ahead int) time.Duration {
 	if len(r.places) < r.Count {
 		return 0
 	}
-	held := r.places[r.granted%r.Count]
-	if wait := held.begun.Add(r.Per).Sub(now); wait > 0 {
+	held := r.places[(r.granted+ahead)%r.Count]
+	windows := time.Duration(1 + ahead/r.Count)
+	if wait := held.begun.Add(r.Per * windows).Sub(now); wait > 0 {
 		return wait
 	}
 	return held.seen.Add(r.Per).Sub(now)
 }
 
-// take gives the next place to a call that begins now.
+// take gives the next place to a call that begins now. The caller holds mu.
 func (r *RateLimit) take(clock Clock) (done func()) {
-	ticket, now := r.granted, clock.Now()
-	if r.granted++; len(r.places) < r.Count {
+	ticket := r.granted
+	r.granted++
+	if len(r.places) < r.Count {
 		r.places = append(r.places, place{})
 	}
-	r.places[ticket%r.Count] = place{now, now.Add(r.Margin())}
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if now, held := clock.Now(), &r.places[ticket%r.Count]; r.granted <= ticket+r.Count && now.Before(held.seen) {
-			held.seen = now
-		}
+	now := clock.Now()
+	r.places[ticket%r.Count] = place{begun: now, seen: now.Add(r.Margin())}
+	return func() { r.end(ticket, clock) }
+}
+
+// end notes that a call has reached its server, if it still holds its place.
+func (r *RateLimit) end(ticket int, clock Clock) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := clock.Now()
+	held := &r.places[ticket%r.Count]
+	if r.granted <= ticket+r.Count && now.Before(held.seen) {
+		held.seen = now
 	}
 }

@@ -27,25 +27,37 @@ type cached[V any] struct {
 // Unless it fails, the caller calls release when done with the value.
 func (c *cache[V]) get(key string, create func() (V, error)) (value V, release func(), err error) {
 	e := c.use(key)
-	e.making.Lock()
-	defer func() {
-		made := e.made
-		if e.making.Unlock(); !made {
-			c.release(e)
+	release = func() { c.release(e) }
+	made := false
+	defer func() { // create may panic.
+		if !made {
+			release()
 		}
 	}()
-	if !e.made {
-		e.value, err = create()
-		e.made = err == nil
-	}
-	return e.value, func() { c.release(e) }, err
+	value, err = e.make(create)
+	made = err == nil
+	return value, release, err
 }
 
+func (e *cached[V]) make(create func() (V, error)) (V, error) {
+	e.making.Lock()
+	defer e.making.Unlock()
+	if e.made {
+		return e.value, nil
+	}
+	value, err := create()
+	e.value = value
+	e.made = err == nil
+	return value, err
+}
+
+// use returns the entry under key, which it makes the most recent.
 func (c *cache[V]) use(key string) *cached[V] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := &cached[V]{key: key}
-	if at := slices.IndexFunc(c.entries, func(e *cached[V]) bool { return e.key == key }); at >= 0 {
+	at := slices.IndexFunc(c.entries, func(e *cached[V]) bool { return e.key == key })
+	if at >= 0 {
 		e = c.entries[at]
 		c.entries = slices.Delete(c.entries, at, at+1)
 	}
@@ -57,18 +69,17 @@ func (c *cache[V]) use(key string) *cached[V] {
 func (c *cache[V]) release(e *cached[V]) {
 	c.mu.Lock()
 	e.users--
+	c.mu.Unlock()
 	c.shrink(c.size)
 }
 
 // clear drops every value that is not in use.
-func (c *cache[V]) clear() {
-	c.mu.Lock()
-	c.shrink(0)
-}
+func (c *cache[V]) clear() { c.shrink(0) }
 
-// shrink unlocks the cache.
+// shrink drops the oldest values that are not in use, until size are left.
 func (c *cache[V]) shrink(size int) {
 	var dropped []*cached[V]
+	c.mu.Lock()
 	excess := len(c.entries) - size
 	c.entries = slices.DeleteFunc(c.entries, func(e *cached[V]) bool {
 		if e.users > 0 || len(dropped) >= excess {

@@ -15,9 +15,9 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// A callReply is the output of an activity, which takes and gives plain bytes, since
-// the size of its payloads shows in what it costs the server. A failure of the user's code is one
-// too, so that Temporal does not retry it.
+// A callReply is the output of an activity. A failure of the user's code is an
+// output too, so that Temporal does not retry it. The activity takes and gives
+// plain bytes, since the size of its payloads shows in what it costs the server.
 type callReply struct {
 	transport.PackedOutcome
 	Notes   []note   `json:",omitempty"`
@@ -31,79 +31,92 @@ const (
 	forever   = 20 * 365 * 24 * time.Hour
 )
 
+// Call runs an activity. For an approval, it then waits for the answer and runs another.
 func (h *host) Call(c *engine.Call) *engine.Outcome {
 	outcome := h.call(c, activityID(c))
 	if outcome.Failure == nil || outcome.Failure.Kind != engine.Pending {
 		return outcome
 	}
-	if c.Answer = h.awaitAnswer(c.Path, outcome.Failure.Message); c.Answer == nil {
-		return interrupted()
+	c.Answer = h.awaitAnswer(c.Path, outcome.Failure.Message)
+	if c.Answer == nil {
+		return &engine.Outcome{Failure: engine.Interruption()}
 	}
 	return h.call(c, activityID(c)+" answered")
 }
 
-func interrupted() *engine.Outcome {
-	return &engine.Outcome{Failure: &engine.Failure{Kind: engine.Interrupted, Message: "cancelled"}}
-}
-
 func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	if h.events > lastEvent && !h.detached {
-		return &engine.Outcome{Failure: engine.AsFailure(fmt.Errorf(
-			"history %w: the retries of one task, or the members of one team, have filled a Temporal workflow's history", value.ErrLimit))}
+		const why = "the retries of one task, or the members of one team, have filled a Temporal workflow's history"
+		return &engine.Outcome{Failure: engine.AsFailure(fmt.Errorf("history %w: %s", value.ErrLimit, why))}
 	}
-	tries := mostTries
-	if c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0 && c.Code().Traits().Kind != engine.CodeApproval {
-		tries = 1
-	}
-	var output []byte
-	var err error
-	ran := h.inTurn(c.Role == engine.RoleBody, func() {
-		h.running = append(h.running, c)
-		input := encode(h.Codec(), h.Codec().PackCall(c), largestCall)
-		err = h.activity(id, tries, callActivity, h.program, []byte(input)).Get(h.ctx, &output)
-		h.running = without(h.running, c)
-	})
-	outcome := interrupted()
-	if err != nil {
-		outcome.Failure = lost(err, tries)
-		outcome.Effected = true // Nothing says how far the activity got.
-	} else if ran {
-		reply := decode[callReply](h.Codec(), output)
+	output, ran, err := h.runInTurn(c, id)
+	var outcome *engine.Outcome
+	switch {
+	case !ran:
+		outcome = &engine.Outcome{Failure: engine.Interruption()}
+	case err != nil: // Nothing says how far the activity got.
+		outcome = &engine.Outcome{Failure: lost(err, triesFor(c)), Effected: true}
+	default:
+		reply := decode[callReply](h.codec(), output)
 		h.learn(reply.Secrets)
-		h.notes, outcome = append(h.notes, reply.Notes...), h.Codec().UnpackOutcome(c, &reply.PackedOutcome)
+		h.notes = append(h.notes, reply.Notes...)
+		outcome = h.codec().UnpackOutcome(c, &reply.PackedOutcome)
 	}
 	if outcome.Failure != nil && h.Cancelled() {
-		outcome.Failure = interrupted().Failure
+		outcome.Failure = engine.Interruption()
 	}
 	return outcome
 }
 
-// inTurn runs work once the workflow may have another activity, and if counted
-// once the run may have another task. It reports false if the strand is cancelled first.
-func (h *host) inTurn(counted bool, work func()) (ran bool) {
-	within := func(places workflow.Semaphore, work func()) {
-		if !h.Cancelled() && places.Acquire(h.ctx, 1) == nil {
-			work()
-			places.Release(1)
+// triesFor says on how many workers a call may begin. A task that allows no
+// retries may have taken effect on the first.
+func triesFor(c *engine.Call) int {
+	if c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0 && c.Code().Traits().Kind != engine.CodeApproval {
+		return 1
+	}
+	return mostTries
+}
+
+// runInTurn runs a call's activity once the run may have another task, and the
+// workflow another activity. It does not run if the strand is cancelled first.
+func (h *host) runInTurn(c *engine.Call, id string) (output []byte, ran bool, err error) {
+	if c.Role == engine.RoleBody && h.slots != nil {
+		if !h.acquire(h.slots) {
+			return nil, false, nil
 		}
+		defer h.slots.Release(1)
 	}
-	pend := func() { within(h.pending, func() { work(); ran = true }) }
-	if counted && h.slots != nil {
-		within(h.slots, pend)
-	} else {
-		pend()
+	if !h.acquire(h.pending) {
+		return nil, false, nil
 	}
-	return ran
+	defer h.pending.Release(1)
+
+	h.running = append(h.running, c)
+	input := encode(h.codec(), h.codec().PackCall(c), largestCall)
+	err = h.activity(id, triesFor(c), callActivity, h.program, []byte(input)).Get(h.ctx, &output)
+	h.running = without(h.running, c)
+	return output, true, err
+}
+
+func (h *host) acquire(places workflow.Semaphore) bool {
+	return !h.Cancelled() && places.Acquire(h.ctx, 1) == nil
 }
 
 // activity starts an activity, which Temporal tries again only if its worker is
 // lost or cannot serve it.
 func (h *host) activity(id string, tries int, name string, inputs ...any) workflow.Future {
 	h.events += activityEvents
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(h.ctx, workflow.ActivityOptions{
-		ActivityID: id, ScheduleToCloseTimeout: forever, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true,
-		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: int32(tries)},
-	}), name, inputs...)
+	ctx := workflow.WithActivityOptions(h.ctx, workflow.ActivityOptions{
+		ActivityID:             id,
+		ScheduleToCloseTimeout: forever,
+		HeartbeatTimeout:       heartbeatTimeout,
+		WaitForCancellation:    true,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: 250 * time.Millisecond,
+			MaximumAttempts: int32(tries),
+		},
+	})
+	return workflow.ExecuteActivity(ctx, name, inputs...)
 }
 
 // lost is the failure of a call that gave no outcome.
@@ -138,7 +151,8 @@ func activityID(c *engine.Call) string {
 
 // brief cuts a text to what Temporal takes as an id. Different texts stay different.
 func brief(text string) string {
-	const longest, kept = 200, 170
+	const longest = 200
+	const kept = 170
 	if len(text) <= longest {
 		return strings.ToValidUTF8(text, "?")
 	}

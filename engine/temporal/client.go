@@ -16,7 +16,7 @@ import (
 	"github.com/starflow-lang/starflow/internal/transport"
 )
 
-// A Client starts and follows runs. It is an [transport.Cluster], and is safe for
+// A Client starts and follows runs. It is a starflow.Cluster, and is safe for
 // concurrent use. A run's id is that of its workflow.
 type Client struct {
 	temporal client.Client
@@ -41,22 +41,35 @@ func (c *Client) Start(ctx context.Context, job *transport.Job) (err error) {
 	codec := newCodecs(c.storage, options.RunID, job.Secrets, nil)
 	r := &request{
 		program: program{
-			Run: options.RunID, Bundle: codec.PackBundle(&job.Bundle), MaxTasks: options.MaxTasks, MaxTokens: job.MaxTokens, Observed: options.Observed,
+			Run:       options.RunID,
+			Bundle:    codec.PackBundle(&job.Bundle),
+			MaxTasks:  options.MaxTasks,
+			MaxTokens: job.MaxTokens,
+			Observed:  options.Observed,
 		},
-		Plan: codec.PackPlan(job.Plan), MaxValueSize: options.MaxValueSize, MaxParallel: job.MaxParallel, Sizes: c.sizes,
-		Variables: codec.PackEntries(options.Variables), Timeout: options.Timeout,
+		Plan:         codec.PackPlan(job.Plan),
+		MaxValueSize: options.MaxValueSize,
+		MaxParallel:  job.MaxParallel,
+		Sizes:        c.sizes,
+		Variables:    codec.PackEntries(options.Variables),
+		Timeout:      options.Timeout,
 	}
 	stored, err := json.Marshal(r)
-	if err == nil {
-		err = c.storage.Create(requestName(r.Run), stored)
-	}
 	if err != nil {
 		return err
 	}
-	// Cut short, the call could leave a run that nobody knows to cancel.
-	_, err = c.temporal.ExecuteWorkflow(context.WithoutCancel(ctx), client.StartWorkflowOptions{
-		ID: r.Run, TaskQueue: c.queue, WorkflowTaskTimeout: taskTimeout, StaticSummary: brief(job.Bundle.Sources[0].Name),
-	}, runWorkflow, r)
+	if err := c.storage.Create(requestName(r.Run), stored); err != nil {
+		return err
+	}
+
+	start := client.StartWorkflowOptions{
+		ID:                  r.Run,
+		TaskQueue:           c.queue,
+		WorkflowTaskTimeout: taskTimeout,
+		StaticSummary:       brief(job.Bundle.Sources[0].Name),
+	}
+	// If it were cut short, the call could leave a run that nobody knows to cancel.
+	_, err = c.temporal.ExecuteWorkflow(context.WithoutCancel(ctx), start, runWorkflow, r)
 	if err != nil {
 		return fmt.Errorf("starting the run on Temporal: %w", err)
 	}
@@ -69,11 +82,14 @@ func (c *Client) recall(run string) (*request, *transport.Codec, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) {
 		return nil, nil, fmt.Errorf("the shared storage has no run %q", run)
 	}
-	r := &request{}
-	if err == nil {
-		err = json.Unmarshal(stored, r)
+	if err != nil {
+		return nil, nil, err
 	}
-	return r, &transport.Codec{Storage: c.storage, Folder: folder(run), Masked: true, CacheSize: 128 << 20}, err
+	r := &request{}
+	if err := json.Unmarshal(stored, r); err != nil {
+		return nil, nil, err
+	}
+	return r, &transport.Codec{Storage: c.storage, Folder: folder(run), Masked: true, CacheSize: 128 << 20}, nil
 }
 
 // Sources returns the script of a run, and then the modules that it loaded.
@@ -97,7 +113,8 @@ func (c *Client) Cancel(ctx context.Context, run string) error {
 
 // An Approval is a step that waits for an answer.
 type Approval struct {
-	Path, Question string
+	Path     string
+	Question string
 
 	at       transport.PackedPath
 	workflow string
@@ -120,6 +137,9 @@ func (c *Client) Waiting(ctx context.Context, run string) (_ []Approval, err err
 // Answer settles the approval that waits at path, or for "" the only one that waits.
 func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Answer) (Approval, error) {
 	waiting, err := c.Waiting(ctx, run)
+	if err != nil {
+		return Approval{}, err
+	}
 	var paths []string
 	for _, a := range waiting {
 		if a.Path == path || path == "" && len(waiting) == 1 {
@@ -128,7 +148,6 @@ func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Ans
 		paths = append(paths, a.Path)
 	}
 	switch {
-	case err != nil:
 	case len(paths) == 0:
 		err = fmt.Errorf("run %s is not waiting for an approval", run)
 	case path == "":

@@ -56,38 +56,42 @@ func (f Folder) create(path string, data []byte) error {
 		return fs.ErrExist
 	}
 	root, err := os.Stat(string(f))
-	if err == nil {
-		err = makeFolder(filepath.Dir(path), root.Mode())
-	}
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	folder := filepath.Dir(path)
+	if err := makeFolder(folder, root.Mode()); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(folder, ".new-")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(root.Mode()&0o666), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Chmod(root.Mode()&0o666), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err = os.Link(file.Name(), path); err == nil {
-		syncFolder(filepath.Dir(path))
+	if err := os.Link(file.Name(), path); err != nil {
+		return err
 	}
-	return err
+	syncFolder(folder)
+	return nil
 }
 
 // makeFolder is [os.MkdirAll] with a mode that the umask does not narrow.
 func makeFolder(path string, mode fs.FileMode) error {
 	err := os.Mkdir(path, mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeFolder(filepath.Dir(path), mode); err == nil {
-			err = os.Mkdir(path, mode)
+		if err := makeFolder(filepath.Dir(path), mode); err != nil {
+			return err
 		}
+		err = os.Mkdir(path, mode)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	syncFolder(filepath.Dir(path))

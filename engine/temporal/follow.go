@@ -25,11 +25,11 @@ type follower struct {
 	plan     *engine.Plan
 	audience *transport.Audience
 
-	told  map[string]int // how many of each workflow's notes
-	said  map[string]int // the same, by a follower that left the run waiting
-	left  ledger         // of what such followers had told
+	told  map[string]int // how many of each workflow's notes it has passed on
+	said  map[string]int // the same, for the last follower that left the run waiting
+	left  ledger         // where such followers keep those counts
 	loops map[string]*engine.LoopCount
-	asked map[string]bool // approvals, by path
+	asked map[string]bool // the approvals that it has put to the audience, by path
 }
 
 func (c *Client) newFollower(run string, audience *transport.Audience) (*follower, error) {
@@ -38,9 +38,15 @@ func (c *Client) newFollower(run string, audience *transport.Audience) (*followe
 		return nil, err
 	}
 	f := &follower{
-		Client: c, run: run, codec: codec, plan: codec.UnpackPlan(r.Plan), audience: audience,
-		told: map[string]int{}, left: ledger{storage: c.storage, name: folder(run) + "/said"},
-		loops: map[string]*engine.LoopCount{}, asked: map[string]bool{},
+		Client:   c,
+		run:      run,
+		codec:    codec,
+		plan:     codec.UnpackPlan(r.Plan),
+		audience: audience,
+		told:     map[string]int{},
+		left:     ledger{storage: c.storage, name: folder(run) + "/said"},
+		loops:    map[string]*engine.LoopCount{},
+		asked:    map[string]bool{},
 	}
 	_, said, err := f.left.last()
 	if said != nil && err == nil {
@@ -71,43 +77,64 @@ func (c *Client) Follow(ctx context.Context, run string, audience *transport.Aud
 		closed <- f.awaitClosing(open)
 		stop(nil)
 	}()
-	defer context.AfterFunc(ctx, func() {
-		for c.temporal.CancelWorkflow(open, run, "") != nil && (engine.WallClock{}).Sleep(open, time.Second) == nil {
-			continue
-		}
-	})()
-	if waiting, err := f.watch(ctx, open); waiting != nil || err != nil {
-		return waiting, err
+	unwatch := context.AfterFunc(ctx, func() { f.cancelRun(open) })
+	defer unwatch()
+	if waiting := f.watch(ctx, open); waiting != nil {
+		return waiting, nil
 	}
 	return f.conclude(<-closed)
 }
 
+// cancelRun keeps trying until the server has heard, or ctx ends.
+func (f *follower) cancelRun(ctx context.Context) {
+	for f.temporal.CancelWorkflow(ctx, f.run, "") != nil {
+		if wallClock.Sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+}
+
 // awaitClosing outlasts a server that cannot be reached for a while.
-func (f *follower) awaitClosing(ctx context.Context) (c closing) {
+func (f *follower) awaitClosing(ctx context.Context) closing {
 	for {
+		var c closing
 		c.err = f.temporal.GetWorkflow(ctx, f.run, "").Get(ctx, &c.output)
-		_, unavailable := errors.AsType[*serviceerror.Unavailable](c.err)
-		_, slow := errors.AsType[*serviceerror.DeadlineExceeded](c.err)
-		if !unavailable && !slow && !errors.Is(c.err, context.DeadlineExceeded) || (engine.WallClock{}).Sleep(ctx, time.Second) != nil {
+		if !isUnreachable(c.err) || wallClock.Sleep(ctx, time.Second) != nil {
 			return c
 		}
 	}
 }
 
-// watch surveys the run until open ends, or until it waits, which it returns.
-func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err error) {
-	const soonest, latest = 100 * time.Millisecond, 2 * time.Second
-	began, warned := time.Now(), ""
-	for (engine.WallClock{}).Sleep(open, min(max(time.Since(began)/10, soonest), latest)) == nil {
+func isUnreachable(err error) bool {
+	_, unavailable := errors.AsType[*serviceerror.Unavailable](err)
+	_, slow := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	return unavailable || slow || errors.Is(err, context.DeadlineExceeded)
+}
+
+// pollInterval is longer the longer a run has been followed.
+func pollInterval(since time.Time) time.Duration {
+	const shortest = 100 * time.Millisecond
+	const longest = 2 * time.Second
+	return min(max(time.Since(since)/10, shortest), longest)
+}
+
+// watch surveys the run until open ends, and returns nil. If the run can go on
+// only after an approval, it returns the result of a waiting run instead.
+func (f *follower) watch(ctx, open context.Context) *engine.Result {
+	began := time.Now()
+	warned := ""
+	for wallClock.Sleep(open, pollInterval(began)) == nil {
 		s, err := f.survey(open)
 		if err != nil {
-			if why := f.whyStuck(open, err); why != warned && why != "" {
+			why := f.whyStuck(open, err)
+			if why != warned && why != "" {
 				f.audience.Say("warn", why)
 				warned = why
 			}
 			continue
 		}
-		if f.audience.Running(s.running); len(s.approvals) == 0 || ctx.Err() != nil {
+		f.audience.Running(s.running)
+		if len(s.approvals) == 0 || ctx.Err() != nil {
 			continue
 		}
 		answered, err := f.ask(ctx, open, s.approvals)
@@ -117,14 +144,15 @@ func (f *follower) watch(ctx, open context.Context) (waiting *engine.Result, err
 			return f.leave(s.approvals, err)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // ask puts approvals to the audience, each only once, until it answers one.
 func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answered bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(open, cancel)()
+	unwatch := context.AfterFunc(open, cancel)
+	defer unwatch()
 	for _, a := range approvals {
 		if f.audience.Ask == nil || f.asked[a.Path] {
 			continue
@@ -142,21 +170,22 @@ func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answere
 }
 
 // leave returns the result of a run that goes on waiting without its follower.
-func (f *follower) leave(approvals []Approval, unanswered error) (*engine.Result, error) {
+func (f *follower) leave(approvals []Approval, unanswered error) *engine.Result {
 	if unanswered != nil {
 		f.audience.Say("warn", "the approval was not answered: "+unanswered.Error())
 	}
 	told, _ := json.Marshal(f.told)
 	if length, _, err := f.left.last(); err == nil {
-		_, _ = f.left.append(length, told) // without it, lines are only said twice
+		_, _ = f.left.append(length, told) // If this fails, lines are only said twice.
 	}
 	waiting := make([]engine.Path, len(approvals))
 	for i, a := range approvals {
 		waiting[i] = a.at.Unpack(f.plan)
 	}
-	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting), nil
+	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting)
 }
 
+// conclude returns the result of a run whose workflow has closed.
 func (f *follower) conclude(c closing) (*engine.Result, error) {
 	failure, failed := errors.AsType[*temporal.ApplicationError](c.err)
 	cancellation, cancelled := errors.AsType[*temporal.CanceledError](c.err)
@@ -193,6 +222,7 @@ func (f *follower) survey(ctx context.Context) (*survey, error) {
 	return s, err
 }
 
+// visit adds a workflow and its children to a survey, and passes on their new notes.
 func (f *follower) visit(ctx context.Context, workflow string, s *survey) error {
 	const patience = 5 * time.Second
 	from := f.told[workflow]
@@ -209,16 +239,18 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 	if _, unborn := errors.AsType[*serviceerror.NotFound](err); unborn && workflow != f.run {
 		s.busy = true
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return stuck{workflow, err}
 	}
-	status, asked := decode[status](f.codec, packed), len(s.approvals)
+	status := decode[status](f.codec, packed)
+	approvalsBefore := len(s.approvals)
 	f.tell(workflow, status.Notes)
 	for _, call := range status.Running {
 		s.running = append(s.running, engine.Attempt{Path: call.Path.Unpack(f.plan), Number: call.Attempt})
 	}
 	for _, a := range status.Approvals {
-		s.approvals = append(s.approvals, Approval{a.Path, a.Question, a.At, workflow})
+		s.approvals = append(s.approvals, Approval{Path: a.Path, Question: a.Question, at: a.At, workflow: workflow})
 	}
 	for _, child := range status.Children {
 		if err := f.visit(ctx, child, s); err != nil {
@@ -226,7 +258,7 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 		}
 	}
 	// A workflow that waits for nothing is about to end.
-	s.busy = s.busy || status.Busy || len(s.approvals) == asked
+	s.busy = s.busy || status.Busy || len(s.approvals) == approvalsBefore
 	return nil
 }
 
@@ -277,7 +309,8 @@ func (f *follower) tellAll(workflow string, packed transport.Packed) {
 // tell is given the notes of a workflow that come next.
 func (f *follower) tell(workflow string, notes []note) {
 	for _, n := range notes {
-		switch f.told[workflow]++; {
+		f.told[workflow]++
+		switch {
 		case n.Child != "":
 			f.tellAll(n.Child, n.ChildNotes)
 		case n.Event != nil:
@@ -294,7 +327,13 @@ func (f *follower) say(n note) {
 		f.audience.Say(n.Level, string(n.Text))
 		return
 	}
-	e := &engine.Event{Kind: engine.Logged, Path: n.Path.Unpack(f.plan), Attempt: n.Attempt, Level: n.Level, Text: string(n.Text)}
+	e := &engine.Event{
+		Kind:    engine.Logged,
+		Path:    n.Path.Unpack(f.plan),
+		Attempt: n.Attempt,
+		Level:   n.Level,
+		Text:    string(n.Text),
+	}
 	if n.Level == "" {
 		e.Kind = engine.Printed
 	}

@@ -17,7 +17,7 @@ import (
 type host struct {
 	*execution
 	ctx      workflow.Context
-	detached bool  // it runs cleanup
+	detached bool  // it runs undos or cleanup
 	fork     *fork // for the first host of a workflow, one with no parent
 	cancel   workflow.CancelFunc
 }
@@ -31,7 +31,7 @@ func (h *host) Version() engine.Version { return h.request.Version }
 func (h *host) Sleep(_ engine.Path, d time.Duration) {
 	h.events += timerEvents
 	h.asleep++
-	_ = workflow.Sleep(h.ctx, d) // the walker asks Cancelled
+	_ = workflow.Sleep(h.ctx, d) // The walker asks Cancelled.
 	h.asleep--
 }
 
@@ -84,6 +84,7 @@ func (h *host) Fork(_ engine.Path, limit int, newWorker func() engine.Worker) {
 	h.strands++
 }
 
+// grow starts workers for as long as there are branches, and room for them.
 func (f *fork) grow() {
 	for len(f.workers) < f.limit {
 		w := f.newWorker()
@@ -97,9 +98,11 @@ func (f *fork) grow() {
 	}
 }
 
+// start runs a worker that has claimed a branch.
 func (f *fork) start(w engine.Worker) {
 	h := &host{execution: f.parent.execution, detached: f.parent.detached, fork: f}
-	if h.ctx, h.cancel = workflow.WithCancel(f.parent.ctx); f.halted {
+	h.ctx, h.cancel = workflow.WithCancel(f.parent.ctx)
+	if f.halted {
 		h.cancel()
 	}
 	f.workers = append(f.workers, h)
@@ -107,11 +110,15 @@ func (f *fork) start(w engine.Worker) {
 	f.ended.Add(1)
 	workflow.Go(h.ctx, func(ctx workflow.Context) {
 		h.ctx = ctx
-		for index, more := 0, false; index >= 0; index, more = w.Take() {
+		for {
+			w.Run(h)
+			index, more := w.Take()
+			if index < 0 {
+				break
+			}
 			if more {
 				f.grow()
 			}
-			w.Run(h)
 		}
 		h.cancel()
 		f.workers = without(f.workers, h)
@@ -126,10 +133,12 @@ func (h *host) HaltOthers() (first bool) {
 	if f.halted {
 		return false
 	}
-	if f.halted = true; f.parent == nil {
+	f.halted = true
+	if f.parent == nil {
 		info := workflow.GetInfo(h.ctx)
 		ctx, _ := workflow.NewDisconnectedContext(h.ctx)
-		workflow.SignalExternalWorkflow(ctx, info.ParentWorkflowExecution.ID, "", haltSignal, info.WorkflowExecution.ID) // the report says it too
+		// The signal may be lost, since the report says the same.
+		workflow.SignalExternalWorkflow(ctx, info.ParentWorkflowExecution.ID, "", haltSignal, info.WorkflowExecution.ID)
 	}
 	for _, other := range f.workers {
 		if other != h {
@@ -145,44 +154,55 @@ type child struct {
 	halt func()
 }
 
+// Delegate runs a part as a child workflow.
 func (h *host) Delegate(part *engine.Part, halt func()) (*engine.Report, *engine.Failure) {
 	r := *h.request
-	r.Variables, r.Part = nil, encode(h.Codec(), h.Codec().PackPart(h.plan, part), largestPart)
+	r.Variables = nil
+	r.Part = encode(h.codec(), h.codec().PackPart(h.plan, part), largestPart)
 	if h.slots != nil {
-		if r.MaxParallel = h.takeSlots(); r.MaxParallel == 0 {
+		r.MaxParallel = h.takeSlots()
+		if r.MaxParallel == 0 {
 			return &engine.Report{}, nil
 		}
+		defer h.slots.Release(int64(r.MaxParallel))
 	}
-	h.born, h.events = h.born+1, h.events+childEvents
-	c := &child{id: workflow.GetInfo(h.ctx).WorkflowExecution.ID + "." + strconv.Itoa(h.born), halt: halt}
-	h.children = append(h.children, c)
+
+	h.childCount++
+	h.events += childEvents
+	c := &child{id: workflow.GetInfo(h.ctx).WorkflowExecution.ID + "." + strconv.Itoa(h.childCount), halt: halt}
 	ctx := workflow.WithChildOptions(h.ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: c.id, WorkflowTaskTimeout: taskTimeout, WaitForCancellation: true, StaticSummary: brief(part.Path.String()),
+		WorkflowID:          c.id,
+		WorkflowTaskTimeout: taskTimeout,
+		WaitForCancellation: true,
+		StaticSummary:       brief(part.Path.String()),
 	})
 	var output transport.Packed
+	h.children = append(h.children, c)
 	err := workflow.ExecuteChildWorkflow(ctx, partWorkflow, &r).Get(ctx, &output)
-	if h.children = without(h.children, c); h.slots != nil {
-		h.slots.Release(int64(r.MaxParallel))
-	}
-	switch {
-	case temporal.IsCanceledError(err):
+	h.children = without(h.children, c)
+	if temporal.IsCanceledError(err) {
 		return &engine.Report{}, nil
-	case err != nil:
-		return nil, &engine.Failure{Kind: engine.Exhausted, Message: "the child workflow " + c.id + " gave no result: " + causeOf(err)}
 	}
-	end := decodeBulk[ending](h.Codec(), output)
+	if err != nil {
+		message := "the child workflow " + c.id + " gave no result: " + causeOf(err)
+		return nil, &engine.Failure{Kind: engine.Exhausted, Message: message}
+	}
+
+	end := decodeBulk[ending](h.codec(), output)
 	h.learn(end.Secrets)
 	h.notes = append(h.notes, note{Child: c.id, ChildNotes: end.Notes})
-	return h.Codec().UnpackReport(h.plan, end.Report), nil
+	return h.codec().UnpackReport(h.plan, end.Report), nil
 }
 
 // takeSlots takes the strand's share of MaxParallel for a child, or as much of
 // that as is free. It takes none only if the strand is cancelled.
-func (h *host) takeSlots() (taken int) {
+func (h *host) takeSlots() int {
 	if h.slots.Acquire(h.ctx, 1) != nil {
 		return 0
 	}
-	for taken = 1; taken < min(h.MaxParallel/h.strands, mostPending*mostPending) && h.slots.TryAcquire(h.ctx, 1); {
+	share := min(h.MaxParallel/h.strands, mostPending*mostPending)
+	taken := 1
+	for taken < share && h.slots.TryAcquire(h.ctx, 1) {
 		taken++
 	}
 	return taken

@@ -34,27 +34,38 @@ func (l *ledger) read(at int64) ([]byte, error) {
 	return data, err
 }
 
-// last returns the ledger's length, and its last entry or nil.
+// last returns the ledger's length, and its last entry or nil. It searches on
+// from the length that it last saw, with strides that double and then halve.
 func (l *ledger) last() (length int64, entry []byte, err error) {
 	length = l.known.Load()
-	if entry, err = l.read(length - 1); entry == nil {
-		length = 0 // it has been deleted
+	entry, err = l.read(length - 1)
+	if err != nil {
+		return 0, nil, err
 	}
-	for stride := int64(1); stride > 0 && err == nil; {
-		var later []byte
-		if later, err = l.read(length + stride - 1); later != nil {
-			length, entry, stride = length+stride, later, 2*stride
-		} else {
-			stride /= 2
+	if entry == nil {
+		length = 0 // The ledger has been deleted.
+	}
+	for stride := int64(1); stride > 0; {
+		later, err := l.read(length + stride - 1)
+		if err != nil {
+			return 0, nil, err
 		}
+		if later == nil {
+			stride /= 2
+			continue
+		}
+		length += stride
+		entry = later
+		stride *= 2
 	}
 	l.known.Store(length)
-	return length, entry, err
+	return length, entry, nil
 }
 
 // append adds an entry if the ledger still has that length.
 func (l *ledger) append(length int64, entry []byte) (added bool, err error) {
-	if err = l.storage.Create(l.entry(length), entry); errors.Is(err, fs.ErrExist) {
+	err = l.storage.Create(l.entry(length), entry)
+	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	}
 	return err == nil, err
@@ -78,7 +89,8 @@ func (l *ledger) add(more int64) (int64, error) {
 		if more == 0 || err != nil {
 			return total, err
 		}
-		if added, err := l.append(length, number(total+more)); added || err != nil {
+		added, err := l.append(length, number(total+more))
+		if added || err != nil {
 			return total + more, err
 		}
 	}
@@ -94,34 +106,50 @@ type pacer struct {
 }
 
 func newPacer(limit *engine.RateLimit, storage engine.Storage, name string) *pacer {
-	return &pacer{limit: limit, begun: ledger{storage: storage, name: name}, ended: ledger{storage: storage, name: name + "/ended"}, asking: make(chan struct{}, 1)}
+	return &pacer{
+		limit:  limit,
+		begun:  ledger{storage: storage, name: name},
+		ended:  ledger{storage: storage, name: name + "/ended"},
+		asking: make(chan struct{}, 1),
+	}
 }
 
+// wait is an [engine.RateLimit]'s Shared.
 func (p *pacer) wait(ctx context.Context) (done func(), err error) {
-	if !(engine.WallClock{}).Acquire(ctx, p.asking) {
+	if !wallClock.Acquire(ctx, p.asking) {
 		return nil, ctx.Err()
 	}
 	defer func() { <-p.asking }()
-	for added := false; ; {
-		length, _, err := p.begun.last()
-		var wait time.Duration
-		if err == nil {
-			wait, err = p.untilFree(length - int64(p.limit.Count))
-		}
-		now := time.Now()
-		if err == nil && wait <= 0 {
-			added, err = p.begun.append(length, number(now.UnixNano()))
-		}
-		switch {
-		case err != nil:
+	for {
+		done, wait, err := p.tryToBegin()
+		if err != nil {
 			return nil, fmt.Errorf("rate_limit: %w", err)
-		case added:
-			return func() { p.end(length, now) }, nil
 		}
-		if err := (engine.WallClock{}).Sleep(ctx, wait); err != nil {
+		if done != nil {
+			return done, nil
+		}
+		if err := wallClock.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// tryToBegin takes a place for a call, or says how long to wait before trying again.
+func (p *pacer) tryToBegin() (done func(), wait time.Duration, err error) {
+	length, _, err := p.begun.last()
+	if err != nil {
+		return nil, 0, err
+	}
+	wait, err = p.untilFree(length - int64(p.limit.Count))
+	if err != nil || wait > 0 {
+		return nil, wait, err
+	}
+	now := time.Now()
+	added, err := p.begun.append(length, number(now.UnixNano()))
+	if !added {
+		return nil, 0, err
+	}
+	return func() { p.end(length, now) }, 0, nil
 }
 
 // untilFree returns how long to wait before asking again about a call's place.
@@ -139,6 +167,7 @@ func (p *pacer) untilFree(call int64) (time.Duration, error) {
 
 func (p *pacer) end(call int64, begun time.Time) {
 	if time.Since(begun) < p.limit.Margin() {
-		_, _ = p.ended.append(call, number(time.Now().UnixNano())) // without it, the place is only held longer
+		// If this fails, the place is only held longer.
+		_, _ = p.ended.append(call, number(time.Now().UnixNano()))
 	}
 }

@@ -4,10 +4,11 @@ import "github.com/starflow-lang/starflow/engine"
 
 // sizes say how a run is cut into workflows. A run keeps those that it began with.
 type sizes struct {
-	Scarce, Full int // events in a history
-	Branches     int // in one part of a fork
-	Width        int // branches of one part that run at once
-	Children     int // that a workflow starts before they too may start some
+	Scarce   int // the events in a history from which room is scarce
+	Full     int // and from which there is none
+	Branches int // in one part of a fork
+	Width    int // branches of one part that run at once
+	Children int // that a workflow starts before they too may start some
 }
 
 // usualSizes keep a history under 10,000 events: once it is full, each of its
@@ -46,9 +47,9 @@ func (x *execution) Fits(branches, width int) bool {
 // workflows of a run form a shallow tree.
 func (x *execution) Portion() engine.Portion {
 	portion := engine.Portion{Branches: x.Sizes.Branches, Width: x.Sizes.Width, Lanes: max(mostPending-x.strands, 1)}
-	if x.born >= x.Sizes.Children {
-		portion.Parts = x.born
-		portion.Branches *= x.born
+	if x.childCount >= x.Sizes.Children {
+		portion.Parts = x.childCount
+		portion.Branches *= x.childCount
 	}
 	return portion
 }

@@ -35,9 +35,10 @@ type runningCall struct {
 
 // An approval is a task that waits for an answer.
 type approval struct {
-	At             transport.PackedPath
-	Path, Question string
-	answer         *engine.Answer
+	At       transport.PackedPath
+	Path     string
+	Question string
+	answer   *engine.Answer
 }
 
 // A verdict is the signal that answers the approval at a path.
@@ -72,13 +73,14 @@ func (x *execution) listen(ctx workflow.Context) error {
 		}
 	})
 	return workflow.SetQueryHandler(ctx, statusQuery, func(from int) (transport.Packed, error) {
-		return encode(x.Codec(), x.status(from), largestQuery), nil
+		return encode(x.codec(), x.status(from), largestQuery), nil
 	})
 }
 
 func onSignal[T any](ctx workflow.Context, name string, handle func(T)) {
 	workflow.Go(ctx, func(ctx workflow.Context) {
-		for signals := workflow.GetSignalChannel(ctx, name); ; {
+		signals := workflow.GetSignalChannel(ctx, name)
+		for {
 			var signal T
 			signals.Receive(ctx, &signal)
 			handle(signal)
@@ -104,11 +106,12 @@ func (x *execution) status(from int) *status {
 
 // awaitAnswer returns nil if the strand is cancelled first.
 func (h *host) awaitAnswer(at engine.Path, question string) *engine.Answer {
-	a := &approval{At: transport.PackPath(at), Path: at.String(), Question: h.Codec().Secrets.Mask(question)}
+	a := &approval{At: transport.PackPath(at), Path: at.String(), Question: h.codec().Secrets.Mask(question)}
 	h.approvals = append(h.approvals, a)
 	h.events += timerEvents // as many as a signal's
 	err := workflow.Await(h.ctx, func() bool { return a.answer != nil })
-	if h.approvals = without(h.approvals, a); err != nil {
+	h.approvals = without(h.approvals, a)
+	if err != nil {
 		return nil
 	}
 	a.answer.Question = question

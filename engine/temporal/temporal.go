@@ -5,8 +5,8 @@
 // share an [engine.Storage], which holds each run's sources and large values.
 //
 // Changing which activities, timers and child workflows the walker asks for, or
-// their order, breaks the runs that are under way. The histories in testdata
-// show when that happens.
+// their order, breaks the runs that are under way, unless the change depends on
+// an [engine.Version]. The histories in testdata show when that happens.
 package temporal
 
 import (
@@ -49,6 +49,9 @@ const (
 
 // taskTimeout is how long a lost worker can hold up a workflow.
 const taskTimeout = 15 * time.Second
+
+// wallClock is for clients and activities. Workflow code must not use it.
+var wallClock engine.WallClock
 
 // A program is what an activity needs to know of its run.
 type program struct {
@@ -93,10 +96,12 @@ type codecs struct {
 	masked *transport.Codec
 }
 
-func newCodecs(storage engine.Storage, run string, secrets *value.Secrets, lookupEnv func(string) (string, bool)) codecs {
+func newCodecs(
+	storage engine.Storage, run string, secrets *value.Secrets, lookupEnv func(string) (string, bool),
+) codecs {
 	return codecs{
-		&transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
-		&transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
+		Codec:  &transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, LookupEnv: lookupEnv},
+		masked: &transport.Codec{Storage: storage, Folder: folder(run), Secrets: secrets, Masked: true},
 	}
 }
 

@@ -34,8 +34,10 @@ type Worker struct {
 // NewWorker returns a worker that runs any script with what compiler grants.
 func NewWorker(compiler transport.Compiler, storage engine.Storage) *Worker {
 	w := &Worker{compiler: compiler, storage: storage}
-	w.plans.size, w.runs.size = 64, 16
-	w.programs.size, w.programs.close = 64, transport.Compiled.Close
+	w.plans.size = 64
+	w.runs.size = 16
+	w.programs.size = 64
+	w.programs.close = transport.Compiled.Close
 	return w
 }
 
@@ -68,7 +70,7 @@ func WorkerOptions() worker.Options {
 	return worker.Options{MaxHeartbeatThrottleInterval: heartbeatInterval}
 }
 
-// runState is what the calls of one run on this worker share.
+// A runState is what the calls of one run on this worker share.
 type runState struct {
 	codecs codecs
 	tokens ledger
@@ -79,8 +81,10 @@ func (w *Worker) serve(ctx context.Context, p program, work func(transport.Compi
 	w.calls.Add(1)
 	defer w.calls.Done()
 	defer transport.CatchCodecError(&err)
-	defer keepBeating(ctx)()
-	compiled, release, err := w.programs.get(string(p.Bundle), func() (transport.Compiled, error) { return w.load(ctx, p) })
+	stopBeating := keepBeating(ctx)
+	defer stopBeating()
+	load := func() (transport.Compiled, error) { return w.load(ctx, p) }
+	compiled, release, err := w.programs.get(string(p.Bundle), load)
 	if err != nil {
 		return err
 	}
@@ -107,10 +111,12 @@ func keepBeating(ctx context.Context) (stop func()) {
 	}
 }
 
+// load compiles a run's script, and refuses it if its graph is not the client's.
 func (w *Worker) load(ctx context.Context, p program) (_ transport.Compiled, err error) {
 	defer func() {
 		if err != nil {
-			err = temporal.NewApplicationError("a worker cannot load the script: "+w.secrets.Mask(err.Error()), refusedError)
+			message := "a worker cannot load the script: " + w.secrets.Mask(err.Error())
+			err = temporal.NewApplicationError(message, refusedError)
 		}
 	}()
 	defer transport.CatchCodecError(&err)
@@ -121,22 +127,30 @@ func (w *Worker) load(ctx context.Context, p program) (_ transport.Compiled, err
 	}
 	if compiled.Plan().Fingerprint() != bundle.Fingerprint {
 		compiled.Close()
-		return nil, errors.New("it builds another graph from the same sources: run the same version of Starflow everywhere")
+		return nil, errors.New("it builds another graph from the same sources: " +
+			"run the same version of Starflow everywhere")
 	}
-	// Every run of the same sources shares its rate limits, as in one process.
+	w.shareRateLimits(bundle, compiled.RateLimits())
+	return compiled, nil
+}
+
+// shareRateLimits has every run of the same sources keep to the same limits, as in one process.
+func (w *Worker) shareRateLimits(bundle *transport.Bundle, limits []*engine.RateLimit) {
 	sources := sha256.New()
 	for _, source := range bundle.Sources {
 		fmt.Fprintf(sources, "%x", sha256.Sum256(source.Text))
 	}
-	for i, limit := range compiled.RateLimits() {
+	for i, limit := range limits {
 		name := fmt.Sprintf("rates/%x/%d-%d-%d", sources.Sum(nil), i, limit.Count, limit.Per)
 		limit.Shared = newPacer(limit, w.storage, name).wait
 	}
-	return compiled, nil
 }
 
 // limits are those of a worker's that the walker applies.
-type limits struct{ Tasks, ValueSize int }
+type limits struct {
+	Tasks     int
+	ValueSize int
+}
 
 // compile is the first activity of a run.
 func (w *Worker) compile(ctx context.Context, p program) (most limits, err error) {
@@ -153,27 +167,46 @@ func (w *Worker) compile(ctx context.Context, p program) (most limits, err error
 // call is the activity that runs user code.
 func (w *Worker) call(ctx context.Context, r program, input []byte) (output []byte, err error) {
 	err = w.serve(ctx, r, func(compiled transport.Compiled) error {
-		run, release, _ := w.runs.get(fmt.Sprintf("%s %p", r.Run, compiled.Secrets()), func() (*runState, error) {
-			codecs := newCodecs(w.storage, r.Run, compiled.Secrets(), w.compiler.LookupEnv)
-			codecs.CacheSize, codecs.masked.CacheSize = 128<<20, 1<<20
-			return &runState{codecs: codecs, tokens: ledger{storage: w.storage, name: folder(r.Run) + "/tokens"}}, nil
-		})
+		run, release := w.runState(r.Run, compiled.Secrets())
 		defer release()
 		run.codecs.hide(r.Secrets)
 		said := &transcript{codec: run.codecs.masked}
-		around := &transport.Surroundings{Observe: said.observe, Say: said.say, Spend: run.tokens.add, MaxTokens: r.MaxTokens}
+		around := &transport.Surroundings{
+			Observe:   said.observe,
+			Say:       said.say,
+			Spend:     run.tokens.add,
+			MaxTokens: r.MaxTokens,
+		}
 		var outcome *transport.PackedOutcome
 		compiled.Serve(ctx, around, func(host engine.Host) {
 			call := decode[*transport.PackedCall](run.codecs.Codec, input)
-			outcome = run.codecs.RunCall(ctx, host, compiled.Plan(), engine.Options{RunID: r.Run, MaxTasks: r.MaxTasks}, call)
+			options := engine.Options{RunID: r.Run, MaxTasks: r.MaxTasks}
+			outcome = run.codecs.RunCall(ctx, host, compiled.Plan(), options, call)
 		})
 		if cause := context.Cause(ctx); outcome.Failure != nil && cause != nil && !unwanted(cause) {
-			return fmt.Errorf("its worker had to stop it: %v", cause) //nolint:errorlint // it must not pass for a cancellation
+			// The cause is not wrapped, so that it cannot pass for a cancellation.
+			return errors.New("its worker had to stop it: " + cause.Error())
 		}
-		output = encode(run.codecs.Codec, callReply{*outcome, said.notes(), newIn(compiled.Secrets().Names(), r.Secrets)}, largestCall)
+		reply := callReply{
+			PackedOutcome: *outcome,
+			Notes:         said.notes(),
+			Secrets:       newIn(compiled.Secrets().Names(), r.Secrets),
+		}
+		output = encode(run.codecs.Codec, reply, largestCall)
 		return nil
 	})
 	return output, err
+}
+
+// runState returns a run's state for one compiled program, which owns the secrets.
+func (w *Worker) runState(run string, secrets *value.Secrets) (state *runState, release func()) {
+	state, release, _ = w.runs.get(fmt.Sprintf("%s %p", run, secrets), func() (*runState, error) {
+		codecs := newCodecs(w.storage, run, secrets, w.compiler.LookupEnv)
+		codecs.CacheSize = 128 << 20
+		codecs.masked.CacheSize = 1 << 20
+		return &runState{codecs: codecs, tokens: ledger{storage: w.storage, name: folder(run) + "/tokens"}}, nil
+	})
+	return state, release
 }
 
 // unwanted reports whether an activity's context ended because its workflow has no more use for it.
@@ -194,14 +227,18 @@ type transcript struct {
 func (t *transcript) say(e *engine.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lines = append(t.lines, note{Level: e.Level, Text: []byte(e.Text), Path: new(transport.PackPath(e.Path)), Attempt: e.Attempt})
+	path := transport.PackPath(e.Path)
+	t.lines = append(t.lines, note{Level: e.Level, Text: []byte(e.Text), Path: &path, Attempt: e.Attempt})
 }
 
 func (t *transcript) observe(e *engine.Event) {
 	const mostEvents = 200
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.events = append(t.events[max(len(t.events)+1-mostEvents, 0):], *e)
+	if len(t.events) == mostEvents {
+		t.events = t.events[1:]
+	}
+	t.events = append(t.events, *e)
 }
 
 func (t *transcript) notes() (notes []note) {

@@ -23,11 +23,11 @@ type execution struct {
 	codecs codecs
 	plan   *engine.Plan
 
-	events  int // no fewer than its history has, once all that it began has ended
-	strands int // that are not waiting for a fork
-	born    int // children so far
-	pending workflow.Semaphore
-	slots   workflow.Semaphore // for MaxParallel, or nil
+	events     int // no fewer than its history has, once all that it began has ended
+	strands    int // that are not waiting for a fork
+	childCount int // how many it has started
+	pending    workflow.Semaphore
+	slots      workflow.Semaphore // for MaxParallel, or nil
 
 	notes     []note
 	running   []*engine.Call
@@ -37,26 +37,36 @@ type execution struct {
 }
 
 // execute runs body as the first strand of a workflow, and returns the workflow's output.
-func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (ending, error)) (output transport.Packed, err error) {
-	x := &execution{request: r, codecs: newCodecs(w.storage, r.Run, &w.secrets, w.compiler.LookupEnv), strands: 1}
-	if x.pending = workflow.NewSemaphore(ctx, mostPending); r.MaxParallel > 0 {
+func (w *Worker) execute(ctx workflow.Context, r *request, body func(*host) (ending, error)) (transport.Packed, error) {
+	x := &execution{
+		request: r,
+		codecs:  newCodecs(w.storage, r.Run, &w.secrets, w.compiler.LookupEnv),
+		strands: 1,
+		pending: workflow.NewSemaphore(ctx, mostPending),
+	}
+	if r.MaxParallel > 0 {
 		x.slots = workflow.NewSemaphore(ctx, int64(r.MaxParallel))
 	}
 	x.codecs.hide(r.Secrets)
 	if err := x.listen(ctx); err != nil {
 		return nil, err
 	}
+	var output transport.Packed
+	var err error
 	withoutDeadline(ctx, func() {
 		var end ending
-		if end, err = body(&host{execution: x, ctx: ctx, fork: &fork{}}); err == nil {
-			end.Notes, end.Secrets = encodeBulk(x.Codec(), x.notes), x.Secrets
-			output = encodeBulk(x.Codec(), end)
+		end, err = body(&host{execution: x, ctx: ctx, fork: &fork{}})
+		if err != nil {
+			return
 		}
+		end.Notes = encodeBulk(x.codec(), x.notes)
+		end.Secrets = x.Secrets
+		output = encodeBulk(x.codec(), end)
 	})
 	return output, err
 }
 
-func (x *execution) Codec() *transport.Codec { return x.codecs.Codec }
+func (x *execution) codec() *transport.Codec { return x.codecs.Codec }
 
 // learn takes in the names of secrets that a call or a child has read.
 func (x *execution) learn(secrets []string) {
@@ -64,12 +74,20 @@ func (x *execution) learn(secrets []string) {
 	x.Secrets = append(slices.Clip(x.Secrets), newIn(secrets, x.Secrets)...)
 }
 
+// newIn returns the names that are not known. It reuses the memory of names.
 func newIn(names, known []string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(known, name) })
 }
 
 func (x *execution) options() engine.Options {
-	return engine.Options{RunID: x.Run, Timeout: x.Timeout, MaxTasks: x.MaxTasks, MaxValueSize: x.MaxValueSize, Observed: true, Delegates: true}
+	return engine.Options{
+		RunID:        x.Run,
+		Timeout:      x.Timeout,
+		MaxTasks:     x.MaxTasks,
+		MaxValueSize: x.MaxValueSize,
+		Observed:     true,
+		Delegates:    true,
+	}
 }
 
 // run is the workflow of a run. It closes as completed, failed or cancelled, as the run did.
@@ -81,15 +99,17 @@ func (w *Worker) run(ctx workflow.Context, r *request) (transport.Packed, error)
 		// A worker that cannot run the script should say so before any step runs.
 		var most limits
 		if err := h.activity("compile", 3, compileActivity, r.program).Get(ctx, &most); err == nil {
-			r.MaxTasks, r.MaxValueSize = min(r.MaxTasks, most.Tasks), min(r.MaxValueSize, most.ValueSize)
+			r.MaxTasks = min(r.MaxTasks, most.Tasks)
+			r.MaxValueSize = min(r.MaxValueSize, most.ValueSize)
 		} else if !h.Cancelled() {
 			return ending{}, temporal.NewNonRetryableApplicationError(causeOf(err), refusedError, nil)
 		}
-		h.plan = w.plan(h.Codec(), r.Plan)
+		h.plan = w.plan(h.codec(), r.Plan)
 		options := h.options()
-		options.Variables = h.Codec().UnpackEntries(r.Variables)
+		options.Variables = h.codec().UnpackEntries(r.Variables)
 		result := h.plan.Run(h, options)
-		status, reason = result.Status, brief(w.secrets.Mask(result.Reason))
+		status = result.Status
+		reason = brief(w.secrets.Mask(result.Reason))
 		return ending{Result: h.codecs.masked.PackResult(result)}, nil
 	})
 	switch {
@@ -116,15 +136,16 @@ func (w *Worker) part(ctx workflow.Context, r *request) (transport.Packed, error
 		panic("the run began on a later version of Starflow") // Temporal tries again, perhaps on another worker.
 	}
 	return w.execute(ctx, r, func(h *host) (ending, error) {
-		h.plan = w.plan(h.Codec(), r.Plan)
-		part := h.Codec().UnpackPart(h.plan, decode[*transport.PackedPart](h.Codec(), r.Part))
+		h.plan = w.plan(h.codec(), r.Plan)
+		part := h.codec().UnpackPart(h.plan, decode[*transport.PackedPart](h.codec(), r.Part))
 		report := h.plan.RunPart(h, h.options(), part)
-		return ending{Report: h.Codec().PackReport(h.plan, report)}, nil
+		return ending{Report: h.codec().PackReport(h.plan, report)}, nil
 	})
 }
 
 func (w *Worker) plan(c *transport.Codec, packed transport.Packed) *engine.Plan {
-	plan, release, _ := w.plans.get(string(packed), func() (*engine.Plan, error) { return c.UnpackPlan(packed), nil })
+	unpack := func() (*engine.Plan, error) { return c.UnpackPlan(packed), nil }
+	plan, release, _ := w.plans.get(string(packed), unpack)
 	release()
 	return plan
 }

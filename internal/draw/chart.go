@@ -55,14 +55,15 @@ type exit struct {
 func (d describer) chart(step *engine.Step) *chart {
 	c := &chart{describer: d, tasks: map[*engine.Step]int{}}
 	if step.Kind == engine.KindWorkflow {
-		c.enter(&c.top, flowShape, label{title: "end"}, c.flow(&c.top, step, nil))
+		exits := c.flow(&c.top, step, nil)
+		c.enter(&c.top, flowShape, label{title: "end"}, exits)
 	} else {
 		c.step(&c.top, step, nil)
 	}
 	for _, task := range c.needy {
 		for _, dependency := range task.Dependencies() {
 			if from, drawn := c.tasks[dependency]; drawn && !sameTeam(task, dependency) {
-				c.arrows = append(c.arrows, arrow{from, c.tasks[task], "context", true})
+				c.arrows = append(c.arrows, arrow{from: from, to: c.tasks[task], text: "context", aside: true})
 			}
 		}
 	}
@@ -84,7 +85,8 @@ func (c *chart) enter(f *frame, shape shape, l label, from []exit) int {
 	}
 	id := c.boxes
 	c.boxes++
-	f.boxes = append(f.boxes, box{id, shape, strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")})
+	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+	f.boxes = append(f.boxes, box{id: id, shape: shape, lines: lines})
 	for _, e := range from {
 		c.arrows = append(c.arrows, arrow{from: e.from, to: id, text: e.text})
 	}
@@ -126,8 +128,9 @@ func (c *chart) step(f *frame, step *engine.Step, from []exit) (exits []exit) {
 		return c.flow(f.inner(), step, from)
 	case engine.KindWhen, engine.KindRoute:
 		head := c.enter(f, choiceShape, c.label(step), from)
-		for i, name := range c.branchNames(step) {
-			exits = append(exits, c.sequence(f, step.Branches[i], []exit{{head, name}})...)
+		for i, branch := range step.Branches {
+			start := exit{from: head, text: c.branchName(step, i)}
+			exits = append(exits, c.sequence(f, branch, []exit{start})...)
 		}
 		return exits
 	}
@@ -144,8 +147,8 @@ func (c *chart) step(f *frame, step *engine.Step, from []exit) (exits []exit) {
 		return []exit{{from: head}}
 	}
 	exits = c.join(f, exits)
-	if step.Kind == engine.KindLoop || step.Kind == engine.KindRepeat {
-		c.arrows = append(c.arrows, arrow{exits[0].from, head, "next", true})
+	if step.Kind.Indexed() {
+		c.arrows = append(c.arrows, arrow{from: exits[0].from, to: head, text: "next", aside: true})
 	}
 	return exits
 }
@@ -175,7 +178,8 @@ func (c *chart) team(f *frame, team *engine.Step, head int) (exits []exit) {
 	ends := make([][]exit, len(members))
 	for i, member := range members {
 		var from []exit
-		if !slices.ContainsFunc(member.Dependencies(), func(other *engine.Step) bool { return sameTeam(member, other) }) {
+		isTeammate := func(other *engine.Step) bool { return sameTeam(member, other) }
+		if !slices.ContainsFunc(member.Dependencies(), isTeammate) {
 			from = []exit{{from: head}}
 		}
 		ends[i] = c.step(f, member, from)
@@ -183,7 +187,8 @@ func (c *chart) team(f *frame, team *engine.Step, head int) (exits []exit) {
 	needed := map[*engine.Step]bool{}
 	for _, member := range members {
 		for _, dependency := range member.Dependencies() {
-			if needed[dependency] = true; sameTeam(member, dependency) {
+			needed[dependency] = true
+			if sameTeam(member, dependency) {
 				c.arrows = append(c.arrows, arrow{from: c.tasks[dependency], to: c.tasks[member]})
 			}
 		}

@@ -35,7 +35,8 @@ func Step(step *engine.Step, options Options) (string, error) {
 	case "dot":
 		return d.chart(step).dot(), nil
 	}
-	return "", fmt.Errorf("there is no format %q%s: want tree, mermaid or dot", options.Format, diag.DidYouMean(options.Format, []string{"tree", "mermaid", "dot"}))
+	suggestion := diag.DidYouMean(options.Format, []string{"tree", "mermaid", "dot"})
+	return "", fmt.Errorf("there is no format %q%s: want tree, mermaid or dot", options.Format, suggestion)
 }
 
 // A label is what every format says of a step, as printable text on one line.
@@ -45,12 +46,17 @@ type label struct {
 	policies []string // its options, where they differ from the defaults
 }
 
-func (l *label) notef(applies bool, format string, args ...any) {
+func (l *label) note(format string, args ...any) {
+	l.policies = append(l.policies, fmt.Sprintf(format, args...))
+}
+
+func (l *label) noteIf(applies bool, format string, args ...any) {
 	if applies {
-		l.policies = append(l.policies, fmt.Sprintf(format, args...))
+		l.note(format, args...)
 	}
 }
 
+// A describer makes labels.
 type describer struct{ mask func(string) string }
 
 // text makes a text of the user's fit for a label.
@@ -79,12 +85,13 @@ func (d describer) label(step *engine.Step) label {
 	case engine.KindLoop:
 		l.subject = "for " + d.text(step.Fork.ItemVariable) + " in " + d.code(step.Subject)
 		if step.Key != nil {
-			l.notef(true, "key %s", d.code(step.Key))
+			l.note("key %s", d.code(step.Key))
 		}
 	case engine.KindWhen:
 		l.subject = d.code(step.Subject)
 	case engine.KindRoute:
-		if l.subject = "on the previous output"; step.Subject != nil {
+		l.subject = "on the previous output"
+		if step.Subject != nil {
 			l.subject = "on " + d.code(step.Subject)
 		}
 	case engine.KindRepeat:
@@ -99,7 +106,8 @@ func (d describer) label(step *engine.Step) label {
 }
 
 func (d describer) task(step *engine.Step) label {
-	task, l := step.Task, label{title: d.text(step.Name)}
+	task := step.Task
+	l := label{title: d.text(step.Name)}
 	body := task.Body.Traits()
 	switch {
 	case body.Kind == engine.CodeCommand:
@@ -107,32 +115,33 @@ func (d describer) task(step *engine.Step) label {
 	case string(body.Kind) == step.Name:
 		l.subject = d.code(task.Body)
 	case body.Kind != engine.CodeFunction:
-		if l.subject = string(body.Kind); body.Label != "" && body.Label != step.Name {
+		l.subject = string(body.Kind)
+		if body.Label != "" && body.Label != step.Name {
 			l.subject += ": " + d.code(task.Body)
 		}
 	case body.Label != step.Name && body.Label != "lambda":
 		l.subject = d.code(task.Body)
 	}
 	if task.ShouldRun != nil {
-		l.notef(true, "only if %s", d.code(task.ShouldRun))
+		l.note("only if %s", d.code(task.ShouldRun))
 	}
 	for _, name := range dependencyNames(step) {
-		l.notef(true, "needs %s", d.text(name))
+		l.note("needs %s", d.text(name))
 	}
-	l.notef(task.RetryMistakes, "max_retries %d", task.MaxRetries)
-	l.notef(task.FixedDelay, "retry_delay %s", duration(task.RetryDelay))
-	l.notef(task.Timeout > 0, "timeout %s", duration(task.Timeout))
-	l.notef(task.Continue, "on_error continue")
+	l.noteIf(task.RetryMistakes, "max_retries %d", task.MaxRetries)
+	l.noteIf(task.FixedDelay, "retry_delay %s", duration(task.RetryDelay))
+	l.noteIf(task.Timeout > 0, "timeout %s", duration(task.Timeout))
+	l.noteIf(task.Continue, "on_error continue")
 	if limit := task.RateLimit; limit != nil {
-		l.notef(true, "rate_limit %d per %s", limit.Count, duration(limit.Per))
+		l.note("rate_limit %d per %s", limit.Count, duration(limit.Per))
 	}
 	for _, guardrail := range task.Guardrails {
-		l.notef(true, "guardrail %s", d.code(guardrail))
+		l.note("guardrail %s", d.code(guardrail))
 	}
 	if task.OutputFile != nil {
-		l.notef(true, "writes %s", d.code(task.OutputFile))
+		l.note("writes %s", d.code(task.OutputFile))
 	}
-	l.notef(task.OutputVariable != "", "sets %s", d.text(task.OutputVariable))
+	l.noteIf(task.OutputVariable != "", "sets %s", d.text(task.OutputVariable))
 	return l
 }
 
@@ -155,42 +164,41 @@ func dependencyNames(step *engine.Step) (names []string) {
 
 func (d describer) fork(l *label, step *engine.Step) {
 	fork := step.Fork
-	l.notef(fork.Concurrent && step.Kind != engine.KindParallel, "parallel")
-	l.notef(fork.Concurrent && fork.MaxWorkers > 0, "max_workers %d", fork.MaxWorkers)
-	l.notef(fork.OnFailure == engine.PartialOK && step.Kind == engine.KindLoop && !fork.Concurrent, "on_failure partial_ok")
-	l.notef(fork.OnFailure == engine.FailAll, "on_failure fail_all")
-	l.notef(fork.OnFailure == engine.FailFast, "on_failure fail_fast")
-	l.notef(fork.MaxFailures > 0, "max_failures %d", fork.MaxFailures)
-	l.notef(fork.OutputVariable != "", "sets %s", d.text(fork.OutputVariable))
+	l.noteIf(fork.Concurrent && step.Kind != engine.KindParallel, "parallel")
+	l.noteIf(fork.Concurrent && fork.MaxWorkers > 0, "max_workers %d", fork.MaxWorkers)
+	takesTurns := step.Kind == engine.KindLoop && !fork.Concurrent
+	l.noteIf(fork.OnFailure == engine.PartialOK && takesTurns, "on_failure partial_ok")
+	l.noteIf(fork.OnFailure == engine.FailAll, "on_failure fail_all")
+	l.noteIf(fork.OnFailure == engine.FailFast, "on_failure fail_fast")
+	l.noteIf(fork.MaxFailures > 0, "max_failures %d", fork.MaxFailures)
+	l.noteIf(fork.OutputVariable != "", "sets %s", d.text(fork.OutputVariable))
 }
 
 func (d describer) repeat(l *label, step *engine.Step) {
 	if step.Subject != nil {
 		l.subject = "until " + d.code(step.Subject)
 	}
-	l.notef(true, "max_iterations %d", step.Repeat.MaxIterations)
-	l.notef(step.Repeat.Delay > 0, "delay %s", duration(step.Repeat.Delay))
-	l.notef(step.Repeat.MayExhaust, "on_exhausted continue")
+	l.note("max_iterations %d", step.Repeat.MaxIterations)
+	l.noteIf(step.Repeat.Delay > 0, "delay %s", duration(step.Repeat.Delay))
+	l.noteIf(step.Repeat.MayExhaust, "on_exhausted continue")
 }
 
 func (d describer) workflow(l *label, flow *engine.Workflow) {
-	l.notef(flow.Timeout > 0, "timeout %s", duration(flow.Timeout))
-	l.notef(slices.ContainsFunc(flow.Hooks[:], func(hook engine.Code) bool { return hook != nil }), "hooks")
+	l.noteIf(flow.Timeout > 0, "timeout %s", duration(flow.Timeout))
+	l.noteIf(slices.ContainsFunc(flow.Hooks[:], func(hook engine.Code) bool { return hook != nil }), "hooks")
 }
 
-// branchNames names the branches of a when or a route. A route without a default
-// has a name for the branch that stands in its place.
-func (d describer) branchNames(step *engine.Step) (names []string) {
-	if step.Kind == engine.KindWhen {
-		return []string{"then", "else"}
+// branchName names a branch of a when or a route.
+func (d describer) branchName(step *engine.Step, branch int) string {
+	switch {
+	case step.Kind == engine.KindWhen:
+		return [...]string{"then", "else"}[branch]
+	case branch < len(step.Route.Keys):
+		return `"` + d.text(step.Route.Keys[branch]) + `"`
+	case step.Route.HasDefault:
+		return "default"
 	}
-	for _, key := range step.Route.Keys {
-		names = append(names, `"`+d.text(key)+`"`)
-	}
-	if step.Route.HasDefault {
-		return append(names, "default")
-	}
-	return append(names, "no match")
+	return "no match"
 }
 
 // duration writes 5m, not 5m0s.

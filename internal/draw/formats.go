@@ -7,17 +7,42 @@ import (
 	"unicode/utf8"
 )
 
+// A syntax is how one format declares boxes, and the frames around them.
+type syntax struct {
+	openFrame  string // a format for the number of the frame's first box
+	closeFrame string
+	declare    func(box) string
+}
+
+// write declares f's boxes, and the frames within it.
+func (f *frame) write(b *strings.Builder, indent string, format syntax) {
+	for _, x := range f.boxes {
+		b.WriteString(indent + format.declare(x) + "\n")
+	}
+	for _, inner := range f.frames {
+		b.WriteString(indent + fmt.Sprintf(format.openFrame, inner.boxes[0].id) + "\n")
+		inner.write(b, indent+"  ", format)
+		b.WriteString(indent + format.closeFrame + "\n")
+	}
+}
+
+// mermaidHeader sets a wide wrapping width, since the labels are wrapped already.
+const mermaidHeader = `flowchart TD
+  %%{init: {"flowchart": {"wrappingWidth": 400}}}%%
+`
+
+var mermaidShapes = [...]string{
+	taskShape:   `["%s"]`,
+	flowShape:   `(["%s"])`,
+	forkShape:   `[["%s"]]`,
+	choiceShape: `{{"%s"}}`,
+	joinShape:   `(("%s"))`,
+}
+
 func (c *chart) mermaid() string {
-	brackets := [...][2]string{taskShape: {"[", "]"}, flowShape: {"([", "])"}, forkShape: {"[[", "]]"}, choiceShape: {"{{", "}}"}, joinShape: {"((", "))"}}
 	var b strings.Builder
-	b.WriteString("flowchart TD\n  %%{init: {\"flowchart\": {\"wrappingWidth\": 400}}}%%\n") // labels are wrapped already
-	c.top.write(&b, "  ", func(first int) string { return fmt.Sprintf(`subgraph f%d[" "]`, first) }, "end", func(x box) string {
-		lines := make([]string, len(x.lines))
-		for i, line := range x.lines {
-			lines[i] = mermaidText(line)
-		}
-		return fmt.Sprintf(`n%d%s"%s"%s`, x.id, brackets[x.shape][0], strings.Join(lines, "<br>"), brackets[x.shape][1])
-	})
+	b.WriteString(mermaidHeader)
+	c.top.write(&b, "  ", syntax{openFrame: `subgraph f%d[" "]`, closeFrame: "end", declare: mermaidBox})
 	for _, a := range c.arrows {
 		line := "-->"
 		if a.aside {
@@ -31,6 +56,14 @@ func (c *chart) mermaid() string {
 	return b.String()
 }
 
+func mermaidBox(x box) string {
+	lines := make([]string, len(x.lines))
+	for i, line := range x.lines {
+		lines[i] = mermaidText(line)
+	}
+	return fmt.Sprintf("n%d"+mermaidShapes[x.shape], x.id, strings.Join(lines, "<br>"))
+}
+
 // mermaidText keeps text from being read as Mermaid's syntax, or as the
 // Markdown, HTML, icons and formulas that its labels may hold.
 func mermaidText(text string) string {
@@ -38,55 +71,73 @@ func mermaidText(text string) string {
 		return " "
 	}
 	var b strings.Builder
-	inWord := func(at int) bool {
-		return at >= 0 && at < len(text) && text[at] < utf8.RuneSelf && (unicode.IsLetter(rune(text[at])) || unicode.IsDigit(rune(text[at])))
-	}
 	for at, r := range text {
-		switch {
-		case r == ' ' && strings.HasSuffix(text[:at], "direction"): // a keyword wherever it stands
-		case r >= utf8.RuneSelf && (unicode.IsLetter(r) || r == '…') && r != 'ﬂ', // with ﬂ Mermaid marks its own escapes
-			inWord(at), strings.ContainsRune(" ,/{}()'?=", r), strings.HasPrefix(text[at:], ": "),
-			strings.ContainsRune("_.-", r) && inWord(at-1) && inWord(at+1) && !strings.HasSuffix(text[:at], "www"):
+		if isPlainInMermaid(text, at, r) {
 			b.WriteRune(r)
-			continue
+		} else {
+			fmt.Fprintf(&b, "#%d;", r)
 		}
-		fmt.Fprintf(&b, "#%d;", r)
 	}
 	return b.String()
 }
 
-func (c *chart) dot() string {
-	shapes := [...]string{
-		taskShape: "", flowShape: `, style="rounded,bold"`, forkShape: `, style=filled, fillcolor="#e8eefc"`,
-		choiceShape: `, shape=hexagon, style=filled, fillcolor="#fdf3d8"`, joinShape: ", shape=point, width=0.1",
+// isPlainInMermaid reports whether the character r, at that place in text, needs no escape.
+func isPlainInMermaid(text string, at int, r rune) bool {
+	switch {
+	case r == ' ':
+		return !strings.HasSuffix(text[:at], "direction") // That is a keyword wherever it stands.
+	case r >= utf8.RuneSelf:
+		return r == '…' || unicode.IsLetter(r) && r != 'ﬂ' // Mermaid marks its own escapes with ﬂ.
+	case r == ':':
+		return strings.HasPrefix(text[at:], ": ")
+	case strings.ContainsRune("_.-", r):
+		return isAlphanumeric(text, at-1) && isAlphanumeric(text, at+1) && !strings.HasSuffix(text[:at], "www")
 	}
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\n`).Replace
+	return isAlphanumeric(text, at) || strings.ContainsRune(",/{}()'?=", r)
+}
+
+// isAlphanumeric reports whether text has an ASCII letter or digit at that place.
+func isAlphanumeric(text string, at int) bool {
+	if at < 0 || at >= len(text) || text[at] >= utf8.RuneSelf {
+		return false
+	}
+	return unicode.IsLetter(rune(text[at])) || unicode.IsDigit(rune(text[at]))
+}
+
+const dotHeader = `digraph {
+  graph [style=rounded, color=gray];
+  node [shape=box, fontname=Helvetica];
+  edge [fontname=Helvetica, fontsize=11];
+`
+
+var dotShapes = [...]string{
+	taskShape:   "",
+	flowShape:   `, style="rounded,bold"`,
+	forkShape:   `, style=filled, fillcolor="#e8eefc"`,
+	choiceShape: `, shape=hexagon, style=filled, fillcolor="#fdf3d8"`,
+	joinShape:   ", shape=point, width=0.1",
+}
+
+var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\n`)
+
+func (c *chart) dot() string {
 	var b strings.Builder
-	b.WriteString("digraph {\n  graph [style=rounded, color=gray];\n  node [shape=box, fontname=Helvetica];\n  edge [fontname=Helvetica, fontsize=11];\n")
-	c.top.write(&b, "  ", func(first int) string { return fmt.Sprintf("subgraph cluster_%d {", first) }, "}", func(x box) string {
-		return fmt.Sprintf(`n%d [label="%s"%s];`, x.id, quote(strings.Join(x.lines, "\n")), shapes[x.shape])
-	})
+	b.WriteString(dotHeader)
+	c.top.write(&b, "  ", syntax{openFrame: "subgraph cluster_%d {", closeFrame: "}", declare: dotBox})
 	for _, a := range c.arrows {
 		fmt.Fprintf(&b, "  n%d -> n%d", a.from, a.to)
 		switch {
 		case a.aside:
-			fmt.Fprintf(&b, ` [label="%s", style=dashed, constraint=false]`, quote(a.text))
+			fmt.Fprintf(&b, ` [label="%s", style=dashed, constraint=false]`, dotEscapes.Replace(a.text))
 		case a.text != "":
-			fmt.Fprintf(&b, ` [label="%s"]`, quote(a.text))
+			fmt.Fprintf(&b, ` [label="%s"]`, dotEscapes.Replace(a.text))
 		}
 		b.WriteString(";\n")
 	}
 	return b.String() + "}\n"
 }
 
-// write declares f's boxes, and the frames within it. A frame goes by the number of its first box.
-func (f *frame) write(b *strings.Builder, indent string, opening func(first int) string, closing string, declare func(box) string) {
-	for _, x := range f.boxes {
-		b.WriteString(indent + declare(x) + "\n")
-	}
-	for _, inner := range f.frames {
-		b.WriteString(indent + opening(inner.boxes[0].id) + "\n")
-		inner.write(b, indent+"  ", opening, closing, declare)
-		b.WriteString(indent + closing + "\n")
-	}
+func dotBox(x box) string {
+	label := dotEscapes.Replace(strings.Join(x.lines, "\n"))
+	return fmt.Sprintf(`n%d [label="%s"%s];`, x.id, label, dotShapes[x.shape])
 }

@@ -21,34 +21,37 @@ func (d describer) tree(step *engine.Step, width int) string {
 
 func (d describer) twig(step *engine.Step) twig {
 	t := twig{label: d.label(step)}
-	var names []string
-	if step.Kind == engine.KindWhen || step.Kind == engine.KindRoute {
-		names = d.branchNames(step)
-	}
 	for i, branch := range step.Branches {
-		heading := ""
-		switch {
-		case len(branch) == 0 && (names == nil || i == len(names)-1):
+		isChoice := step.Kind == engine.KindWhen || step.Kind == engine.KindRoute
+		isLast := i == len(step.Branches)-1
+		if len(branch) == 0 && (!isChoice || isLast) {
 			continue
-		case names != nil:
-			heading = names[i]
-		case step.Kind == engine.KindWorkflow && i == 1:
-			heading = "cleanup"
-		case step.Kind == engine.KindTask:
-			heading = "undo"
-		case step.Kind == engine.KindParallel && len(branch) > 1:
-			heading = "in order"
 		}
 		twigs := make([]twig, len(branch))
 		for j, child := range branch {
 			twigs[j] = d.twig(child)
 		}
-		if heading != "" {
+		if heading := d.heading(step, i); heading != "" {
 			twigs = []twig{{label{title: heading + ":"}, twigs}}
 		}
 		t.below = append(t.below, twigs...)
 	}
 	return t
+}
+
+// heading returns what stands above a branch of step, or "" if it needs nothing.
+func (d describer) heading(step *engine.Step, branch int) string {
+	switch {
+	case step.Kind == engine.KindWhen || step.Kind == engine.KindRoute:
+		return d.branchName(step, branch)
+	case step.Kind == engine.KindWorkflow && branch == 1:
+		return "cleanup"
+	case step.Kind == engine.KindTask:
+		return "undo"
+	case step.Kind == engine.KindParallel && len(step.Branches[branch]) > 1:
+		return "in order"
+	}
+	return ""
 }
 
 // write starts the twig's own line with first, and all below it with indent.
