@@ -19,12 +19,12 @@ import (
 var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals := stdlib.Globals()
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
-	for _, builtin := range []*script.Builtin{
-		workflowFunc(), taskFunc(), teamFunc(), approvalFunc(),
-		loopFunc(), parallelFunc(), routeFunc(), whenFunc(), repeatFunc(),
+	others := []*script.Builtin{
+		workflowFunc(), taskFunc(), approvalFunc(),
 		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), mentionsFunc(),
 		agentFunc(), embedFunc(), rateLimitFunc(), mcp.Func(),
-	} {
+	}
+	for _, builtin := range append(patternFuncs(), others...) {
 		globals[builtin.Name()] = builtin
 	}
 	return globals

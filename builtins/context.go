@@ -14,13 +14,14 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
-// stepContext is the ctx of a handler: a view of a call, for as long as it lasts.
+// A stepContext is the ctx of a handler: a view of a call, for as long as it lasts.
 type stepContext struct {
 	immutable
 	current *engine.Call // nil once the call has ended
 }
 
-var errStaleContext = errors.New("this ctx belongs to a step that has ended: keep the values that you need, such as dict(ctx.variables)")
+var errStaleContext = errors.New("this ctx belongs to a step that has ended: " +
+	"keep the values that you need, such as dict(ctx.variables)")
 
 func (c *stepContext) call() *engine.Call {
 	if c.current == nil {
@@ -33,11 +34,15 @@ func (c *stepContext) String() string { return "<ctx>" }
 func (c *stepContext) Type() string   { return "ctx" }
 
 func (c *stepContext) AttrNames() []string {
-	return []string{"attempt", "context", "current_step", "idempotency_key", "input", "previous_result", "render", "run_id", "variables"}
+	return []string{
+		"attempt", "context", "current_step", "idempotency_key", "input",
+		"previous_result", "render", "run_id", "variables",
+	}
 }
 
 func (c *stepContext) Attr(name string) (starlark.Value, error) {
-	switch call := c.call(); name {
+	call := c.call()
+	switch name {
 	case "variables":
 		return (*variables)(c), nil
 	case "previous_result":
@@ -79,7 +84,8 @@ func (r *runner) template(source string) (*expr.Template, error) {
 		return parsed, nil
 	}
 	parsed, err := expr.ParseTemplate(source)
-	const most, longest = 64, 64 << 10
+	const most = 64
+	const longest = 64 << 10
 	if err == nil && len(source) <= longest {
 		if r.templates == nil || len(r.templates) == most {
 			r.templates = map[string]*expr.Template{}
@@ -170,11 +176,14 @@ func (g *variableGetter) Name() string   { return "get" }
 func (g *variableGetter) Type() string   { return "builtin_function_or_method" }
 func (g *variableGetter) String() string { return "<built-in method get of variables value>" }
 
-func (g *variableGetter) CallInternal(_ *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (g *variableGetter) CallInternal(
+	_ *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	if len(args) == 0 || len(args) > 2 || len(kwargs) > 0 {
 		return nil, errors.New("get: want a name, and perhaps a default, by position")
 	}
-	switch found, err := (*variables)(g).lookup(args[0]); {
+	found, err := (*variables)(g).lookup(args[0])
+	switch {
 	case found != nil || err != nil:
 		return found, err
 	case len(args) == 2:

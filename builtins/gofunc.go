@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -39,7 +40,8 @@ func NewGoFunc(name string, fn any) (*GoFunc, error) {
 	for param := range signature.Ins() {
 		f.params = append(f.params, param)
 	}
-	if f.takesCtx = len(f.params) > 0 && f.params[0] == reflect.TypeFor[context.Context](); f.takesCtx {
+	f.takesCtx = len(f.params) > 0 && f.params[0] == reflect.TypeFor[context.Context]()
+	if f.takesCtx {
 		f.params = f.params[1:]
 	}
 	f.variadic = signature.IsVariadic()
@@ -51,7 +53,9 @@ func (f *GoFunc) Name() string   { return f.name }
 func (f *GoFunc) String() string { return "<built-in function " + f.name + ">" }
 func (f *GoFunc) Type() string   { return "builtin_function_or_method" }
 
-func (f *GoFunc) CallInternal(thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+func (f *GoFunc) CallInternal(
+	thread *starlark.Thread, args starlark.Tuple, kwargs []starlark.Tuple,
+) (starlark.Value, error) {
 	t := script.ThreadOf(thread)
 	in, err := f.arguments(f.context(t), args, kwargs)
 	if err != nil {
@@ -118,12 +122,15 @@ func (f *GoFunc) Invoke(ctx context.Context, args starlark.Tuple, kwargs []starl
 	return f.results(out)
 }
 
-func (f *GoFunc) results(out []reflect.Value) (_ starlark.Value, err error) {
+// results gives None for no result, and a tuple for several.
+func (f *GoFunc) results(out []reflect.Value) (starlark.Value, error) {
 	results := make(starlark.Tuple, len(out))
 	for i := range out {
-		if results[i], err = value.FromGo(out[i].Interface()); err != nil {
+		result, err := value.FromGo(out[i].Interface())
+		if err != nil {
 			return nil, fmt.Errorf("what %s returned: %w", f.name, err)
 		}
+		results[i] = result
 	}
 	switch len(results) {
 	case 0:
@@ -148,7 +155,7 @@ func (f *GoFunc) arguments(ctx context.Context, args starlark.Tuple, kwargs []st
 		if f.variadic || len(args) != fixed-1 || !hasFields(f.params[fixed-1]) {
 			return nil, fmt.Errorf("unexpected keyword argument %q: pass the arguments by position", fields[0].Key)
 		}
-		args = append(args[:len(args):len(args)], value.Dict(fields...))
+		args = append(slices.Clip(args), value.Dict(fields...))
 	}
 	if len(args) < fixed || len(args) > fixed && !f.variadic {
 		return nil, fmt.Errorf("got %d arguments, want %d", len(args), fixed)
@@ -196,7 +203,8 @@ func (f *GoFunc) call(in []reflect.Value) (out []reflect.Value, err error) {
 			err = fmt.Errorf("%s: %w", f.name, script.Recovered(p))
 		}
 	}()
-	if out = f.fn.Call(in); !f.canFail {
+	out = f.fn.Call(in)
+	if !f.canFail {
 		return out, nil
 	}
 	last := len(out) - 1
@@ -206,19 +214,23 @@ func (f *GoFunc) call(in []reflect.Value) (out []reflect.Value, err error) {
 	return out[:last], nil
 }
 
+type retryableError interface {
+	error
+	Retryable() bool
+}
+
+type retryAfterError interface {
+	error
+	RetryAfter() time.Duration
+}
+
 // hostFailure classes an error of the host's: it is retried unless it says otherwise.
 func hostFailure(err error) *engine.Failure {
 	failure := engine.Fail(engine.Transient, err)
-	if said, ok := errors.AsType[interface {
-		error
-		Retryable() bool
-	}](err); ok && !said.Retryable() {
+	if said, ok := errors.AsType[retryableError](err); ok && !said.Retryable() {
 		failure.Kind = engine.Permanent
 	}
-	if said, ok := errors.AsType[interface {
-		error
-		RetryAfter() time.Duration
-	}](err); ok {
+	if said, ok := errors.AsType[retryAfterError](err); ok {
 		failure.RetryAfter = said.RetryAfter()
 	}
 	return failure

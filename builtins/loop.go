@@ -1,6 +1,7 @@
 package builtins
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -15,8 +16,9 @@ import (
 )
 
 func loopFunc() *script.Builtin {
-	return script.Func("loop", "Runs steps once for each item. `loop_outputs` lists the iterations' outputs in item order, "+
-		"and the loop's own output is their text, one to a line.", newLoop,
+	return script.Func("loop",
+		"Runs steps once for each item. `loop_outputs` lists the iterations' outputs in item order, "+
+			"and the loop's own output is their text, one to a line.", newLoop,
 		optional("step", "The step to run, or a list of them."),
 		script.KeywordOnly(),
 		optional("steps", "Another word for `step`."),
@@ -24,10 +26,12 @@ func loopFunc() *script.Builtin {
 		optional("from_csv", "A template for the path of a CSV file. Each row is a dict of strings."),
 		optional("from_file", "A template for the path of a text file. Each line that is not blank is an item."),
 		script.Optional("var_name", starlark.String("item"), "The variable that holds the item."),
-		optional("key", "A template that names each item, such as `\"{{item.id}}\"`. A resumed run knows the item by it. A key that comes twice is an error."),
+		optional("key", "A template that names each item, such as `\"{{item.id}}\"`. A resumed run knows the item "+
+			"by it. A key that comes twice is an error."),
 		script.Optional("parallel", starlark.False, "Runs iterations at the same time."),
 		script.Optional("max_workers", starlark.MakeInt(16), "How many iterations of a parallel loop may run at once."),
-		optional("on_failure", "As for `parallel`. Without it, a parallel loop is `\"partial_ok\"`, and any other stops at the first iteration that halts."),
+		optional("on_failure", "As for `parallel`. Without it, a parallel loop is `\"partial_ok\"`, and any other "+
+			"stops at the first iteration that halts."),
 		optional("max_failures", "Halts the workflow once this many iterations have failed."),
 		optional("output_variable", "A second name for `loop_outputs`."),
 		nameParam())
@@ -46,9 +50,15 @@ func newLoop(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		fork.OnFailure = engine.InOrder
 	}
 	if fork.ItemVariable == "loop_index" {
-		args.Reject("var_name", fmt.Errorf("loop_index holds the item's index"))
+		args.Reject("var_name", errors.New("loop_index holds the item's index"))
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindLoop, Branches: bodyArg(t, args), Subject: itemsArg(t, args), Key: loopKeyArg(args), Fork: fork})
+	return newStep(t, args, &engine.Node{
+		Kind:     engine.KindLoop,
+		Branches: bodyArg(t, args),
+		Subject:  itemsArg(t, args),
+		Key:      loopKeyArg(args),
+		Fork:     fork,
+	})
 }
 
 func loopKeyArg(args *script.Args) engine.Code {
@@ -62,7 +72,8 @@ func loopKeyArg(args *script.Args) engine.Code {
 		return nil
 	}
 	if len(key.Traits().Refs) == 0 && args.Value("key").Type() == "string" {
-		args.Reject("key", fmt.Errorf(`%q is the same for every item: write a template, such as "{{item.id}}"`, source))
+		const format = `%q is the same for every item: write a template, such as "{{item.id}}"`
+		args.Reject("key", fmt.Errorf(format, source))
 	}
 	return key
 }
@@ -75,19 +86,23 @@ func bodyArg(t *script.Thread, args *script.Args) [][]*engine.Node {
 	return [][]*engine.Node{nil}
 }
 
+// itemsArg reads what a loop runs over. It returns nil after an error.
 func itemsArg(t *script.Thread, args *script.Args) engine.Code {
-	switch param := oneOf(args, true, "over", "from_csv", "from_file"); param {
+	param := oneOf(args, true, "over", "from_csv", "from_file")
+	switch param {
+	case "":
+		return nil
 	case "over":
 		return overArg(t, args)
-	case "from_csv", "from_file":
-		path, ok := filePathArg(args, param)
-		if ok && param == "from_csv" {
-			return fileItems{path, csv.Rows}
-		} else if ok {
-			return fileItems{path, fs.Lines}
-		}
 	}
-	return nil
+	path, ok := filePathArg(args, param)
+	switch {
+	case !ok:
+		return nil
+	case param == "from_csv":
+		return fileItems{path, csv.Rows}
+	}
+	return fileItems{path, fs.Lines}
 }
 
 func overArg(t *script.Thread, args *script.Args) engine.Code {
@@ -102,15 +117,21 @@ func overArg(t *script.Thread, args *script.Args) engine.Code {
 			return codeArg(t, args, "over", "", engine.ParseReference)
 		}
 	}
-	over, err := sealCopy(t)(over)
-	var items starlark.Indexable
-	if err == nil {
-		items, err = engine.AsItems(over)
-	}
-	if args.Reject("over", err); err != nil {
+	items, err := sealItems(t, over)
+	if err != nil {
+		args.Reject("over", err)
 		return nil
 	}
 	return engine.Constant(items, fmt.Sprintf("%d items", items.Len()))
+}
+
+// sealItems returns a sealed copy of anything that a loop can run over.
+func sealItems(t *script.Thread, v starlark.Value) (starlark.Indexable, error) {
+	sealed, err := sealCopy(t)(v)
+	if err != nil {
+		return nil, err
+	}
+	return engine.AsItems(sealed)
 }
 
 // fileItems is from_csv or from_file.

@@ -15,7 +15,7 @@ import (
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
-// filePath is a template for a path, which data cannot move out of the folder
+// A filePath is a template for a path, which data cannot move out of the folder
 // that its literal part names.
 type filePath struct{ *expr.Template }
 
@@ -65,7 +65,7 @@ func (p filePath) Traits() engine.Traits {
 	return engine.Traits{Kind: engine.CodeFile, Label: p.Source(), Refs: p.Refs()}
 }
 
-// outputFile writes a task's output.
+// An outputFile writes a task's output, and gives the path that it wrote.
 type outputFile struct{ filePath }
 
 func outputFileArg(args *script.Args) engine.Code {
@@ -83,20 +83,26 @@ func (o outputFile) run(r *runner, c *engine.Call, outcome *engine.Outcome) erro
 	if err != nil {
 		return fmt.Errorf("output_file: %w", err)
 	}
-	var data []byte
-	switch output := c.Subject.(type) {
-	case starlark.String:
-		data = []byte(output)
-	case starlark.Bytes:
-		data = []byte(output)
-	default:
-		if data, err = value.AppendJSON(nil, output); err != nil {
-			return fmt.Errorf("output_file: %w", err)
-		}
+	data, err := fileContents(c.Subject)
+	if err != nil {
+		return fmt.Errorf("output_file: %w", err)
 	}
-	outcome.Value = starlark.String(filepath.ToSlash(filepath.Join(folder, rest)))
-	if err = r.env.Begin(effect.Write, "output_file", rest); err == nil {
-		r.thread.Blocking(func() { err = r.env.Files.WriteWithin(folder, rest, data) })
+	path := filepath.Join(folder, rest)
+	if err := r.env.Begin(effect.Write, "output_file", path); err != nil {
+		return err
 	}
+	r.thread.Blocking(func() { err = r.env.Files.WriteWithin(folder, rest, data) })
+	outcome.Value = starlark.String(filepath.ToSlash(path))
 	return err
+}
+
+// fileContents returns text and bytes as they are, and any other output as JSON.
+func fileContents(output starlark.Value) ([]byte, error) {
+	switch output := output.(type) {
+	case starlark.String:
+		return []byte(output), nil
+	case starlark.Bytes:
+		return []byte(output), nil
+	}
+	return value.AppendJSON(nil, output)
 }

@@ -1,7 +1,6 @@
 package builtins
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -14,45 +13,67 @@ import (
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
+// patternFuncs lists the builtins that make a pattern.
+func patternFuncs() []*script.Builtin {
+	return []*script.Builtin{loopFunc(), parallelFunc(), teamFunc(), routeFunc(), whenFunc(), repeatFunc()}
+}
+
 func parallelFunc() *script.Builtin {
 	return script.Func("parallel", "Runs branches at the same time. `parallel_outputs` lists their outputs in order, "+
 		"and its own output is their text, with `---` between.", newParallel,
 		optional("steps", "The branches. A list inside the list is one branch of several steps."),
 		script.Required("*more", "More branches, for writing `parallel(a, b)`."),
 		optional("max_workers", "How many branches may run at once. The default is all."),
-		script.Optional("on_failure", starlark.String("partial_ok"), "When a task in a branch fails: `\"partial_ok\"` runs the other branches and then obeys the task's `on_error`; "+
+		script.Optional("on_failure", starlark.String("partial_ok"), "When a task in a branch fails: "+
+			"`\"partial_ok\"` runs the other branches and then obeys the task's `on_error`; "+
 			"`\"fail_all\"` runs them and halts; `\"fail_fast\"` cancels them and halts."),
 		nameParam())
 }
 
 func newParallel(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	members := elements(args.Value("steps"))
-	if len(args.Rest) > 0 && (args.Rest[0].Type() == "int" || args.Rest[0] == starlark.None) && isList(args.Value("steps")) {
-		args.BindRest("max_workers", "on_failure")
-	} else if len(args.Rest) > 0 {
-		members = append([]starlark.Value{args.Value("steps")}, args.Rest...)
-	}
+	members := parallelMembers(args)
 	branches := make([][]*engine.Node, len(members))
 	for i, member := range members {
 		branches[i] = sequence(t, args, "steps", member)
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindParallel, Branches: branches, Fork: &engine.Fork{
-		Concurrent: true, MaxWorkers: args.Int("max_workers", 1), OnFailure: onFailureArg(args),
-	}})
+	fork := &engine.Fork{Concurrent: true, MaxWorkers: args.Int("max_workers", 1), OnFailure: onFailureArg(args)}
+	return newStep(t, args, &engine.Node{Kind: engine.KindParallel, Branches: branches, Fork: fork})
+}
+
+// parallelMembers tells parallel(a, b) from parallel([a, b], 2), whose further arguments are options.
+func parallelMembers(args *script.Args) []starlark.Value {
+	steps := args.Value("steps")
+	if len(args.Rest) == 0 {
+		return elements(steps)
+	}
+	second := args.Rest[0]
+	if isList(steps) && (second.Type() == "int" || second == starlark.None) {
+		args.BindRest("max_workers", "on_failure")
+		return elements(steps)
+	}
+	return append([]starlark.Value{steps}, args.Rest...)
 }
 
 func isList(v starlark.Value) bool { return v.Type() == "list" || v.Type() == "tuple" }
 
 func onFailureArg(args *script.Args) engine.OnFailure {
-	return [...]engine.OnFailure{engine.PartialOK, engine.FailAll, engine.FailFast}[args.Choice("on_failure", "partial_ok", "fail_all", "fail_fast")]
+	switch choiceArg(args, "on_failure", "partial_ok", "fail_all", "fail_fast") {
+	case "fail_all":
+		return engine.FailAll
+	case "fail_fast":
+		return engine.FailFast
+	}
+	return engine.PartialOK
 }
 
 func teamFunc() *script.Builtin {
-	return script.Func("team", "Runs tasks in the order that their `context` dependencies allow. A failure reaches only the tasks that depend on it. "+
+	return script.Func("team", "Runs tasks in the order that their `context` dependencies allow. A failure reaches "+
+		"only the tasks that depend on it. "+
 		"Its output is that of the last listed task that succeeded.", newTeam,
 		optional("tasks", "The tasks. The default is one for each agent."),
 		script.KeywordOnly(),
-		optional("agents", "The team's agents. If there is just one, it does the tasks that have an `action` and no `agent`."),
+		optional("agents",
+			"The team's agents. If there is just one, it does the tasks that have an `action` and no `agent`."),
 		script.Optional("parallel", starlark.False, "Starts each task as soon as it is ready."),
 		optional("max_workers", "How many tasks may run at once. The default is all."),
 		nameParam())
@@ -64,9 +85,8 @@ func newTeam(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	for i := range members {
 		branches[i] = members[i : i+1]
 	}
-	return newStep(t, args, &engine.Node{Kind: engine.KindTeam, Branches: branches, Agent: shared, Fork: &engine.Fork{
-		Concurrent: args.Bool("parallel"), MaxWorkers: args.Int("max_workers", 1),
-	}})
+	fork := &engine.Fork{Concurrent: args.Bool("parallel"), MaxWorkers: args.Int("max_workers", 1)}
+	return newStep(t, args, &engine.Node{Kind: engine.KindTeam, Branches: branches, Agent: shared, Fork: fork})
 }
 
 func routeFunc() *script.Builtin {
@@ -92,11 +112,13 @@ func newRoute(t *script.Thread, args *script.Args) (starlark.Value, error) {
 			nodes := sequence(t, args, fmt.Sprintf("routes[%s]", key), steps)
 			switch {
 			case key != starlark.String("default"):
-				route.Keys, branches = append(route.Keys, value.Text(key)), append(branches, nodes)
+				route.Keys = append(route.Keys, value.Text(key))
+				branches = append(branches, nodes)
 			case route.HasDefault:
 				args.Errorf(`got both default and the key "default", want one of them`)
 			default:
-				route.HasDefault, fallback = true, nodes
+				route.HasDefault = true
+				fallback = nodes
 			}
 		}
 	}
@@ -104,47 +126,58 @@ func newRoute(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	route.Matcher, err = expr.NewMatcher(route.Keys)
 	args.Reject("routes", err)
 	return newStep(t, args, &engine.Node{
-		Kind: engine.KindRoute, Branches: append(branches, fallback), Route: route,
-		Subject: codeArg(t, args, "on", "a template", engine.ParseTemplate),
+		Kind:     engine.KindRoute,
+		Branches: append(branches, fallback),
+		Route:    route,
+		Subject:  codeArg(t, args, "on", "a template", engine.ParseTemplate),
 	})
 }
 
 func whenFunc() *script.Builtin {
-	return script.Func("when", "Runs one of two lists of steps. With none to run, the previous output passes through.",
-		func(t *script.Thread, args *script.Args) (starlark.Value, error) {
-			return newStep(t, args, &engine.Node{
-				Kind: engine.KindWhen, Subject: conditionArg(t, args, "condition"),
-				Branches: [][]*engine.Node{stepsArg(t, args, "then_steps"), stepsArg(t, args, "else_steps")},
-			})
-		},
+	return script.Func("when",
+		"Runs one of two lists of steps. With none to run, the previous output passes through.", newWhen,
 		script.Required("condition", "Text such as `{{score}} > 80`, or a function of `ctx`."),
 		script.Required("then_steps", "The steps to run if it holds."),
 		optional("else_steps", "The steps to run if it does not."),
 		nameParam())
 }
 
+func newWhen(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	return newStep(t, args, &engine.Node{
+		Kind:     engine.KindWhen,
+		Subject:  conditionArg(t, args, "condition"),
+		Branches: [][]*engine.Node{stepsArg(t, args, "then_steps"), stepsArg(t, args, "else_steps")},
+	})
+}
+
 func repeatFunc() *script.Builtin {
-	return script.Func("repeat", "Runs steps again and again, feeding each round's output to the next. `repeat_iterations` counts the rounds.", newRepeat,
+	return script.Func("repeat", "Runs steps again and again, feeding each round's output to the next. "+
+		"`repeat_iterations` counts the rounds.", newRepeat,
 		optional("step", "The step to run, or a list of them."),
 		script.KeywordOnly(),
 		optional("steps", "Another word for `step`."),
 		optional("until", "A condition, checked after each round."),
 		script.Optional("max_iterations", starlark.MakeInt(10), "The most rounds."),
 		script.Optional("delay", starlark.MakeInt(0), "The wait between rounds."),
-		script.Optional("on_exhausted", starlark.String("fail"), "If `until` never holds: `\"fail\"` or `\"continue\"`."),
+		script.Optional("on_exhausted", starlark.String("fail"),
+			"If `until` never holds: `\"fail\"` or `\"continue\"`."),
 		nameParam())
 }
 
 func newRepeat(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if word, ok := args.Value("until").(starlark.String); ok && isBareWord(string(word)) {
-		args.Reject("until", errors.New(`a bare word is text, so it would always hold: write "{{`+string(word)+`}}" for a variable, or "`+string(word)+` in {{previous_output}}"`))
+		const format = `a bare word is text, so it would always hold: ` +
+			`write "{{%[1]s}}" for a variable, or "%[1]s in {{previous_output}}"`
+		args.Reject("until", fmt.Errorf(format, string(word)))
 	}
 	return newStep(t, args, &engine.Node{
-		Kind: engine.KindRepeat, Branches: bodyArg(t, args), Subject: conditionArg(t, args, "until"),
+		Kind:     engine.KindRepeat,
+		Branches: bodyArg(t, args),
+		Subject:  conditionArg(t, args, "until"),
 		Repeat: &engine.Repeat{
 			MaxIterations: args.Int("max_iterations", 1),
 			Delay:         args.Duration("delay"),
-			MayExhaust:    args.Choice("on_exhausted", "fail", "continue") == 1,
+			MayExhaust:    choiceArg(args, "on_exhausted", "fail", "continue") == "continue",
 		},
 	})
 }

@@ -2,6 +2,7 @@ package builtins
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -25,7 +26,8 @@ type Step struct {
 
 // newStep finishes a node that a builtin has filled in.
 func newStep(t *script.Thread, args *script.Args, node *engine.Node) (starlark.Value, error) {
-	if node.Pos = t.CallerPos(); node.Name == "" {
+	node.Pos = t.CallerPos()
+	if node.Name == "" {
 		node.Name = args.String("name")
 	}
 	node.Incomplete = hidesVariables(args)
@@ -44,18 +46,28 @@ func (s *Step) Plan() (*engine.Plan, diag.List) {
 	s.planned.Do(func() {
 		flow := s.node
 		if flow.Kind != engine.KindWorkflow {
-			flow = &engine.Node{
-				Kind: engine.KindWorkflow, Name: s.node.Name, Pos: s.node.Pos, Branches: [][]*engine.Node{{s.node}, nil},
-				Workflow: &engine.Workflow{Params: []engine.Param{{Name: engine.VarInput, Default: starlark.String("")}}},
-			}
+			flow = workflowAround(s.node)
 			if err := flow.Measure(); err != nil {
 				s.faults = diag.List{diag.Errorf(flow.Pos, "%w", err)}
 			}
 		}
 		plan, faults := engine.NewPlan(flow)
-		s.plan, s.faults = plan, append(s.faults, faults...)
+		s.plan = plan
+		s.faults = append(s.faults, faults...)
 	})
 	return s.plan, s.faults
+}
+
+// workflowAround returns an unmeasured workflow whose only step is node.
+func workflowAround(node *engine.Node) *engine.Node {
+	input := engine.Param{Name: engine.VarInput, Default: starlark.String("")}
+	return &engine.Node{
+		Kind:     engine.KindWorkflow,
+		Name:     node.Name,
+		Pos:      node.Pos,
+		Branches: [][]*engine.Node{{node}, nil},
+		Workflow: &engine.Workflow{Params: []engine.Param{input}},
+	}
 }
 
 // withModel returns s as a workflow with another default model, or s itself for "".
@@ -92,7 +104,7 @@ func (s *Step) Attr(name string) (starlark.Value, error) {
 		return starlark.None, nil
 	case name == "name":
 		return starlark.String(s.node.Name), nil
-	case name == "start" || name == "run": // PraisonAI has both
+	case name == "start" || name == "run": // PraisonAI has both names.
 		return startMethod().Bind(s), nil
 	case name == "get_history" && s.node.Kind == engine.KindWorkflow:
 		return historyMethod().Bind(s), nil
@@ -171,11 +183,8 @@ func oneOf(args *script.Args, required bool, params ...string) (given string) {
 		}
 	}
 	if given == "" && required {
-		names := params[0]
-		for _, param := range params[1 : len(params)-1] {
-			names += ", " + param
-		}
-		args.Errorf("missing argument for %s or %s", names, params[len(params)-1])
+		last := len(params) - 1
+		args.Errorf("missing argument for %s or %s", strings.Join(params[:last], ", "), params[last])
 	}
 	return given
 }
@@ -187,4 +196,9 @@ func variableArg(args *script.Args, param string) string {
 		args.Reject(param, engine.CheckVariableName(name))
 	}
 	return name
+}
+
+// choiceArg reads a parameter that must be one of some words.
+func choiceArg(args *script.Args, param string, words ...string) string {
+	return words[args.Choice(param, words...)]
 }

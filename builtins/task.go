@@ -3,6 +3,7 @@ package builtins
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"go.starlark.net/starlark"
 
@@ -13,25 +14,35 @@ import (
 const defaultRetries = 3
 
 func taskFunc() *script.Builtin {
-	return script.Func("task", "Returns a step that runs one body under a policy. The options mean the same at every depth.", newTask, append([]script.Param{
+	params := []script.Param{
 		optional("handler", "The body as a function of `ctx`."),
 		script.KeywordOnly(),
-		optional("name", "Names the task in results and paths. The default is the function's or the agent's name, or else `step_<n>`."),
-		optional("run", "The body as a command: a bash script, or a list of a program and its arguments. A `{{placeholder}}` in it is always data."),
-		script.Optional("max_retries", starlark.MakeInt(defaultRetries), "Retries after the first attempt. A command, and a mistake in the script, are retried only if this or `on_error = \"retry\"` is given."),
-		optional("retry_delay", "A fixed wait between attempts. Without it the waits are 1, 2, 4 … seconds, at most 60."),
-		script.Optional("on_error", starlark.String("stop"), "When retries run out, `\"stop\"` and `\"retry\"` halt the workflow, and `\"continue\"` goes on."),
+		optional("name", "Names the task in results and paths. The default is the function's or the agent's name, "+
+			"or else `step_<n>`."),
+		optional("run", "The body as a command: a bash script, or a list of a program and its arguments. A "+
+			"`{{placeholder}}` in it is always data."),
+		script.Optional("max_retries", starlark.MakeInt(defaultRetries), "Retries after the first attempt. A "+
+			"command, and a mistake in the script, are retried only if this or `on_error = \"retry\"` is given."),
+		optional("retry_delay",
+			"A fixed wait between attempts. Without it the waits are 1, 2, 4 … seconds, at most 60."),
+		script.Optional("on_error", starlark.String("stop"),
+			"When retries run out, `\"stop\"` and `\"retry\"` halt the workflow, and `\"continue\"` goes on."),
 		script.Optional("skip_on_failure", starlark.False, "The same as `on_error = \"continue\"`."),
 		optional("timeout", "How long one attempt may take."),
 		optional("rate_limit", "A `rate_limit(…)` that every attempt counts against."),
 		optional("should_run", "A condition. If it is false, the task is skipped."),
 		optional("context", "The tasks that this one depends on, or their names."),
-		optional("guardrails", "A function that takes a value with `.output` and returns a bool or `(ok, feedback)`, a requirement in words for the model to judge, or a list of them."),
+		optional("guardrails", "A function that takes a value with `.output` and returns a bool or `(ok, "+
+			"feedback)`, a requirement in words for the model to judge, or a list of them."),
 		optional("guardrail", "Another word for `guardrails`."),
 		optional("output_file", "A template for the path that the output is written to."),
-		optional("undo", "A step, or a list of them, that reverses the task. It runs if the workflow halts or is cancelled after the task finished or was cut off."),
+		optional("undo", "A step, or a list of them, that reverses the task. It runs if the workflow halts or is "+
+			"cancelled after the task finished or was cut off."),
 		optional("output_variable", "The variable that holds the output. The default is `<name>_output`."),
-	}, append(agentCallParams(), commandOptions()...)...)...)
+	}
+	return script.Func("task",
+		"Returns a step that runs one body under a policy. The options mean the same at every depth.",
+		newTask, slices.Concat(params, agentCallParams(), commandOptions())...)
 }
 
 func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
@@ -39,17 +50,16 @@ func newTask(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	if args.Has("name") {
 		name = args.String("name")
 	}
-	const carryOn, retry = 1, 2
-	onError := args.Choice("on_error", "stop", "continue", "retry")
+	onError := choiceArg(args, "on_error", "stop", "continue", "retry")
 	task := &engine.Task{
 		Body:           body,
 		MaxRetries:     args.Int("max_retries", 0),
-		RetryMistakes:  args.Has("max_retries") || onError == retry,
+		RetryMistakes:  args.Has("max_retries") || onError == "retry",
 		FixedDelay:     args.Has("retry_delay"),
 		RetryDelay:     args.Duration("retry_delay"),
 		Timeout:        positiveDuration(args, "timeout"),
 		RateLimit:      cmp.Or(rateLimitArg(args, "rate_limit"), agentsLimit(body)),
-		Continue:       args.Bool("skip_on_failure") || onError == carryOn,
+		Continue:       args.Bool("skip_on_failure") || onError == "continue",
 		ShouldRun:      conditionArg(t, args, "should_run"),
 		Context:        dependencies(t, args),
 		Guardrails:     guardrails(t, args),
@@ -96,11 +106,13 @@ func taskBody(t *script.Thread, args *script.Args) (engine.Code, string) {
 
 // plainTask returns the task for a body that stands as a step by itself.
 func plainTask(t *script.Thread, name string, body engine.Code) *engine.Node {
-	node := &engine.Node{Kind: engine.KindTask, Name: name, Pos: t.CallerPos(), Task: &engine.Task{Body: body, MaxRetries: defaultRetries, RateLimit: agentsLimit(body)}}
-	_ = node.Measure() // a task is neither deep nor large
+	task := &engine.Task{Body: body, MaxRetries: defaultRetries, RateLimit: agentsLimit(body)}
+	node := &engine.Node{Kind: engine.KindTask, Name: name, Pos: t.CallerPos(), Task: task}
+	_ = node.Measure() // A task is neither deep nor large.
 	return node
 }
 
+// dependencies reads a task's context.
 func dependencies(t *script.Thread, args *script.Args) (needed []engine.Dependency) {
 	if !args.Has("context") {
 		return nil
@@ -117,7 +129,7 @@ func dependencies(t *script.Thread, args *script.Args) (needed []engine.Dependen
 			args.Reject("context", fmt.Errorf("got %s, want a task or a task's name", v.Type()))
 		case isStep:
 			needed = append(needed, engine.Dependency{Node: node})
-		default: // each use of a bare function is a task of its own, so go by its name
+		default: // Each use of a bare function is a task of its own, so it goes by its name.
 			needed = append(needed, engine.Dependency{Name: node.Name})
 		}
 	}
@@ -131,9 +143,11 @@ func guardrails(t *script.Thread, args *script.Args) (checks []engine.Code) {
 	}
 	for _, v := range elements(args.Value(param)) {
 		check, err := newGuardrail(t, v)
-		if args.Reject(param, err); err == nil {
-			checks = append(checks, check)
+		if err != nil {
+			args.Reject(param, err)
+			continue
 		}
+		checks = append(checks, check)
 	}
 	return checks
 }

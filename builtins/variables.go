@@ -62,30 +62,53 @@ func (r VariableReader) JSON(text string) (map[string]any, error) {
 	variables := make(map[string]any, object.Len())
 	for key, v := range object.Entries() {
 		name := string(key.(starlark.String))
-		param, err := r.param(name)
+		admitted, err := r.member(text, name, v)
 		if err != nil {
 			return nil, err
 		}
-		// JSON has one kind of number, and exports write 12 as 12.0.
-		if f, ok := v.(starlark.Float); ok && param.Type == "int" && float64(f) == math.Trunc(float64(f)) && math.Abs(float64(f)) < 1<<53 {
-			v = starlark.MakeInt64(int64(f))
-		}
-		if spelling, ok := v.(starlark.String); ok && param.Type == "time.duration" { // JSON has no durations
-			if v, err = parseAs(param, string(spelling)); err != nil {
-				return nil, fmt.Errorf("variable %s: %w", name, err)
-			}
-		}
-		if _, isBool := v.(starlark.Bool); isBool && isSwitchAsText(param.Default) {
-			param = r.Plan.Param(name) // as declared, without the type of its default
-		}
-		if (v.Type() == "int" || v.Type() == "float") && isNumberAsText(param.Default) {
-			v = spellingIn(text, name)
-		}
-		if variables[name], err = param.Admit(v); err != nil {
-			return nil, r.misfit(name, err)
-		}
+		variables[name] = admitted
 	}
 	return variables, nil
+}
+
+// member fits one member of a JSON object to its variable.
+func (r VariableReader) member(object, name string, v starlark.Value) (starlark.Value, error) {
+	param, err := r.param(name)
+	if err != nil {
+		return nil, err
+	}
+	switch given := v.(type) {
+	case starlark.Int, starlark.Float:
+		v = fitNumber(param, object, name, given)
+	case starlark.String:
+		if param.Type == "time.duration" { // JSON has no durations.
+			v, err = parseAs(param, string(given))
+		}
+	case starlark.Bool:
+		if isSwitchAsText(param.Default) {
+			param = r.Plan.Param(name) // It is as declared, without the type of its default.
+		}
+	}
+	if err == nil {
+		v, err = param.Admit(v)
+	}
+	if err != nil {
+		return nil, r.misfit(name, err)
+	}
+	return v, nil
+}
+
+// fitNumber allows for JSON having one kind of number, and for exports that write 12 as 12.0.
+func fitNumber(param *engine.Param, object, name string, number starlark.Value) starlark.Value {
+	if isNumberAsText(param.Default) {
+		return spellingIn(object, name)
+	}
+	float, isFloat := number.(starlark.Float)
+	f := float64(float)
+	if isFloat && param.Type == "int" && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+		return starlark.MakeInt64(int64(f))
+	}
+	return number
 }
 
 // isNumberAsText reports whether v is text such as "0.80" or "01234", which is
@@ -93,7 +116,12 @@ func (r VariableReader) JSON(text string) (map[string]any, error) {
 func isNumberAsText(v starlark.Value) bool {
 	text, _ := v.(starlark.String)
 	number, err := strconv.ParseFloat(string(text), 64)
-	return err == nil && value.Text(starlark.Float(number)) != string(text) && strconv.FormatFloat(number, 'f', 0, 64) != string(text)
+	if err != nil {
+		return false
+	}
+	asFloat := value.Text(starlark.Float(number))
+	asInt := strconv.FormatFloat(number, 'f', 0, 64)
+	return string(text) != asFloat && string(text) != asInt
 }
 
 // isSwitchAsText reports whether v is a word that older YAML reads as a bool.
@@ -114,10 +142,11 @@ func (r VariableReader) misfit(name string, err error) error {
 	return r.Runtime.World.Secrets.MaskError(fmt.Errorf("variable %s: %w", name, err))
 }
 
+// param returns what a variable must be like. It fails for a name that the workflow does not know.
 func (r VariableReader) param(name string) (*engine.Param, error) {
 	if declared := r.Plan.Param(name); declared != nil {
 		if name == engine.VarInput && declared.Default == starlark.String("") {
-			return declared, nil // no default was stated
+			return declared, nil // No default was stated.
 		}
 		return TypedByDefault(*declared), nil
 	}
@@ -145,11 +174,15 @@ func (r VariableReader) quotes(name string) (found bool) {
 	return found
 }
 
+// parseAs reads text as a value of a parameter's type.
 func parseAs(param *engine.Param, text string) (starlark.Value, error) {
-	switch trimmed := strings.TrimSpace(text); param.Type {
+	trimmed := strings.TrimSpace(text)
+	switch param.Type {
 	case "":
-		if at := slices.IndexFunc(param.Choices, func(choice starlark.Value) bool { return value.Text(choice) == text }); at >= 0 {
-			return param.Choices[at], nil
+		for _, choice := range param.Choices {
+			if value.Text(choice) == text {
+				return choice, nil
+			}
 		}
 	case "int":
 		if n, err := value.ParseInt(trimmed, 10); err == nil {

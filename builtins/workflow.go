@@ -13,8 +13,9 @@ import (
 )
 
 func workflowFunc() *script.Builtin {
-	return script.Func("workflow", "Returns a sequence of steps with variables of its own. Name it `main` for `starflow run`, "+
-		"call its `start`, or use it as a step.", newWorkflow,
+	return script.Func("workflow",
+		"Returns a sequence of steps with variables of its own. Name it `main` for `starflow run`, "+
+			"call its `start`, or use it as a step.", newWorkflow,
 		script.Required("steps", "The steps, in order."),
 		script.KeywordOnly(),
 		optional("name", "Names the workflow."),
@@ -25,12 +26,17 @@ func workflowFunc() *script.Builtin {
 			"A variable that stands for the input: a run that is given one of the two gets it as both."),
 		script.Optional("history", starlark.False, "Keeps every attempt for `get_history`."),
 		optional("timeout", "How long the steps may take in all. Passing it halts the run as failed."),
-		optional("cleanup", "Steps that run after success, failure, timeout or cancellation. They see the variable `status`."),
-		script.Optional("cleanup_timeout", starlark.String("5m"), "How long the cleanup may take."),
-		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or `on_workflow_complete` to a function of one event dict."),
+		optional("cleanup", "Steps that run after success, failure, timeout or cancellation. They see the variables "+
+			"`status` and `failure_reason`."),
+		script.Optional("cleanup_timeout", starlark.String("5m"),
+			"How long the cleanup may take. Undoing may take as long again."),
+		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or "+
+			"`on_workflow_complete` to a function of one event dict."),
 		optional("model", "The model of the agents that name none, also in workflows inside this one."),
-		script.Optional("process", starlark.String("sequential"), "With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
-		optional("manager_llm", "The manager's model, or an agent whose model and server to use. The default is `model`."),
+		script.Optional("process", starlark.String("sequential"),
+			"With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
+		optional("manager_llm",
+			"The manager's model, or an agent whose model and server to use. The default is `model`."),
 	)
 }
 
@@ -50,7 +56,8 @@ func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 		args.Reject("input_variable", fmt.Errorf("%q is not among the workflow's variables", flow.InputVariable))
 	}
 	steps := managed(t, args, stepsArg(t, args, "steps"))
-	return newStep(t, args, &engine.Node{Kind: engine.KindWorkflow, Branches: [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}, Workflow: flow})
+	branches := [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}
+	return newStep(t, args, &engine.Node{Kind: engine.KindWorkflow, Branches: branches, Workflow: flow})
 }
 
 // withInputVariable adds the input or the variable that stands for it, if only the other is given.
@@ -67,6 +74,7 @@ func withInputVariable(flow *engine.Workflow, given []value.Entry) []value.Entry
 	return given
 }
 
+// paramsArg reads a workflow's variables, and its input as one of them.
 func paramsArg(t *script.Thread, args *script.Args) (params []engine.Param) {
 	seal := sealCopy(t)
 	declared := script.As[starlark.IterableMapping](args, "variables", "dict")
@@ -109,16 +117,19 @@ func hooksArg(t *script.Thread, args *script.Args) (hooks [engine.HookCount]engi
 		hook := slices.Index(names, name)
 		if hook < 0 {
 			args.Reject("hooks", fmt.Errorf("there is no hook %s%s", key, diag.DidYouMean(name, names)))
-		} else if f, err := newFunction(t, v, "event"); err != nil {
-			args.Reject("hooks", fmt.Errorf("%s: %w", name, err))
-		} else {
-			hooks[hook] = f
+			continue
 		}
+		f, err := newFunction(t, v, "event")
+		if err != nil {
+			args.Reject("hooks", fmt.Errorf("%s: %w", name, err))
+			continue
+		}
+		hooks[hook] = f
 	}
 	return hooks
 }
 
-// param describes a variable of a workflow.
+// A param describes a variable of a workflow.
 type param struct {
 	immutable
 	engine.Param
@@ -128,49 +139,65 @@ func (*param) Type() string   { return "param" }
 func (*param) String() string { return "<param>" }
 
 func paramFunc() *script.Builtin {
-	return script.Func("param", "Describes a variable of a workflow, whose value is checked before any step runs.", newParam,
+	return script.Func("param", "Describes a variable of a workflow, whose value is checked before any step runs.",
+		newParam,
 		script.Omittable("default", "The value if none is supplied. Without it, the variable is required."),
-		optional("type", "`str`, `int`, `float`, `bool`, `list` or `dict`, or its name. The default is the type of the default, or of the choices."),
+		optional("type", "`str`, `int`, `float`, `bool`, `list` or `dict`, or its name. The default is the type of "+
+			"the default, or of the choices."),
 		optional("help", "What the variable is for."),
 		optional("choices", "The values that are allowed."))
 }
 
 func newParam(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	p := &param{Param: engine.Param{Type: typeArg(args), Help: args.String("help")}}
-	seal := sealCopy(t)
-	var examples []starlark.Value
-	if args.Has("choices") {
-		choices, err := seal(args.Value("choices"))
-		var items starlark.Indexable
-		if err == nil {
-			items, err = engine.AsItems(choices)
-		}
-		args.Reject("choices", err)
-		for i := 0; err == nil && i < items.Len(); i++ {
-			p.Choices = append(p.Choices, items.Index(i))
-		}
-		examples = p.Choices
-	}
+	p := engine.Param{Type: typeArg(args), Help: args.String("help"), Choices: choicesArg(t, args)}
+	examples := p.Choices
 	if args.Has("default") {
-		var err error
-		if p.Default, err = seal(args.Value("default")); err != nil {
+		sealed, err := sealCopy(t)(args.Value("default"))
+		if err != nil {
 			args.Reject("default", err)
-			return p, nil
+			return &param{Param: p}, nil
 		}
-		if p.Default != starlark.None {
-			examples = append(slices.Clip(examples), p.Default)
+		p.Default = sealed
+		if sealed != starlark.None {
+			examples = append(slices.Clip(examples), sealed)
 		}
 	}
-	if p.Param.Type == "" && len(examples) > 0 && !slices.ContainsFunc(examples, func(v starlark.Value) bool { return v.Type() != examples[0].Type() }) {
-		p.Param.Type = engine.ParamType(examples[0])
+	if p.Type == "" {
+		p.Type = commonType(examples)
 	}
 	if p.Default != nil {
 		admitted, err := p.Admit(p.Default)
-		if args.Reject("default", err); err == nil {
+		args.Reject("default", err)
+		if err == nil {
 			p.Default = admitted
 		}
 	}
-	return p, nil
+	return &param{Param: p}, nil
+}
+
+func choicesArg(t *script.Thread, args *script.Args) []starlark.Value {
+	if !args.Has("choices") {
+		return nil
+	}
+	items, err := sealItems(t, args.Value("choices"))
+	if err != nil {
+		args.Reject("choices", err)
+		return nil
+	}
+	var choices []starlark.Value
+	for i := range items.Len() {
+		choices = append(choices, items.Index(i))
+	}
+	return choices
+}
+
+// commonType returns the type of a parameter that holds such values, or "" if they differ.
+func commonType(examples []starlark.Value) string {
+	differs := func(v starlark.Value) bool { return v.Type() != examples[0].Type() }
+	if len(examples) == 0 || slices.ContainsFunc(examples, differs) {
+		return ""
+	}
+	return engine.ParamType(examples[0])
 }
 
 func typeArg(args *script.Args) string {
@@ -185,7 +212,8 @@ func typeArg(args *script.Args) string {
 		return name
 	}
 	if args.Has("type") {
-		args.Reject("type", fmt.Errorf("got %s, want str, int, float, bool, list or dict", value.Repr(args.Value("type"))))
+		given := value.Repr(args.Value("type"))
+		args.Reject("type", fmt.Errorf("got %s, want str, int, float, bool, list or dict", given))
 	}
 	return ""
 }

@@ -69,6 +69,14 @@ def hang(ctx):
         cancel()
     time.sleep(3600)
 main = workflow([loop(hang, over = range(9), parallel = True, max_workers = 3)], cleanup = [lambda ctx: ctx.variables["status"]])`, starflow.Cancelled},
+	"undo": {littleRoom, `
+take = task(lambda ctx: ctx.variables["item"], name = "take", undo = lambda ctx: ctx.render("{{item}}: {{failure_reason}}"))
+main = workflow([
+    lambda ctx: "before",
+    workflow([approval()]),
+    loop(when("{{item}} != 3", take), over = range(9), key = "{{item}}"),
+    task(lambda ctx: time.sleep(3600), name = "cut", timeout = 0.2, max_retries = 0, undo = lambda ctx: "mended"),
+], cleanup = [lambda ctx: ctx.variables["loop_outputs"]])`, starflow.Failed},
 	"secrets": {littleRoom, secretScript, starflow.Failed},
 }
 

@@ -79,7 +79,8 @@ type nesting struct {
 func (c *nesting) run(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	job := Job{Source: c.source(), Folder: t.TempDir(), Functions: map[string]any{"note": c.note, "cancel": func() { cancel() }, "identity": identity}}
+	functions := map[string]any{"note": c.note, "cancel": func() { cancel() }, "identity": identity}
+	job := Job{Source: c.source(), Folder: t.TempDir(), Functions: functions}
 	began := time.Now()
 	outcome := c.host.Execute(ctx, t, job)
 	if took := time.Since(began); c.host.Timeout == 0 && took != c.policy.takes {
@@ -130,7 +131,8 @@ func (c *nesting) checkNotes(t *testing.T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	slices.Sort(want)
-	if slices.Sort(c.notes); !slices.Equal(c.notes, want) {
+	slices.Sort(c.notes)
+	if !slices.Equal(c.notes, want) {
 		t.Errorf("notes are %q, want %q", c.notes, want)
 	}
 }
@@ -157,7 +159,8 @@ func (c *nesting) checkResult(t *testing.T, text []byte) {
 	if got.Status != p.status {
 		t.Errorf("status is %s, want %s", got.Status, p.status)
 	}
-	switch halted := p.halts && p.status != "completed"; {
+	halted := p.halts && p.status != "completed"
+	switch {
 	case halted != (got.FailureReason != nil):
 		t.Errorf("failure_reason is set: %t, want %t", !halted, halted)
 	case halted && p.status == "failed" && got.Output != nil:
@@ -211,7 +214,8 @@ func (c *nesting) checkRecords(t *testing.T, records []record) {
 		if r.Retries > 0 {
 			text += fmt.Sprint("+", r.Retries)
 		}
-		if got = append(got, text); paths[r.Path] {
+		got = append(got, text)
+		if paths[r.Path] {
 			t.Errorf("two records have the path %s", r.Path)
 		}
 		paths[r.Path] = true

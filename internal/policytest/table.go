@@ -78,15 +78,18 @@ type policy struct {
 var policies = []policy{
 	{
 		name: "backoff", steps: `step("a", boom)`,
-		status: "failed", halts: true, notes: "a a a a", records: "a:failed+3", errors: []string{"boom"}, takes: 7 * time.Second,
+		status: "failed", halts: true, notes: "a a a a", records: "a:failed+3", errors: []string{"boom"},
+		takes: 7 * time.Second,
 	},
 	{
 		name: "backoff_is_capped", steps: `step("a", lambda ctx: ctx.attempt == 9 or fail("boom"), max_retries = 8)`,
-		status: "completed", notes: "a a a a a a a a a", records: "a+8", takes: (1 + 2 + 4 + 8 + 16 + 32 + 60 + 60) * time.Second,
+		status: "completed", notes: "a a a a a a a a a", records: "a+8",
+		takes: (1 + 2 + 4 + 8 + 16 + 32 + 60 + 60) * time.Second,
 	},
 	{
 		name: "retry_delay", steps: `step("a", boom, max_retries = 2, retry_delay = 5, on_error = "retry")`,
-		status: "failed", halts: true, notes: "a a a", records: "a:failed+2", errors: []string{"boom"}, takes: 10 * time.Second,
+		status: "failed", halts: true, notes: "a a a", records: "a:failed+2", errors: []string{"boom"},
+		takes: 10 * time.Second,
 	},
 	{
 		name: "not_retryable", steps: `step("a", fatal, max_retries = 5)`,
@@ -97,7 +100,8 @@ var policies = []policy{
 		status: "failed", halts: true, notes: "a", records: "a:failed", errors: []string{`"key" not in dict`},
 	},
 	{
-		name: "mistake_retried_on_request", steps: `step("a", lambda ctx: {2: "ok"}[ctx.attempt], max_retries = 1, retry_delay = 0)`,
+		name:   "mistake_retried_on_request",
+		steps:  `step("a", lambda ctx: {2: "ok"}[ctx.attempt], max_retries = 1, retry_delay = 0)`,
 		status: "completed", notes: "a a", records: "a+1",
 	},
 	{
@@ -110,13 +114,15 @@ var policies = []policy{
 	},
 	{
 		name: "guardrail_feedback",
-		steps: `step("a", lambda ctx: step_result(ctx.variables.get("validation_feedback"), {"shared": "try%d" % ctx.attempt}),
+		steps: `step("a",
+			lambda ctx: step_result(ctx.variables.get("validation_feedback"), {"shared": "try%d" % ctx.attempt}),
 			guardrail = lambda result: (result.output == "again", "again")), shows`,
 		status: "completed", notes: "a a saw:again", records: "a+1 shows", shares: "try2",
 	},
 	{
 		name: "guardrail_sets_nothing",
-		steps: `step("a", lambda ctx: step_result("", {"shared": "bad"}), guardrails = [lambda r: True, lambda r: (False, "empty")],
+		steps: `step("a", lambda ctx: step_result("", {"shared": "bad"}), guardrails = [lambda r: True,
+			lambda r: (False, "empty")],
 			max_retries = 1, on_error = "continue", output_file = "out/file.txt")`,
 		status: "failed", notes: "a a", records: "a:failed+1", errors: []string{"empty"},
 	},
@@ -134,9 +140,11 @@ var policies = []policy{
 	},
 	{
 		name: "context",
-		steps: `step("a", fatal, on_error = "continue"), step("b", lambda ctx: json.encode(ctx.context), context = "a", on_error = "continue"), shows,
+		steps: `step("a", fatal, on_error = "continue"), step("b", lambda ctx: json.encode(ctx.context), context = "a",
+			on_error = "continue"), shows,
 			step("c", context = "a")`,
-		status: "failed", halts: true, notes: `a b saw:{"a":null}`, records: "a:failed b shows c:failed", errors: []string{"fatal"},
+		status: "failed", halts: true, notes: `a b saw:{"a":null}`, records: "a:failed b shows c:failed",
+		errors: []string{"fatal"},
 	},
 	{
 		name: "should_run", steps: `step("a"), step("b", should_run = "{{a_output}} == other"), shows`,
@@ -144,14 +152,18 @@ var policies = []policy{
 	},
 	{
 		name: "timeout", steps: `task(hang, timeout = TIMEOUT, max_retries = 1)`,
-		status: "failed", halts: true, records: "hang:failed+1", errors: []string{"timed out"}, takes: 2*time.Minute + time.Second,
+		status: "failed", halts: true, records: "hang:failed+1", errors: []string{"timed out"},
+		takes: 2*time.Minute + time.Second,
 	},
 	{
 		name: "workflow_timeout", steps: `workflow([task(hang, on_error = "continue")], timeout = TIMEOUT)`,
-		status: "failed", halts: true, ownError: true, records: "hang:cancelled", errors: []string{"timed out"}, takes: time.Minute,
+		status: "failed", halts: true, ownError: true, records: "hang:cancelled", errors: []string{"timed out"},
+		takes: time.Minute,
 	},
 	{
-		name: "rate_limit", steps: `step("a", lambda ctx: ctx.attempt == 3 or fail("boom"), retry_delay = 0, rate_limit = rate_limit(2, TIMEOUT))`,
+		name: "rate_limit",
+		steps: `step("a", lambda ctx: ctx.attempt == 3 or fail("boom"), retry_delay = 0,
+			rate_limit = rate_limit(2, TIMEOUT))`,
 		status: "completed", notes: "a a a", records: "a+2", takes: time.Minute,
 	},
 	{
@@ -171,7 +183,8 @@ var policies = []policy{
 		status: "failed", notes: "a b saw:b", records: "a:failed b shows", errors: []string{"fatal"},
 	},
 	{
-		name: "fail_all", steps: `parallel([step("a", fatal, on_error = "continue"), step("b")], on_failure = "fail_all")`,
+		name:   "fail_all",
+		steps:  `parallel([step("a", fatal, on_error = "continue"), step("b")], on_failure = "fail_all")`,
 		status: "failed", halts: true, notes: "a b", records: "a:failed b", errors: []string{"fatal"},
 	},
 	{
@@ -180,10 +193,13 @@ var policies = []policy{
 	},
 	{
 		name: "max_failures", steps: `loop(step("a", fatal, on_error = "continue"), over = range(9), max_failures = 2)`,
-		status: "failed", halts: true, notes: "a a", records: "a:failed loop_0:failed a:failed loop_1:failed", errors: []string{"fatal", "fatal"},
+		status: "failed", halts: true, notes: "a a", records: "a:failed loop_0:failed a:failed loop_1:failed",
+		errors: []string{"fatal", "fatal"},
 	},
 	{
-		name: "lost_update", steps: `loop(step("a", lambda ctx: step_result(variables = {"n": ctx.variables.get("n", 0) + 1})), over = [0, 1], parallel = True)`,
+		name: "lost_update",
+		steps: `loop(step("a", lambda ctx: step_result(variables = {"n": ctx.variables.get("n", 0) + 1})),
+			over = [0, 1], parallel = True)`,
 		status: "failed", halts: true, ownError: true, notes: "a a", records: "a a", errors: []string{`"n"`},
 	},
 	{
@@ -191,8 +207,10 @@ var policies = []policy{
 		status: "failed", halts: true, ownError: true, notes: "a", records: "a", errors: []string{"want a list"},
 	},
 	{
-		name: "inner_cleanup", steps: `workflow([step("a", fatal)], cleanup = [step("b", boom, max_retries = 0), step("c")])`,
-		status: "failed", halts: true, notes: "a b c", records: "a:failed b:failed c", errors: []string{"fatal", "boom"},
+		name:   "inner_cleanup",
+		steps:  `workflow([step("a", fatal)], cleanup = [step("b", boom, max_retries = 0), step("c")])`,
+		status: "failed", halts: true, notes: "a b c", records: "a:failed b:failed c",
+		errors: []string{"fatal", "boom"},
 	},
 	{
 		name: "undo",
@@ -204,71 +222,87 @@ var policies = []policy{
 	{
 		name: "undo_sees_its_variables",
 		steps: `loop(step("a", lambda ctx: step_result(variables = {"n": ctx.variables["item"] + 1}),
-			undo = lambda ctx: note(ctx.render("{{item}}:{{n}}:") + ctx.variables["failure_reason"][-5:])), over = [1, 5]), step("b", fatal)`,
+			undo = lambda ctx: note(ctx.render("{{item}}:{{n}}:") + ctx.variables["failure_reason"][-5:])),
+			over = [1, 5]), step("b", fatal)`,
 		status: "failed", halts: true, notes: "a a b 5:6:fatal 1:2:fatal",
 		records: "a a b:failed", undos: "undo undo", errors: []string{"fatal"},
 	},
 	{
-		name: "undo_after_cancellation", steps: `step("a", undo = step("un_a")), step("b", lambda ctx: cancel() or hang(ctx), undo = shows)`,
+		name:   "undo_after_cancellation",
+		steps:  `step("a", undo = step("un_a")), step("b", lambda ctx: cancel() or hang(ctx), undo = shows)`,
 		status: "cancelled", halts: true, notes: "a b saw:None un_a", records: "a b:cancelled", undos: "shows un_a",
 	},
 	{
 		name: "undo_after_timeout", steps: `step("a", hang, timeout = TIMEOUT, max_retries = 0, undo = step("un_a"))`,
-		status: "failed", halts: true, notes: "a un_a", records: "a:failed", undos: "un_a", errors: []string{"timed out"}, takes: time.Minute,
+		status: "failed", halts: true, notes: "a un_a", records: "a:failed", undos: "un_a",
+		errors: []string{"timed out"}, takes: time.Minute,
 	},
 	{
 		name: "undo_before_inner_cleanup",
 		steps: `workflow([step("a", undo = step("un_a"))], cleanup = [step("b", undo = boom)]),
 			workflow([step("c", undo = step("un_c")), step("d", fatal)], cleanup = [step("e")])`,
-		status: "failed", halts: true, notes: "a b c d un_c e un_a", records: "a b c d:failed un_c e", undos: "un_a", errors: []string{"fatal"},
+		status: "failed", halts: true, notes: "a b c d un_c e un_a", records: "a b c d:failed un_c e", undos: "un_a",
+		errors: []string{"fatal"},
 	},
 	{
 		name: "no_undo_past_a_failure", steps: `step("a", undo = boom), step("b", fatal, on_error = "continue")`,
 		status: "failed", notes: "a b", records: "a b:failed", errors: []string{"fatal"},
 	},
 	{
-		name: "no_undo_after_stop_workflow", steps: `step("a", lambda ctx: step_result("early", stop_workflow = True), undo = boom)`,
+		name:   "no_undo_after_stop_workflow",
+		steps:  `step("a", lambda ctx: step_result("early", stop_workflow = True), undo = boom)`,
 		status: "completed", halts: true, notes: "a", records: "a",
 	},
 	{
-		name:   "cleanup_sees_the_reason",
-		steps:  `workflow([step("a", fatal)], cleanup = [step("b", lambda ctx: note(ctx.variables["failure_reason"][-5:]))])`,
+		name: "cleanup_sees_the_reason",
+		steps: `workflow([step("a", fatal)], cleanup = [step("b",
+			lambda ctx: note(ctx.variables["failure_reason"][-5:]))])`,
 		status: "failed", halts: true, notes: "a b fatal", records: "a:failed b", errors: []string{"fatal"},
 	},
 	{
-		name: "key", steps: `step("a"), loop(step("b"), over = [{"id": 1}, {"id": 2}], key = "{{a_output}}{{item.id}}")`,
+		name:   "key",
+		steps:  `step("a"), loop(step("b"), over = [{"id": 1}, {"id": 2}], key = "{{a_output}}{{item.id}}")`,
 		status: "completed", notes: "a b b", records: "a b b",
 	},
 	{
 		name: "key_comes_twice", steps: `loop(boom, over = [{"id": 1}, {"id": 2}, {"id": 1}], key = "{{item.id}}")`,
-		status: "failed", halts: true, ownError: true, errors: []string{`the key "1" comes twice, at the indexes 0 and 2`},
+		status: "failed", halts: true, ownError: true,
+		errors: []string{`the key "1" comes twice, at the indexes 0 and 2`},
 	},
 	{
 		name: "run_id_and_idempotency_key",
-		steps: `step("a", lambda ctx: [ctx.render("{{run_id}} {{idempotency_key}}"), identity(), "run_id" in ctx.variables] ==
+		steps: `step("a",
+			lambda ctx: [ctx.render("{{run_id}} {{idempotency_key}}"), identity(), "run_id" in ctx.variables] ==
 			[ctx.run_id + " " + ctx.idempotency_key] * 2 + [False]),
 			when("{{run_id}} != ''", shows)`,
 		status: "completed", notes: "a saw:True", records: "a shows",
 	},
 	{
 		name: "silent_branch",
-		steps: `workflow([step("a"), loop(when("{{item}} == 1", step("b")), over = [0, 1]), parallel([when(False, boom), parallel([])]),
-			step("c", lambda ctx: note(json.encode([ctx.variables["loop_outputs"], ctx.variables["parallel_outputs"]])))])`,
+		steps: `workflow([step("a"), loop(when("{{item}} == 1", step("b")), over = [0, 1]),
+			parallel([when(False, boom), parallel([])]),
+			step("c",
+			lambda ctx: note(json.encode([ctx.variables["loop_outputs"], ctx.variables["parallel_outputs"]])))])`,
 		status: "completed", notes: `a b c [[null,"b"],[null,""]]`, records: "a b c",
 	},
 	{
-		name:   "shared_output_file",
-		steps:  `loop(workflow([step("a", output_file = "out/./file.txt")]), over = [0, 1], parallel = True, max_workers = 1)`,
-		status: "failed", halts: true, ownError: true, notes: "a a", records: "a a", errors: []string{`"out/file.txt"`}, file: "a",
+		name: "shared_output_file",
+		steps: `loop(workflow([step("a", output_file = "out/./file.txt")]), over = [0, 1], parallel = True,
+			max_workers = 1)`,
+		status: "failed", halts: true, ownError: true, notes: "a a", records: "a a",
+		errors: []string{`"out/file.txt"`}, file: "a",
 	},
 	{
 		name: "output_file_in_turn",
-		steps: `parallel([workflow([loop(step("a", lambda ctx: "file.txt\n", output_file = "out/{{a_output}}\n"), over = [0, 1])])]),
-			team([step("b", output_file = "out/file.txt"), step("c", output_file = "out/file.txt", context = "b")], parallel = True)`,
+		steps: `parallel([workflow([loop(step("a", lambda ctx: "file.txt\n", output_file = "out/{{a_output}}\n"),
+			over = [0, 1])])]),
+			team([step("b", output_file = "out/file.txt"), step("c", output_file = "out/file.txt", context = "b")],
+			parallel = True)`,
 		status: "completed", notes: "a a b c", records: "a a b c", file: "c",
 	},
 	{
-		name: "output_file_with_a_control_character", steps: `step("a", lambda ctx: "x\ty", output_file = "out/{{a_output}}")`,
+		name:   "output_file_with_a_control_character",
+		steps:  `step("a", lambda ctx: "x\ty", output_file = "out/{{a_output}}")`,
 		status: "failed", halts: true, notes: "a", records: "a:failed", errors: []string{"control character"},
 	},
 	{
@@ -280,7 +314,8 @@ var policies = []policy{
 			on_step_start:cleanup on_step_complete:cleanup on_workflow_complete:`,
 	},
 	{
-		name: "history", steps: `step("a", lambda ctx: ctx.attempt == 2 or fail("boom"), retry_delay = 0)`, options: `history = True`,
+		name:  "history",
+		steps: `step("a", lambda ctx: ctx.attempt == 2 or fail("boom"), retry_delay = 0)`, options: `history = True`,
 		status: "completed", notes: "a a", records: "a+1", history: 5,
 	},
 }
