@@ -204,3 +204,13 @@ print(flow.start("a")["status"], flow.start("b")["status"], seen)`, `[["a"], ["b
 		})
 	}
 }
+
+func TestAGoFunctionKnowsItsCaller(t *testing.T) {
+	identity := starflow.Func("identity", func(ctx context.Context) []string {
+		return []string{starflow.RunID(ctx), starflow.IdempotencyKey(ctx)}
+	})
+	const src = `main = workflow([lambda ctx: identity() == [ctx.run_id, ctx.idempotency_key]])`
+	if got := output(t, isolated(t, src, identity)); got != "true" {
+		t.Errorf("got %s", got)
+	}
+}
