@@ -10,8 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/starflow-lang/starflow/builtins"
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/lang/format"
+	"github.com/starflow-lang/starflow/internal/lang/yamlflow"
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -156,3 +158,6 @@ func (w *Webhook) Post(ctx context.Context, body []byte) error {
 	}
 	return err
 }
+
+// YAMLSchema returns the JSON Schema of a YAML workflow, for an editor.
+func YAMLSchema() ([]byte, error) { return yamlflow.Schema(builtins.Globals()) }

@@ -3,8 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/internal/lang/yamlflow"
+	"github.com/starflow-lang/starflow"
 )
 
 func schemaCommand() *cobra.Command {
@@ -14,7 +13,7 @@ func schemaCommand() *cobra.Command {
 		Example: "  starflow schema > workflow.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			schema, err := yamlflow.Schema(builtins.Globals())
+			schema, err := starflow.YAMLSchema()
 			if err != nil {
 				return err
 			}
