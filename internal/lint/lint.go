@@ -2,7 +2,7 @@
 // that a module or ctx lacks, a wrong argument to a builtin or to a function of
 // the host's, and an effect that the host has not granted.
 //
-// It reports only what would certainly fail if it were reached. It knows the
+// A fault is what would certainly fail if it were reached. The package knows the
 // builtins from their own descriptions, and says nothing of any other value.
 package lint
 
@@ -35,9 +35,9 @@ type HostFunction interface {
 	CheckCall(script.WrittenCall) error
 }
 
-// Check returns the faults of the script's files, in no order. Those that catch
-// or assert.fails may be there to provoke are returned apart.
-func Check(s Script) (faults, caught diag.List) {
+// Check returns the faults of the script's files, in no order. The doubts are
+// those that catch may be there to provoke, and what looks like a misspelt member of ctx.
+func Check(s Script) (faults, doubts diag.List) {
 	c := &checker{Script: s, predeclared: s.Instance.Predeclared()}
 	files := s.Instance.Trees()
 	for _, file := range files {
@@ -48,7 +48,7 @@ func Check(s Script) (faults, caught diag.List) {
 	for _, file := range files {
 		c.walk(file, c.visit)
 	}
-	return c.faults, c.caught
+	return c.faults, c.doubts
 }
 
 type checker struct {
@@ -57,7 +57,7 @@ type checker struct {
 	predeclared starlark.StringDict
 
 	faults diag.List
-	caught diag.List
+	doubts diag.List
 }
 
 func (c *checker) visit(n syntax.Node, at place) {
@@ -71,7 +71,7 @@ func (c *checker) visit(n syntax.Node, at place) {
 
 func (c *checker) report(fault *diag.Error, at place) {
 	if c.mayBeCaught(at) {
-		c.caught = append(c.caught, fault)
+		c.doubts = append(c.doubts, fault)
 	} else {
 		c.faults = append(c.faults, fault)
 	}
@@ -95,10 +95,21 @@ func (c *checker) holderOf(x syntax.Expr) starlark.HasAttrs {
 func (c *checker) checkMember(dot *syntax.DotExpr, at place) {
 	holder := c.holderOf(dot.X)
 	name := dot.Name.Name
+	id, _ := dot.X.(*syntax.Ident)
+	// A function that no workflow uses yet, as in a library, has only the name of its parameter to go by.
+	isGuess := holder == nil && id != nil && id.Name == "ctx"
+	if isGuess {
+		holder, _ = builtins.BlankContext()
+	}
 	if holder == nil || c.asked[name] || slices.Contains(holder.AttrNames(), name) {
 		return
 	}
-	c.report(script.NoSuchMember(diag.At(dot.Dot), holder, name), at)
+	fault := script.NoSuchMember(diag.At(dot.Dot), holder, name)
+	if !isGuess {
+		c.report(fault, at)
+	} else if diag.Closest(name, holder.AttrNames()) != "" {
+		c.doubts = append(c.doubts, fault)
+	}
 }
 
 // callee returns the builtin, the module or the host's function that x certainly is, or nil.

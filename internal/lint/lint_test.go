@@ -9,7 +9,11 @@ import (
 	"testing/fstest"
 	"time"
 
+	"go.starlark.net/starlark"
+
 	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/lang/script"
 )
 
 func TestMain(m *testing.M) {
@@ -117,6 +121,9 @@ def one(ctx):
     loop(one, over = [], parallel = ctx.input, max_workers = 2)
     return ctx.later if hasattr(ctx, "later") else fail("no")
 main = workflow([one])`,
+		"a function that no workflow uses": `
+def one(ctx):
+    return ctx.varaibles # doubt: .variables?`,
 		"catch": `
 def inner():
     return json.encode() # doubt: missing argument
@@ -132,6 +139,34 @@ main = workflow([one])`,
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, src, allGrants(t)...) })
 	}
+}
+
+func TestNoBuiltinRefusesUnknownValues(t *testing.T) {
+	src := "def f(x):\n"
+	var addCalls func(starlark.Value)
+	addCalls = func(v starlark.Value) {
+		switch v := v.(type) {
+		case *script.Module:
+			for _, name := range v.AttrNames() {
+				member, _ := v.Attr(name)
+				addCalls(member)
+			}
+		case *script.Builtin:
+			var required, all string
+			keywords := v.Keywords()
+			for _, name := range keywords.Keys() {
+				all += name + " = x, "
+				if keywords[name] == nil {
+					required += name + " = x, "
+				}
+			}
+			src += fmt.Sprintf("    %s(%s)\n    %[1]s(%[3]s)\n", v.Name(), required, all)
+		}
+	}
+	for _, v := range builtins.Globals() {
+		addCalls(v)
+	}
+	expect(t, src)
 }
 
 func TestLoadedNamesAndUnusedFunctions(t *testing.T) {

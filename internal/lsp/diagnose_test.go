@@ -21,7 +21,7 @@ func TestDiagnostics(t *testing.T) {
 		marked     string
 		message    string
 	}{
-		{"a.star", "main = workflow([lambda ctx: ('😀é', ctx.varaibles)])", severityError, "varaibles", ".variables?"},
+		{"a.star", "main = workflow([lambda ctx: ('😀é', ctx.inptu)])", severityError, "inptu", ".input?"},
 		{"a.star", "\uFEFFdef f(): return sh.rnu()\r\n", severityError, "rnu", ".run?"},
 		{"a.star", "x = 1\r\ndef f():\r\n  fs.write('a')\r\n", severityError, "fs.write", "missing argument"},
 		{"a.star", "task(run = 'true', timout = 1)", severityError, "timout", `"timeout"`},

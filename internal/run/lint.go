@@ -13,26 +13,28 @@ import (
 )
 
 // textFaults returns the faults that the script's text shows, and apart from
-// them those that it may catch. It leaves out what the top level has met already.
-func (in *Instance) textFaults() (faults, caught diag.List) {
-	in.linted.once.Do(func() { in.linted.faults, in.linted.caught = in.lint() })
-	return in.Runtime.Annotate(in.linted.faults), in.Runtime.Annotate(in.linted.caught)
+// them the doubts. It leaves out what the top level has met already.
+func (in *Instance) textFaults() (faults, doubts diag.List) {
+	in.linted.once.Do(func() { in.linted.faults, in.linted.doubts = in.lint() })
+	return in.Runtime.Annotate(in.linted.faults), in.Runtime.Annotate(in.linted.doubts)
 }
 
 // linted keeps the result of [Instance.textFaults].
 type linted struct {
 	once   sync.Once
 	faults diag.List
-	caught diag.List
+	doubts diag.List
 }
 
-func (in *Instance) lint() (faults, caught diag.List) {
+func (in *Instance) lint() (faults, doubts diag.List) {
 	// Builtins look at their arguments in an instance that can reach nothing.
 	// The network counts as granted, or a request would be refused before that.
 	scratch := NewInstance(&Settings{mode: effect.Inspecting, Grants: effect.Grants{HTTP: noNetwork{}}}, Source{})
 	defer scratch.Close()
-	scratch.Runtime.TopLevel(context.Background(), func(t *script.Thread) {
-		faults, caught = lint.Check(lint.Script{
+	ended, cancel := context.WithCancel(context.Background())
+	cancel() // No builtin can wait, either.
+	scratch.Runtime.TopLevel(ended, func(t *script.Thread) {
+		faults, doubts = lint.Check(lint.Script{
 			Instance: in.Runtime.Instance,
 			Handlers: in.Runtime.Handlers(),
 			Grants:   in.grantsToCheck(),
@@ -40,14 +42,14 @@ func (in *Instance) lint() (faults, caught diag.List) {
 		})
 	})
 	if IsTestFile(in.source.Name) {
-		caught = nil
+		doubts = nil
 	}
 	met := map[diag.Pos]bool{}
 	for _, fault := range in.inspection.faults {
 		met[fault.Pos] = true
 	}
 	isMet := func(fault *diag.Error) bool { return met[fault.Pos] }
-	return slices.DeleteFunc(in.Runtime.Annotate(faults), isMet), caught
+	return slices.DeleteFunc(in.Runtime.Annotate(faults), isMet), doubts
 }
 
 // noNetwork refuses every request.
