@@ -30,6 +30,7 @@ var internalLayers = map[string]string{
 	"stdlib":     "stdlib",
 	"tracing":    "builtins",
 	"transport":  "engine",
+	"web":        "repl",
 }
 
 // plugins are what a host or a command imports, beside the root package, only if it wants them.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/starflow-lang/starflow/cmd/internal/report"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 	"github.com/starflow-lang/starflow/engine/journal"
+	"github.com/starflow-lang/starflow/internal/web"
 )
 
 func reportCommand() *cobra.Command {
@@ -30,11 +30,12 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		advice := nextStep(store, &history.Run)
 		if *file == "" || *file == "-" {
-			return report.Write(os.Stdout, history)
+			return web.WriteReport(os.Stdout, history, advice)
 		}
 		var page bytes.Buffer
-		if err := report.Write(&page, history); err != nil {
+		if err := web.WriteReport(&page, history, advice); err != nil {
 			return err
 		}
 		if err := writePrivately(*file, page.Bytes()); err != nil {

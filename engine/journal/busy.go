@@ -1,31 +1,55 @@
 package journal
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A call is recorded when it ends, or when it begins an effect. So that readers
 // also see a slow body that has done neither, each tick records those that were
 // already under way at the tick before. A resume takes no notice of these records.
 
-// A busyCall is the body that a strand is in. The strand and the ticks share it.
+// A busyCall is the body that a strand is in. The strand writes the plain fields
+// while the state is busyIdle, and a tick reads them once it has set busyRecorded.
 type busyCall struct {
-	mu      sync.Mutex
-	at      address // its step is 0 between calls
-	attempt int
-	began   int64
-	ticks   int // that have seen it
+	state     atomic.Int32
+	recording sync.Mutex // held by a tick until its record is in the log
+	at        address
+	attempt   int
+	began     int64
 }
 
+// The states of a busyCall.
+const (
+	busyIdle = iota
+	busyNew
+	busySeen
+	busyRecorded
+)
+
 func (b *busyCall) begin(at address, attempt int, began int64) {
-	b.mu.Lock()
 	b.at = at
 	b.attempt = attempt
 	b.began = began
-	b.ticks = 0
-	b.mu.Unlock()
+	b.state.Store(busyNew)
 }
 
 // end must be called before the call's own record is added.
-func (b *busyCall) end() { b.begin(address{}, 0, 0) }
+func (b *busyCall) end() {
+	if b.state.Swap(busyIdle) == busyRecorded {
+		b.recording.Lock()
+		defer b.recording.Unlock()
+	}
+}
+
+func (b *busyCall) tick(log *logWriter) {
+	b.recording.Lock()
+	defer b.recording.Unlock()
+	if b.state.CompareAndSwap(busySeen, busyRecorded) {
+		log.add(recordBusy, record(nil).address(b.at).count(b.attempt).time(b.began))
+	}
+	b.state.CompareAndSwap(busyNew, busySeen)
+}
 
 // busyCalls has one member for each strand of a run. It is safe for concurrent use.
 type busyCalls struct {
@@ -61,12 +85,7 @@ func (c *busyCalls) recordSlow(log *logWriter) {
 	all := c.all
 	c.mu.Unlock()
 	for _, b := range all {
-		b.mu.Lock()
-		b.ticks++
-		if b.at.step != 0 && b.ticks == 2 {
-			log.add(recordBusy, record(nil).address(b.at).count(b.attempt).time(b.began))
-		}
-		b.mu.Unlock()
+		b.tick(log)
 	}
 }
 

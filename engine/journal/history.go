@@ -3,6 +3,7 @@ package journal
 import (
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -27,6 +28,8 @@ type History struct {
 	setup   *storedSetup
 	ledger  *ledger
 	batches int64 // of the log, if the ledger may not have them all
+
+	sourceLines func() map[string][]string
 }
 
 // A Session is one process's work on a run. Ended and Status are zero if it has
@@ -132,6 +135,7 @@ func (s *Store) history(id string, onlyAsking bool) (*History, error) {
 func (h *History) describe() {
 	h.Graph = h.ledger.graph.steps()
 	h.Variables = Value{h.setup.variables}
+	h.sourceLines = sync.OnceValue(h.readSourceLines)
 	h.Sessions = nil
 	for _, s := range h.ledger.sessions {
 		h.Sessions = append(h.Sessions, s.Session)

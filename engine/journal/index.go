@@ -1,8 +1,8 @@
 package journal
 
 import (
-	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -135,23 +135,23 @@ func (h *History) causeOf(v *visit) *Cause {
 // SourceLine returns the text of the line at a cause's Pos, or "" if the run's
 // copy of the script is not sure to have it.
 func (h *History) SourceLine(cause *Cause) string {
-	if !cause.isLatest {
+	lines := h.sourceLines()[cause.Pos.File]
+	if !cause.isLatest || cause.Pos.Line < 1 || cause.Pos.Line > len(lines) {
 		return ""
 	}
+	return strings.TrimSpace(lines[cause.Pos.Line-1])
+}
+
+// readSourceLines returns the masked lines of each recorded script, by its name.
+func (h *History) readSourceLines() map[string][]string {
+	lines := map[string][]string{}
 	sources, _ := Value{h.setup.texts}.decode().(starlark.Tuple)
 	for _, source := range sources {
 		var name string
 		var text starlark.Bytes
-		if !unpack(source, &name, &text) || name != cause.Pos.File {
-			continue
-		}
-		number := 0
-		for line := range bytes.Lines([]byte(text)) {
-			number++
-			if number == cause.Pos.Line {
-				return string(bytes.TrimSpace(line))
-			}
+		if unpack(source, &name, &text) {
+			lines[name] = strings.Split(string(text), "\n")
 		}
 	}
-	return ""
+	return lines
 }

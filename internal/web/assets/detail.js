@@ -1,0 +1,68 @@
+// One task, in a panel over the page.
+
+const codeNames = { command: "Command, as written", agent: "Prompt, as written", function: "Function" };
+
+function drawDetail(run, id, task, error) {
+  const close = event => event.currentTarget.closest("dialog").close();
+  const header = el("header",
+    el("h2", { id: "detail-title" }, pathText(task?.path ?? id)),
+    el("button.plain", { type: "button", "aria-label": "Close", onclick: close }, icon("close")));
+  if (!task) return [header, el("p.empty", error?.message)];
+  const step = run.steps[task.step];
+  return [header, el(".detail", { key: id },
+    facts(".facts", [
+      ["Status", badge(task.status)],
+      ["Began", task.began && dateTime(timeOf(run, task.began))],
+      ["Took", took(task, run.end)],
+      ["Tokens", tokens(task.usage)],
+      ["Cost", task.usage?.total_tokens && money(task.usage.cost)],
+      ["Declared at", position(step?.pos)],
+    ]),
+    task.id && el("p.note", "It ran before a resume, and is no longer part of the run."),
+    task.by_hand && el("p.note", "A resume marked it as done by hand."),
+    task.undone && el("p.note", "It has been undone."),
+    task.status === "interrupted" && el("p.note", "Its process ended before it did."),
+    (task.items ?? []).map((item, i) => part(i === task.items.length - 1 ? "Item" : "Item of an outer loop", item)),
+    task.wait && [el("h3", "Waits for"), el("p.question", waitText(task.wait))],
+    task.wait?.answer && [el("h3", "Answer"), el("p.question", answerText(task.wait), ` (${dateTime(task.wait.answer.at)})`)],
+    task.error && [el("h3", "Error"), failureText(task)],
+    part("Output", task.output),
+    task.attempts && drawAttempts(run, task.attempts),
+    codeNames[step?.code] && part(codeNames[step.code], step.label))];
+}
+
+const part = (name, text, selector) => text && [el("h3", name), block(text, selector)];
+
+// failureText shows a task's error, and the line that raised it.
+function failureText({ error, cause }) {
+  return el(".failure",
+    block(error, ".error"),
+    cause?.hint && el("p", cause.hint),
+    position(cause?.pos) && el(".where", el("span.path", position(cause.pos)), cause.source && el("code", cause.source)),
+    cause?.callers?.map(frame => el(".where", el("span.path", position(frame.pos)), `called from ${frame.function}`)));
+}
+
+function waitText(wait) {
+  return wait?.message || "an answer";
+}
+
+function answerText({ answer, message }) {
+  return `${answer.approved ? "Approved" : "Rejected"} by ${answer.by}: ${answer.comment || message}`;
+}
+
+function drawAttempts(run, attempts) {
+  return [el("h3", attempts.length > 1 ? "Attempts" : "Attempt"), attempts.map((attempt, i) =>
+    el("details.attempt", { open: i === attempts.length - 1 || attempts.length <= 3 && !attempt.superseded },
+      el("summary",
+        icon(attempt.status),
+        el("b", `Attempt ${attempt.number}`),
+        el("span.faint", [
+          attempt.status,
+          took(attempt, run.end),
+          dateTime(timeOf(run, attempt.began)),
+          attempt.superseded && "set aside by a resume",
+        ].filter(Boolean).join(" · "))),
+      facts(".facts", [["Tokens", tokens(attempt.usage)]]),
+      part("Error", attempt.error, ".error"),
+      part("Output", attempt.output)))];
+}

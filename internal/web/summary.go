@@ -1,0 +1,69 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/starflow-lang/starflow/engine/journal"
+)
+
+// A summary is all that the page of a run shows, but for its tasks and its timeline.
+type summary struct {
+	journal.Run
+	// Progress is the share of the log that has been read.
+	Progress float64   `json:"progress"`
+	End      moment    `json:"end"`
+	Given    string    `json:"given,omitempty"`
+	Output   string    `json:"output,omitempty"`
+	Sessions []session `json:"sessions"`
+	Steps    []step    `json:"steps"`
+	Former   int       `json:"former"`
+	// Groups has the largest first.
+	Groups []*failureGroup `json:"groups"`
+	// Waiting has the first tasks that wait.
+	Waiting []waitingTask `json:"waiting"`
+	// Advice is the commands that take the run further.
+	Advice string `json:"advice,omitempty"`
+}
+
+type step struct {
+	journal.Step
+	totals
+}
+
+const (
+	mostWaiting = 20
+	// summaryText is the room for a text of which a summary may have many.
+	summaryText = 4 << 10
+)
+
+func (x *index) summary() *summary {
+	h := x.history
+	s := &summary{
+		Run:      h.Run,
+		Progress: h.Progress(),
+		End:      x.end(),
+		Given:    clip(h.Variables.Text(), longestText),
+		Output:   clip(h.Output().Text(), longestText),
+		Sessions: append([]session{}, x.sessions...),
+		Former:   len(x.rows) - x.current,
+		Groups:   append([]*failureGroup{}, x.groups...),
+		Waiting:  []waitingTask{},
+	}
+	s.Reason = clip(s.Reason, summaryText)
+	for i, recorded := range h.Graph {
+		recorded.Label = clip(recorded.Label, summaryText)
+		s.Steps = append(s.Steps, step{recorded, x.totals[i]})
+	}
+	slices.SortStableFunc(s.Groups, func(a, b *failureGroup) int { return cmp.Compare(b.Count, a.Count) })
+	s.Groups = s.Groups[:min(len(s.Groups), mostGroups)]
+	for _, group := range s.Groups {
+		group.Example = x.describe(group.first, clipTo(summaryText))
+	}
+	for number := 0; number < x.current && len(s.Waiting) < mostWaiting; number++ {
+		if x.rows[number].status == journal.Waiting {
+			s.Waiting = append(s.Waiting, waitingTask{x.describe(number, clipTo(longestText)), x.evidenceFor(number)})
+		}
+	}
+	return s
+}

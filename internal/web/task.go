@@ -1,0 +1,120 @@
+package web
+
+import (
+	"strconv"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine/journal"
+)
+
+// A task is what a page gets of one task.
+type task struct {
+	// ID is set only for a former task, whose path another may have. Otherwise the path is the id.
+	ID     string         `json:"id,omitempty"`
+	Path   string         `json:"path"`
+	Step   int            `json:"step"`
+	Status journal.Status `json:"status"`
+	Items  []string       `json:"items,omitempty"`
+	Began  moment         `json:"began,omitempty"`
+	Ended  moment         `json:"ended,omitempty"`
+	Tries  int            `json:"tries,omitempty"`
+	Usage  starflow.Usage `json:"usage,omitzero"`
+	Output string         `json:"output,omitempty"`
+	Error  string         `json:"error,omitempty"`
+	// Group is the number of its [failureGroup], or 0.
+	Group  int    `json:"group,omitempty"`
+	Cause  *cause `json:"cause,omitempty"`
+	Wait   *wait  `json:"wait,omitempty"`
+	ByHand bool   `json:"by_hand,omitempty"`
+	Undone bool   `json:"undone,omitempty"`
+	// Attempts is left out where there is one, and it adds nothing to the rest.
+	Attempts []attempt `json:"attempts,omitempty"`
+	Spans    []span    `json:"spans,omitempty"`
+}
+
+type cause struct {
+	*journal.Cause
+	Source string `json:"source,omitempty"`
+}
+
+type attempt struct {
+	Number     int            `json:"number"`
+	Status     journal.Status `json:"status"`
+	Began      moment         `json:"began"`
+	Ended      moment         `json:"ended,omitempty"`
+	Usage      starflow.Usage `json:"usage,omitzero"`
+	Superseded bool           `json:"superseded,omitempty"`
+	Error      string         `json:"error,omitempty"`
+	// Output is set only if it is not the task's.
+	Output string `json:"output,omitempty"`
+}
+
+// formerPrefix starts the id of a former task. No path starts so.
+const formerPrefix = "/former/"
+
+// describe unpacks the task of a row. Each of its texts passes through text.
+func (x *index) describe(number int, text func(string) string) *task {
+	r := &x.rows[number]
+	recorded := x.history.Task(r.ref)
+	t := &task{
+		Path:   recorded.Path,
+		Step:   recorded.Step,
+		Status: recorded.Status,
+		Began:  r.began,
+		Ended:  r.ended,
+		Tries:  len(recorded.Attempts),
+		Usage:  recorded.Usage,
+		Output: text(recorded.Output.Text()),
+		Error:  text(recorded.Error),
+		Group:  int(r.group),
+		Wait:   describeWait(recorded, text),
+		ByHand: recorded.ByHand,
+		Undone: recorded.Undone,
+		Spans:  r.spans,
+	}
+	if number >= x.current {
+		t.ID = formerPrefix + strconv.Itoa(number-x.current)
+	}
+	if t.Path == "" {
+		t.Path = recorded.Name // The workflow itself has failed.
+	}
+	for _, item := range x.history.Items(r.ref) {
+		t.Items = append(t.Items, plain(item))
+	}
+	if recorded.Cause != nil {
+		t.Cause = &cause{Cause: recorded.Cause, Source: clip(x.history.SourceLine(recorded.Cause), shortestText)}
+	}
+	for i := range recorded.Attempts {
+		isFinal := i == len(recorded.Attempts)-1 && recorded.Status == journal.Completed && !recorded.ByHand
+		t.Attempts = append(t.Attempts, x.describeAttempt(&recorded.Attempts[i], isFinal, text))
+	}
+	if len(t.Attempts) == 1 && t.Attempts[0].addsNothingTo(t) {
+		t.Attempts = nil
+	}
+	return t
+}
+
+func (x *index) describeAttempt(recorded *journal.Attempt, isFinal bool, text func(string) string) attempt {
+	a := attempt{
+		Number:     recorded.Number,
+		Status:     recorded.Status,
+		Began:      x.moment(recorded.Began),
+		Ended:      x.moment(recorded.Ended),
+		Usage:      recorded.Usage,
+		Superseded: recorded.Superseded,
+		Error:      text(recorded.Error),
+	}
+	if !isFinal {
+		a.Output = text(recorded.Output.Text())
+	}
+	return a
+}
+
+func (a *attempt) addsNothingTo(t *task) bool {
+	return a.Status == t.Status && a.Error == t.Error && a.Output == "" && !a.Superseded
+}
+
+// clipTo returns a function that cuts texts to room bytes.
+func clipTo(room int) func(string) string {
+	return func(text string) string { return clip(text, room) }
+}

@@ -1,0 +1,40 @@
+package web
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// These are the bytes that one text may take: in a list, and when it is shown alone.
+const (
+	shortestText = 256
+	longestText  = 64 << 10
+)
+
+// terminalCodes matches colours, cursor moves and titles, also where JSON has escaped them.
+var terminalCodes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:\x1b|\\u001b)(?:\[[0-?]*[ -/]*[@-~]|\([A-Z])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)`)
+})
+
+// plain removes what only a terminal can show.
+func plain(text string) string {
+	if !strings.Contains(text, "\x1b") && !strings.Contains(text, `\u001b`) {
+		return text
+	}
+	return terminalCodes().ReplaceAllString(text, "")
+}
+
+// clip makes text plain, cuts it to room bytes between two characters, and says how much is left out.
+func clip(text string, room int) string {
+	text = plain(text)
+	if len(text) <= room {
+		return text
+	}
+	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(text[room]); back++ {
+		room--
+	}
+	return fmt.Sprintf("%s… [%d more bytes; starflow runs show --json has them]", text[:room], len(text)-room)
+}
