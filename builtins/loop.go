@@ -22,8 +22,10 @@ func loopFunc() *script.Builtin {
 		optional("step", "The step to run, or a list of them."),
 		script.KeywordOnly(),
 		optional("steps", "Another word for `step`."),
-		optional("over", "A list, a range, `csv.rows(…)`, a variable's name or path, or a function of `ctx`."),
+		optional("over", "A list, a range, `table.rows(…)`, a variable's name or path, or a function of `ctx`."),
 		optional("from_csv", "A template for the path of a CSV file. Each row is a dict of strings."),
+		optional("from_table", "A template for the path of a `.csv`, `.tsv`, `.jsonl` or `.xlsx` file. Each row is a dict."),
+		optional("sheet", "The sheet of the workbook in `from_table`. It is needed if several hold data."),
 		optional("from_file", "A template for the path of a text file. Each line that is not blank is an item."),
 		script.Optional("var_name", starlark.String("item"), "The variable that holds the item."),
 		optional("key", "A template that names each item, such as `\"{{item.id}}\"`. A resumed run knows the item "+
@@ -88,10 +90,15 @@ func bodyArg(t *script.Thread, args *script.Args) [][]*engine.Node {
 
 // itemsArg reads what a loop runs over. It returns nil after an error.
 func itemsArg(t *script.Thread, args *script.Args) engine.Code {
-	param := oneOf(args, true, "over", "from_csv", "from_file")
+	if args.Has("sheet") && !args.Has("from_table") {
+		args.Errorf("sheet needs from_table")
+	}
+	param := oneOf(args, true, "over", "from_csv", "from_table", "from_file")
 	switch param {
 	case "":
 		return nil
+	case "from_table":
+		return tableItemsArg(args)
 	case "over":
 		return overArg(t, args)
 	}

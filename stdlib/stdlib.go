@@ -17,6 +17,7 @@ import (
 	"github.com/starflow-lang/starflow/internal/stdlib/math"
 	"github.com/starflow-lang/starflow/internal/stdlib/re"
 	"github.com/starflow-lang/starflow/internal/stdlib/shell"
+	"github.com/starflow-lang/starflow/internal/stdlib/table"
 	"github.com/starflow-lang/starflow/internal/stdlib/time"
 	"github.com/starflow-lang/starflow/internal/stdlib/yaml"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -42,6 +43,7 @@ func Globals() starlark.StringDict {
 		"sh":     shell.Module(),
 		"struct": structFunc(),
 		"sum":    math.Sum(),
+		"table":  table.Module(),
 		"time":   time.Module(),
 		"yaml":   yaml.Module(),
 	}

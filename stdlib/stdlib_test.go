@@ -98,11 +98,13 @@ func TestEverythingIsDocumented(t *testing.T) {
 	}
 }
 
-var changes = []string{`fs.write("a", "")`, `fs.append("a", "")`, `fs.mkdir("a")`, `fs.remove("a")`, `csv.write("a", [])`}
+var changes = []string{`fs.write("a", "")`, `fs.append("a", "")`, `fs.mkdir("a")`, `fs.remove("a")`, `csv.write("a", [])`,
+	`table.write("a.xlsx", [])`}
 
 func TestNothingIsGrantedByDefault(t *testing.T) {
 	for _, source := range append([]string{
 		`fs.read("a")`, `fs.exists("a")`, `fs.glob("*")`, `fs.glob("a")`, `list(fs.lines("a"))`,
+		`table.read("a.xlsx")`, `list(table.rows("a.jsonl"))`,
 		`csv.read("a")`, `list(csv.rows("a"))`, `env.get("HOME")`, `secret("HOME")`,
 	}, changes...) {
 		if err := execute(t.Context(), t, new(effect.World), script.Limits{}, source); err == nil || !strings.Contains(err.Error(), "has not granted") {

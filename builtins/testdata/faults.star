@@ -43,7 +43,10 @@ x = task(name = "bodiless")  ### missing argument
 ---
 x = loop(lambda ctx: 1, over = 3)  ### loop: for parameter over: got int, want a list
 ---
-x = loop(lambda ctx: 1)  ### missing argument for over, from_csv or from_file
+x = loop(lambda ctx: 1)  ### missing argument for over, from_csv, from_table or from_file
+x = loop(lambda ctx: 1, from_table = "a.xls")  ### save the workbook as .xlsx
+x = loop(lambda ctx: 1, from_table = "a.csv", sheet = "A")  ### has no sheets
+x = loop(lambda ctx: 1, from_csv = "a.csv", sheet = "A")  ### sheet needs from_table
 ---
 x = loop(lambda ctx: 1, over = [1], from_file = "a")  ### got both over and from_file
 ---

@@ -114,6 +114,15 @@ func (t *Thread) Blocking(wait func()) {
 	wait()
 }
 
+// Holding runs use, from inside [Thread.Blocking], with the right to touch mutable values.
+func (t *Thread) Holding(use func()) {
+	if !t.holdsLock {
+		t.takeLock()
+		defer t.Leave()
+	}
+	use()
+}
+
 // Call calls fn. Its error, if any, is for [Thread.Explain].
 func (t *Thread) Call(fn starlark.Value, args starlark.Tuple, kwargs []starlark.Tuple) (_ starlark.Value, err error) {
 	defer CatchRaised(&err)

@@ -1,10 +1,13 @@
 package effect
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,7 +48,36 @@ func (f *Files) Write(name string, data []byte) error {
 	if f.IsDraft() {
 		return f.draft.change("write", name, func(path string) error { return f.draft.write(path, data, false) })
 	}
-	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, data) })
+	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, all(data)) })
+}
+
+// WriteFrom is Write for contents that fill writes, part by part. If fill fails, the
+// file stays as it was.
+func (f *Files) WriteFrom(name string, fill func(io.Writer) error) error {
+	if f.IsDraft() {
+		var data bytes.Buffer
+		if err := fill(&data); err != nil {
+			return FileError("write", name, err)
+		}
+		return f.Write(name, data.Bytes())
+	}
+	buffered := func(file io.Writer) error {
+		const bufferSize = 64 << 10
+		w := bufio.NewWriterSize(file, bufferSize)
+		if err := fill(w); err != nil {
+			return err
+		}
+		return w.Flush()
+	}
+	return f.change("write", name, func(dir folder, name string) error { return replace(dir, name, buffered) })
+}
+
+// all returns a function that writes data.
+func all(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
 }
 
 // WriteWithin is Write for the file at the path rest inside the folder base. That path
@@ -78,7 +110,7 @@ func (f *Files) WriteWithin(base, rest string, data []byte) error {
 			return err
 		}
 		defer inner.Close()
-		return replace(inner, filepath.Clean(rest), data)
+		return replace(inner, filepath.Clean(rest), all(data))
 	}))
 }
 
@@ -95,7 +127,7 @@ func (f *Files) Append(name string, data []byte) error {
 		}
 		f.appending.Lock() // the system may take a large write in parts
 		defer f.appending.Unlock()
-		return writeAndClose(file, data)
+		return writeAndClose(file, all(data))
 	})
 }
 
@@ -141,8 +173,8 @@ func checkRemovable(name string) error {
 	return nil
 }
 
-// replace writes data to a temporary file beside name, and renames it over name.
-func replace(dir folder, name string, data []byte) error {
+// replace has fill write a temporary file beside name, and renames it over name.
+func replace(dir folder, name string, fill func(io.Writer) error) error {
 	old, err := dir.Stat(name)
 	perm := fs.FileMode(0o666)
 	switch {
@@ -156,7 +188,7 @@ func replace(dir folder, name string, data []byte) error {
 		if err != nil {
 			return err
 		}
-		return writeAndClose(file, data)
+		return writeAndClose(file, fill)
 	}
 	name, err = followLinks(dir, name)
 	if err != nil {
@@ -174,7 +206,7 @@ func replace(dir folder, name string, data []byte) error {
 	if old != nil {
 		_ = file.Chmod(perm) // undoes the umask, where the file system has permissions
 	}
-	if err = writeAndClose(file, data); err == nil {
+	if err = writeAndClose(file, fill); err == nil {
 		err = dir.Rename(temporary, name)
 	}
 	if err != nil {
@@ -213,7 +245,7 @@ func create(dir folder, name string, flag int, perm fs.FileMode) (*os.File, erro
 	return file, err
 }
 
-func writeAndClose(file *os.File, data []byte) error {
-	_, err := file.Write(data)
+func writeAndClose(file *os.File, fill func(io.Writer) error) error {
+	err := fill(file)
 	return cmp.Or(err, file.Close())
 }

@@ -41,7 +41,7 @@ func (t *Tape) Take(builtin string, read func() (starlark.Value, error)) (starla
 		t.Readings = append(t.Readings, reading)
 		return v, err
 	}
-	if len(t.Readings) == 0 || t.Readings[0].Builtin != builtin {
+	if !t.NextIs(builtin) {
 		return nil, engine.Fail(engine.Exhausted, fmt.Errorf("the top level calls %s here, which it did not where the run was started", builtin))
 	}
 	reading := t.Readings[0]
@@ -50,6 +50,11 @@ func (t *Tape) Take(builtin string, read func() (starlark.Value, error)) (starla
 		return nil, reading.Failure
 	}
 	return shallowCopy(reading.Value), nil
+}
+
+// NextIs reports whether the next reading to replay is one that builtin took.
+func (t *Tape) NextIs(builtin string) bool {
+	return len(t.Readings) > 0 && t.Readings[0].Builtin == builtin
 }
 
 func shallowCopy(v starlark.Value) starlark.Value {

@@ -8,7 +8,7 @@ eq(csv.encode([{"a": 1}, struct(b = None, a = True), {"c": [1.5]}]), "a,b,c\n1,,
 eq(csv.encode([{"a": 1, "b": 2}], columns = ["b", "error"]), "b,error\n2,\n")
 eq([csv.encode([], columns = ["a"]), csv.encode([]), csv.encode([(1, 2)])], ["a\n", "", "1,2\n"])
 fails(lambda: csv.encode([{"total": 1}], columns = ["totl"]), 'did you mean "total"')
-fails(lambda: csv.encode([[1, 2], [3]]), "row 1 has 1 cells, want 2")
+fails(lambda: csv.encode([[1, 2], [3]]), "row 1: it has 1 cells, want 2")
 fails(lambda: csv.encode([{"a": 1}, None]), "row 1 is of type NoneType")
 fails(lambda: csv.encode([{"a": 1}, [1]]), "unlike the rows before it")
 fails(lambda: csv.encode([], delimiter = "ab"), "want one character")
@@ -16,6 +16,8 @@ fails(lambda: csv.encode([], delimiter = "ab"), "want one character")
 for formula in ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-inf"]:
     eq(csv.decode(csv.encode([{formula: formula}])), [{"'" + formula: "'" + formula}])
 eq(csv.encode([[-5, "-5", -1.5e-9, "+3.5", "-1,5", "-5%", "-", "a=b"]]), '-5,-5,-1.5e-09,+3.5,"-1,5",-5%,-,a=b\n')
+csv.write("raw.csv", [{"phone": "+44 20"}], escape = False)
+eq([fs.read("raw.csv"), csv.encode([["=1"]], escape = False)], ["phone\n+44 20\n", "=1\n"])
 
 fs.write("old.csv", b"Report\nname:town\nx:K\xf6ln\n")
 eq(csv.read("old.csv", delimiter = ":", encoding = "windows-1252", skip = 1), [{"name": "x", "town": "Köln"}])

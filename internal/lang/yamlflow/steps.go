@@ -103,7 +103,7 @@ func isBody(p pair) bool {
 // options may stand inside that key or beside it, and so may its steps.
 func (t *translator) pattern(head pair, beside *fields) *code {
 	form := formOf(head.Key.Text)
-	if !beside.has(form.subject, "max_iterations", "from_csv", "from_file") && isNull(head.Value) {
+	if !beside.has(form.subject, "max_iterations", "from_csv", "from_table", "from_file") && isNull(head.Value) {
 		return t.errorf(head.Key, "%s is empty; indent what belongs to it further", head.Key.Text)
 	}
 	own := newFields(head.Value)

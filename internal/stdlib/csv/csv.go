@@ -11,9 +11,9 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/grid"
 	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
 	"github.com/starflow-lang/starflow/lang/script"
-	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
@@ -22,9 +22,9 @@ func Module() *script.Module {
 	path := script.Required("path", "The file.")
 	found := script.Optional("delimiter", starlark.None,
 		"The character between cells. Without it, a comma, semicolon, tab or `|` is recognised.")
-	skip := script.Optional("skip", starlark.MakeInt(0), "How many lines above the header to pass over.")
-	rows := script.Required("rows", "Dicts or structs, whose keys make the header; or lists of cells.")
-	columns := script.Optional("columns", starlark.None, "The header. For dicts, it picks and orders the keys.")
+	skip := grid.SkipParam()
+	rows := grid.RowsParam()
+	columns := grid.ColumnsParam()
 	chosen := script.Optional("delimiter", starlark.String(","), "The character between cells.")
 	return script.NewModule("csv", "Tables as CSV. A row that is read is a dict of strings, keyed by the header.",
 		script.Func("csv.rows",
@@ -36,17 +36,17 @@ func Module() *script.Module {
 		script.Func("csv.decode", "Returns a list of the rows in CSV text.", decode,
 			script.Required("text", "A string, or bytes."), found, skip),
 		script.Func("csv.write",
-			"Replaces a file atomically, creating its folders. Text that a spreadsheet would run as a formula gets "+
-				"a leading `'`.", write,
+			"Replaces a file atomically, creating its folders.", write,
 			path, rows, columns, chosen,
-			script.Optional("bom", starlark.False, "Start with a byte-order mark, by which Excel recognises UTF-8.")),
+			script.Optional("bom", starlark.False, "Start with a byte-order mark, by which Excel recognises UTF-8."),
+			EscapeParam()),
 		script.Func("csv.encode", "Returns the text that `csv.write` would write.", encode,
-			rows, columns, chosen),
+			rows, columns, chosen, EscapeParam()),
 	)
 }
 
-// delimiter returns the delimiter that a call names, or its default.
-func delimiter(args *script.Args) string {
+// Delimiter returns the delimiter that a call names, or its default.
+func Delimiter(args *script.Args) string {
 	d := args.String("delimiter")
 	if args.Has("delimiter") && (utf8.RuneCountInString(d) != 1 || strings.ContainsAny(d, "\"\r\n")) {
 		args.Reject("delimiter", fmt.Errorf("got %q, want one character that is no quote or line break", d))
@@ -54,84 +54,42 @@ func delimiter(args *script.Args) string {
 	return d
 }
 
-func textOptions(args *script.Args) options {
-	return options{delimiter: delimiter(args), skip: args.Int("skip", 0)}
-}
-
 func fileStream(t *script.Thread, args *script.Args) *textfile.Stream {
-	o := textOptions(args)
-	o.encoding = textfile.Encoding(args)
-	return o.stream(effect.Of(t).Files, args.String("path"))
+	origin := grid.Origin{
+		Builtin:   "csv.rows",
+		Path:      args.String("path"),
+		Delimiter: Delimiter(args),
+		Encoding:  textfile.Encoding(args),
+		Skip:      args.Int("skip", 0),
+	}
+	return origin.Stream(effect.Of(t).Files, Parse)
 }
 
 func streamRows(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	return fileStream(t, args).Iterable(t), nil
 }
 
-func read(t *script.Thread, args *script.Args) (rows starlark.Value, err error) {
-	stream := fileStream(t, args)
-	if err := args.Err(); err != nil {
-		return nil, err
+func read(t *script.Thread, args *script.Args) (starlark.Value, error) {
+	const name = "csv.read"
+	// The tapes of runs that version 0.1.0 stored have no readings of csv.read.
+	if tape := effect.Of(t).Tape; tape != nil && tape.Replay && !tape.NextIs(name) {
+		return grid.ReadUntaped(t, args, fileStream(t, args))
 	}
-	effect.Of(t).WillRead(stream.Path)
-	t.Blocking(func() { rows, err = readStream(t, stream) })
-	return rows, err
-}
-
-func readStream(t *script.Thread, stream *textfile.Stream) (starlark.Value, error) {
-	cursor, err := stream.Open(t.Context())
-	if err != nil {
-		return nil, err
-	}
-	defer cursor.Close()
-	return collect(t, cursor.Next)
-}
-
-// textName stands for the file's name in the errors of csv.decode.
-const textName = "the CSV text"
-
-// withOption spells the call that reads the named file with an option.
-func withOption[T int | string](name, option string, setting T) string {
-	if name == textName {
-		return fmt.Sprintf("csv.decode(text, %s = %#v)", option, setting)
-	}
-	return fmt.Sprintf("csv.rows(%q, %s = %#v)", name, option, setting)
+	return grid.Read(t, args, name, fileStream(t, args))
 }
 
 func decode(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	o := textOptions(args)
+	origin := grid.Origin{Builtin: "csv.decode", Delimiter: Delimiter(args), Skip: args.Int("skip", 0)}
 	text := args.Bytes("text")
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	next, err := o.parse(strings.NewReader(text), textName)
-	if errors.Is(err, errNoHeader) { // some programs print nothing at all for no rows
+	next, err := Parse(origin, strings.NewReader(text))
+	if errors.Is(err, grid.ErrNoHeader) { // some programs print nothing at all for no rows
 		return starlark.NewList(nil), nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return collect(t, next)
-}
-
-// collect returns a list of mutable copies of the rows.
-func collect(t *script.Thread, next textfile.Items) (starlark.Value, error) {
-	var rows []starlark.Value
-	size := 0
-	measure := func(v starlark.Value) starlark.Value {
-		const elementSize = 16
-		size += len(v.(starlark.String)) + elementSize
-		return v
-	}
-	for t.Context().Err() == nil {
-		row, err := next()
-		if row == nil {
-			return starlark.NewList(rows), err
-		}
-		rows = append(rows, value.MapParts(row, measure, measure))
-		if err := value.CheckSize(size, t.Instance().Limits().ValueSize); err != nil {
-			return nil, fmt.Errorf("%w; csv.rows reads a file of any size", err)
-		}
-	}
-	return nil, t.Context().Err()
+	return grid.Collect(t, next, "csv.rows")
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/grid"
 	"github.com/starflow-lang/starflow/lang/value"
 )
 
@@ -29,7 +30,7 @@ func FuzzSavedTable(f *testing.F) {
 			file.WriteString("\uFEFF")
 		}
 		w := stdcsv.NewWriter(&file)
-		w.UseCRLF, w.Comma = form&2 != 0, rune(delimiters[form>>2&3])
+		w.UseCRLF, w.Comma = form&2 != 0, rune(grid.Delimiters[form>>2&3])
 		header := []string{"id", "town", "note"}[:2+form>>4&1]
 		_ = w.Write(header)
 		want := starlark.Tuple{}
@@ -40,7 +41,7 @@ func FuzzSavedTable(f *testing.F) {
 			for i, cell := range row {
 				entries = append(entries, value.Entry{Key: header[i], Value: starlark.String(cell)})
 			}
-			if !isBlank(strings.Join(row, "")) {
+			if !grid.IsBlank(strings.Join(row, "")) {
 				want = append(want, value.Dict(entries...))
 			}
 		}

@@ -5,34 +5,17 @@ import (
 	"io"
 	"strings"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/grid"
 	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
 	"github.com/starflow-lang/starflow/lang/value"
 )
-
-// A record is the cells of one row, and the line on which it starts.
-type record struct {
-	line  int
-	cells []string
-}
-
-// filled counts the cells that are not blank.
-func (r record) filled() (n int) {
-	for _, cell := range r.cells {
-		if !isBlank(cell) {
-			n++
-		}
-	}
-	return n
-}
-
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
 
 // A splitter cuts lines into records.
 //
 // encoding/csv cannot do this job: it either refuses the quote in `5" disk` or,
 // with LazyQuotes, lets a quote that is never closed swallow the rows after it.
 type splitter struct {
-	name      string
+	origin    grid.Origin
 	delimiter string
 	trim      bool // drop the spaces around cells that are not quoted
 
@@ -56,26 +39,21 @@ func (s *splitter) nextLine() (string, error) {
 
 // next returns the next record that is not blank, or io.EOF. It reuses the memory of room
 // for the cells.
-func (s *splitter) next(room []string) (record, error) {
+func (s *splitter) next(room []string) (grid.Record, error) {
 	for {
 		r, err := s.split(room[:0])
-		if err != nil {
+		if err != nil || !r.IsBlank() {
 			return r, err
 		}
-		for _, cell := range r.cells {
-			if !isBlank(cell) {
-				return r, nil
-			}
-		}
-		room = r.cells
+		room = r.Cells
 	}
 }
 
 // split reads one record, and appends its cells to cells.
-func (s *splitter) split(cells []string) (record, error) {
+func (s *splitter) split(cells []string) (grid.Record, error) {
 	rest, err := s.nextLine()
 	if err != nil {
-		return record{}, err
+		return grid.Record{}, err
 	}
 	start := s.line
 	room := textfile.MaxLine - len(rest)
@@ -86,12 +64,12 @@ func (s *splitter) split(cells []string) (record, error) {
 			opened := s.line
 			cell, rest, err = s.unquote(inside, &room)
 			if err != nil {
-				return record{}, err
+				return grid.Record{}, err
 			}
 			var stray string
 			stray, rest, more = strings.Cut(rest, s.delimiter)
-			if !isBlank(stray) {
-				return record{}, s.textAfterQuote(opened, len(cells)+1)
+			if !grid.IsBlank(stray) {
+				return grid.Record{}, s.textAfterQuote(opened, len(cells)+1)
 			}
 		} else {
 			cell, rest, more = strings.Cut(rest, s.delimiter)
@@ -101,16 +79,16 @@ func (s *splitter) split(cells []string) (record, error) {
 		}
 		cells = append(cells, cell)
 		if len(cells) > maxColumns {
-			return record{}, textfile.Errorf(s.name, start, "column %w: a row may have %d cells",
+			return grid.Record{}, s.origin.Errorf(start, "column %w: a row may have %d cells",
 				value.ErrLimit, maxColumns)
 		}
 	}
-	return record{start, cells}, nil
+	return grid.Record{Line: start, Cells: cells}, nil
 }
 
 // textAfterQuote returns the error for a quoted cell that goes on after its closing quote.
 func (s *splitter) textAfterQuote(opened, column int) error {
-	return textfile.Errorf(s.name, opened,
+	return s.origin.Errorf(opened,
 		`the quote that opens cell %d is closed on line %d by a quote with text after it: `+
 			`close the cell, and write a quote inside it as ""`,
 		column, s.line)
@@ -141,14 +119,14 @@ func (s *splitter) unquote(text string, room *int) (cell, rest string, err error
 			whole.WriteByte('\n')
 			text, err = s.nextLine()
 			if errors.Is(err, io.EOF) {
-				return "", "", textfile.Errorf(s.name, opened, "a cell opens with a quote that is never closed")
+				return "", "", s.origin.Errorf(opened, "a cell opens with a quote that is never closed")
 			}
 			if err != nil {
 				return "", "", err
 			}
 			*room -= len(text) + 1
 			if *room < 0 {
-				return "", "", textfile.Errorf(s.name, opened,
+				return "", "", s.origin.Errorf(opened,
 					"row size %w: a row may hold %d bytes; is a closing quote missing?",
 					value.ErrLimit, textfile.MaxLine)
 			}

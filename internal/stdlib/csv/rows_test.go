@@ -15,13 +15,14 @@ import (
 	"go.starlark.net/starlark"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/starflow-lang/starflow/internal/stdlib/grid"
 	"github.com/starflow-lang/starflow/lang/value"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
 
 // readAll returns the rows of a file as JSON.
 func readAll(r io.Reader) (string, error) {
-	next, err := options{}.parse(r, "f.csv")
+	next, err := Parse(grid.Origin{Builtin: "csv.rows", Path: "f.csv"}, r)
 	rows := starlark.Tuple{}
 	for err == nil {
 		var row starlark.Value
@@ -140,7 +141,7 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 	for range 2000 {
 		var file bytes.Buffer
 		w := stdcsv.NewWriter(&file)
-		w.Comma, w.UseCRLF = rune(delimiters[random.IntN(len(delimiters))]), random.IntN(2) == 0
+		w.Comma, w.UseCRLF = rune(grid.Delimiters[random.IntN(len(grid.Delimiters))]), random.IntN(2) == 0
 		header := []string{"a", "b", "c", "d"}[:2+random.IntN(3)]
 		_ = w.Write(header)
 		want := starlark.Tuple{}
@@ -152,7 +153,7 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 				}
 				entries[i] = value.Entry{Key: header[i], Value: starlark.String(row[i])}
 			}
-			if _ = w.Write(row); !isBlank(strings.Join(row, "")) {
+			if _ = w.Write(row); !grid.IsBlank(strings.Join(row, "")) {
 				want = append(want, value.Dict(entries...))
 			}
 		}

@@ -1,209 +1,98 @@
 package csv
 
 import (
-	"fmt"
-	"maps"
-	"slices"
+	"bytes"
+	"io"
 	"strconv"
 	"strings"
 
 	"go.starlark.net/starlark"
 
-	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
-	"github.com/starflow-lang/starflow/lang/diag"
+	"github.com/starflow-lang/starflow/internal/stdlib/grid"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/lang/value"
-	"github.com/starflow-lang/starflow/stdlib/effect"
 )
+
+// EscapeParam returns the parameter for [Style.Escape].
+func EscapeParam() script.Param {
+	return script.Optional("escape", starlark.True,
+		"Put a `'` before CSV text that a spreadsheet would run as a formula. With False, cells stay as they are.")
+}
+
+// A Style says how to write CSV.
+type Style struct {
+	Delimiter string
+	// Escape puts a ' before text that a spreadsheet would run as a formula.
+	Escape bool
+	// BOM starts the text with a byte-order mark.
+	BOM bool
+}
 
 func write(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	path := args.String("path")
-	var text []byte
-	if args.Bool("bom") {
-		text = []byte("\uFEFF")
-	}
-	text = appendTable(text, t, args)
-	return textfile.Change(t, args, "csv.write", path, func(files *effect.Files) error { return files.Write(path, text) })
+	style := Style{Delimiter: Delimiter(args), Escape: args.Bool("escape"), BOM: args.Bool("bom")}
+	rows := grid.NewOutput(t, args)
+	return rows.Save(args, "csv.write", path, func(w io.Writer) error { return style.Write(w, rows) })
 }
 
 func encode(t *script.Thread, args *script.Args) (starlark.Value, error) {
-	return starlark.String(appendTable(nil, t, args)), nil
-}
-
-// appendTable appends the table that a call describes, or records an error in args.
-func appendTable(text []byte, t *script.Thread, args *script.Args) []byte {
-	w := writer{text: text, delimiter: delimiter(args), limit: t.Instance().Limits().ValueSize}
-	rows := script.As[starlark.Iterable](args, "rows", "list")
-	if args.Has("columns") {
-		columns, ok := cellsOf(args.Value("columns"))
-		w.columns = columns
-		w.chosen = true
-		if !ok {
-			args.Want("columns", "list")
-		}
-	}
+	style := Style{Delimiter: Delimiter(args), Escape: args.Bool("escape")}
+	rows := grid.NewOutput(t, args)
+	text := boundedText{limit: t.Instance().Limits().ValueSize}
 	if args.Err() == nil {
-		args.Reject("rows", w.table(t, rows))
+		args.Reject("rows", style.Write(&text, rows))
 	}
-	return w.text
+	return starlark.String(text.buffer.String()), nil
 }
 
-// A writer builds the text of one table.
-type writer struct {
-	text      []byte
-	delimiter string
-	limit     int
-	columns   []starlark.Value
-	chosen    bool // whether the script named the columns
+// boundedText gathers no more than a value may hold.
+type boundedText struct {
+	buffer bytes.Buffer
+	limit  int
 }
 
-// table appends the header and the rows.
-func (w *writer) table(t *script.Thread, rows starlark.Iterable) error {
-	keys, keyed, err := keysOf(rows)
-	switch {
-	case err != nil:
-		return err
-	case !w.chosen:
-		w.columns = keys
-	case keyed:
-		if err := checkColumns(w.columns, keys); err != nil {
+func (b *boundedText) Write(p []byte) (int, error) {
+	if err := value.CheckSize(b.buffer.Len()+len(p), b.limit); err != nil {
+		return 0, err
+	}
+	return b.buffer.Write(p)
+}
+
+// Write writes the header and the rows, a line at a time.
+func (s Style) Write(w io.Writer, rows *grid.Output) error {
+	if s.BOM {
+		if _, err := io.WriteString(w, "\uFEFF"); err != nil {
 			return err
 		}
 	}
-	if err := w.line(w.columns); err != nil {
-		return err
-	}
-	index := 0
-	width := len(w.columns)
-	for row := range starlark.Elements(rows) {
-		cells := w.cells(row)
-		if index == 0 && width == 0 {
-			width = len(cells)
-		}
-		if len(cells) != width {
-			return fmt.Errorf("row %d has %d cells, want %d", index, len(cells), width)
-		}
-		if err := w.line(cells); err != nil {
-			return fmt.Errorf("row %d: %w", index, err)
-		}
-		if err := t.Context().Err(); err != nil {
-			return err
-		}
-		index++
-	}
-	return nil
-}
-
-// keysOf checks that the rows are of one kind, and returns all their keys in
-// the order in which they first appear.
-func keysOf(rows starlark.Iterable) (keys []starlark.Value, keyed bool, err error) {
-	seen := new(starlark.Set)
-	index := 0
-	for row := range starlark.Elements(rows) {
-		mapping, hasKeys := mappingOf(row)
-		if _, hasCells := cellsOf(row); !hasKeys && !hasCells {
-			return nil, false, fmt.Errorf("row %d is of type %s, want dict, struct or list", index, row.Type())
-		}
-		if index > 0 && hasKeys != keyed {
-			return nil, false, fmt.Errorf("row %d is a %s, unlike the rows before it", index, row.Type())
-		}
-		keyed = hasKeys
-		index++
-		if keyed {
-			for key := range starlark.Elements(mapping) {
-				_ = seen.Insert(key) // a key is hashable
+	var line []byte
+	return rows.EachLine(func(cells []starlark.Value) error {
+		line = line[:0]
+		for i, cell := range cells {
+			line = append(line, s.spell(value.Text(cell))...)
+			if i < len(cells)-1 {
+				line = append(line, s.Delimiter...)
+			} else {
+				line = append(line, '\n')
 			}
 		}
-	}
-	return slices.Collect(seen.Elements()), keyed, nil
+		_, err := w.Write(line)
+		return err
+	})
 }
 
-// checkColumns refuses a column that looks like a misspelling of a key that
-// would otherwise be dropped.
-func checkColumns(columns, keys []starlark.Value) error {
-	unused := make(map[string]bool, len(keys))
-	for _, key := range keys {
-		unused[value.Text(key)] = true
+// spell returns a cell as it is written. It quotes a cell that holds any of the usual
+// delimiters, so that a reader which guesses another one does not cut the cell. That is
+// why encoding/csv is not used.
+func (s Style) spell(text string) string {
+	if s.Escape && isFormula(text) {
+		text = "'" + text
 	}
-	var missing []string
-	for _, column := range columns {
-		if name := value.Text(column); unused[name] {
-			delete(unused, name)
-		} else {
-			missing = append(missing, name)
-		}
+	isSpecial := strings.ContainsAny(text, "\"\r\n"+grid.Delimiters) || strings.Contains(text, s.Delimiter)
+	if isSpecial || strings.Trim(text, " ") != text {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
-	candidates := slices.Collect(maps.Keys(unused))
-	for _, name := range missing {
-		if hint := diag.DidYouMean(name, candidates); hint != "" {
-			return fmt.Errorf("no row has the column %q%s", name, hint)
-		}
-	}
-	return nil
-}
-
-func mappingOf(row starlark.Value) (starlark.IterableMapping, bool) {
-	if record, ok := row.(*value.Struct); ok {
-		return value.Dict(record.Fields()...), true
-	}
-	mapping, ok := row.(starlark.IterableMapping)
-	return mapping, ok
-}
-
-func cellsOf(row starlark.Value) ([]starlark.Value, bool) {
-	switch row := row.(type) {
-	case *starlark.List:
-		return slices.Collect(row.Elements()), true
-	case starlark.Tuple:
-		return row, true
-	}
-	return nil, false
-}
-
-// cells returns a row's cells in the order of the columns.
-func (w *writer) cells(row starlark.Value) []starlark.Value {
-	mapping, keyed := mappingOf(row)
-	if !keyed {
-		cells, _ := cellsOf(row)
-		return cells
-	}
-	cells := make([]starlark.Value, len(w.columns))
-	for i, column := range w.columns {
-		cells[i] = starlark.None
-		if cell, found, _ := mapping.Get(column); found {
-			cells[i] = cell
-		}
-	}
-	return cells
-}
-
-// line appends one row. It quotes a cell that holds any of the usual delimiters, so that a
-// reader which guesses another one does not cut the cell. That is why encoding/csv is not
-// used.
-func (w *writer) line(cells []starlark.Value) error {
-	for i, cell := range cells {
-		if err := value.CheckExtent(cell, w.limit); err != nil {
-			return err
-		}
-		text := value.Text(cell)
-		if isFormula(text) {
-			text = "'" + text
-		}
-		if strings.ContainsAny(text, "\"\r\n"+delimiters) || strings.Contains(text, w.delimiter) ||
-			strings.Trim(text, " ") != text {
-			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-		}
-		end := w.delimiter
-		if i == len(cells)-1 {
-			end = "\n"
-		}
-		w.text = append(w.text, text...)
-		w.text = append(w.text, end...)
-		if err := value.CheckSize(len(w.text), w.limit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return text
 }
 
 // isFormula reports whether a spreadsheet could run text. A signed number, in

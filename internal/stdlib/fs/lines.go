@@ -22,7 +22,7 @@ func lineStream(files *effect.Files, path string, enc encoding.Encoding) *textfi
 		lines := textfile.NewLines(r, enc, path, kind)
 		return func() (starlark.Value, error) { return nextFilled(lines) }, nil
 	}
-	return &textfile.Stream{Files: files, Path: path, Kind: kind, Parse: parse}
+	return &textfile.Stream{Files: files, Path: path, Kind: kind, Options: textfile.EncodingOption(enc), Parse: parse}
 }
 
 // nextFilled returns the next line that is not blank, trimmed, or nil after the last.

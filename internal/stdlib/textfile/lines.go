@@ -35,11 +35,28 @@ func Errorf(name string, line int, format string, args ...any) error {
 	return engine.Fail(engine.Permanent, fmt.Errorf("%s, line %d: %w", name, line, fmt.Errorf(format, args...)))
 }
 
+// The first bytes of files that are often mistaken for text.
+const (
+	ZipSignature    = "PK\x03\x04"
+	OfficeSignature = "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"
+)
+
+// OldWorkbook returns the failure for a file that starts with [OfficeSignature].
+func OldWorkbook(name string) error {
+	return engine.Fail(engine.Permanent, fmt.Errorf("%s is in the old format of Office, such as .xls, "+
+		"or has a password: save it as .xlsx with no password, and read it with from_table or table.rows", name))
+}
+
 // CheckText returns the failure for a decoded line that is not text, or nil. The name and
 // number place the line. The advice names reader, the builtin that takes an encoding for
 // such a file.
 func CheckText(line, name string, number int, reader string) error {
 	switch {
+	case number == 1 && strings.HasPrefix(line, ZipSignature):
+		return engine.Fail(engine.Permanent, fmt.Errorf("%s is not text, but a workbook or another zip file: "+
+			"read a workbook with from_table or table.rows, under a name that ends in .xlsx", name))
+	case number == 1 && strings.HasPrefix(line, OfficeSignature):
+		return OldWorkbook(name)
 	case strings.IndexByte(line, 0) >= 0:
 		return Errorf(name, number,
 			`there is a NUL byte, so the file is damaged, binary or UTF-16: `+

@@ -36,6 +36,15 @@ func Encoding(args *script.Args) encoding.Encoding {
 	return enc
 }
 
+// EncodingOption spells an encoding for [Stream.Options].
+func EncodingOption(enc encoding.Encoding) string {
+	if enc == nil {
+		return ""
+	}
+	name, _ := htmlindex.Name(enc) // It came from that index.
+	return fmt.Sprintf(", encoding = %q", name)
+}
+
 // Change runs change, a script's change to the file or folder at path, if it may happen.
 func Change(
 	t *script.Thread, args *script.Args, what, path string, change func(*effect.Files) error,

@@ -20,11 +20,14 @@ type Stream struct {
 	Path  string
 	// Kind is the builtin that makes such a stream, such as "csv.rows".
 	Kind string
+	// Options spells the call's other arguments, each after a comma. A resumed run
+	// tells by them that a task now reads the file in another way.
+	Options string
 	// Parse starts reading the items of the opened file.
 	Parse func(io.Reader) (Items, error)
 }
 
-func (s *Stream) String() string        { return fmt.Sprintf("%s(%q)", s.Kind, s.Path) }
+func (s *Stream) String() string        { return fmt.Sprintf("%s(%q%s)", s.Kind, s.Path, s.Options) }
 func (s *Stream) Type() string          { return s.Kind }
 func (s *Stream) Freeze()               {}
 func (s *Stream) Truth() starlark.Bool  { return true }
