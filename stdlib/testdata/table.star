@@ -7,8 +7,10 @@ for name in ["t.csv", "t.tsv"]:
     eq(table.read(name), rows)
 table.write("t.tsv", [["=1", 2]], columns = ["a", "b"])
 eq(fs.read("t.tsv"), "a\tb\n'=1\t2\n")
-fs.write("one.tsv", "town, land\nBonn, DE\n")
-eq(table.read("one.tsv"), [{"town, land": "Bonn, DE"}])
+fs.write("t.tsv", "town, land, zip\tn\nBonn, DE, 5\t1\n")
+eq(table.read("t.tsv"), [{"town, land, zip": "Bonn, DE, 5", "n": "1"}])
+fs.write("t.tsv", "a;b\n1;2\n")
+eq(table.read("t.tsv"), [{"a": "1", "b": "2"}])
 
 # A stream can be converted, also onto its own file.
 table.write("t.jsonl", table.rows("out/t.xlsx"))

@@ -3,7 +3,9 @@
 package table
 
 import (
-	"cmp"
+	"bufio"
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -128,9 +130,23 @@ func parse(origin grid.Origin, r io.Reader) (textfile.Items, error) {
 	case jsonLines:
 		return parseJSONLines(origin, r), nil
 	case tabs:
-		origin.Delimiter = cmp.Or(origin.Delimiter, "\t")
+		return parseTSV(origin, r)
 	}
 	return csv.Parse(origin, r)
+}
+
+// parseTSV parts the cells at tabs, unless the file starts with none: then it is
+// read as CSV, which a spreadsheet may have saved under the old name.
+func parseTSV(origin grid.Origin, r io.Reader) (textfile.Items, error) {
+	buffered := bufio.NewReader(r)
+	start, err := buffered.Peek(buffered.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, effect.FileError("read", origin.Path, err)
+	}
+	if origin.Delimiter == "" && bytes.IndexByte(start, '\t') >= 0 {
+		origin.Delimiter = "\t"
+	}
+	return csv.Parse(origin, buffered)
 }
 
 func fileStream(t *script.Thread, args *script.Args) *textfile.Stream {
