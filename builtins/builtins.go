@@ -30,11 +30,6 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	return globals
 })
 
-// tolerantBuiltins describe a workflow, and so can go on after a wrong argument when a script is only checked.
-var tolerantBuiltins = []string{
-	"workflow", "task", "team", "approval", "loop", "parallel", "route", "when", "repeat", "param", "agent", "rate_limit",
-}
-
 func optional(name, help string) script.Param { return script.Optional(name, starlark.None, help) }
 
 func nameParam() script.Param { return optional("name", "Names the pattern in paths and drawings.") }

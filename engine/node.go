@@ -87,6 +87,12 @@ func always(name string) func(*Step) []string {
 
 func (k Kind) String() string { return kinds[k].name }
 
+// KindNamed is the inverse of [Kind.String].
+func KindNamed(name string) (kind Kind, ok bool) {
+	at := slices.IndexFunc(kinds, func(rules kindRules) bool { return rules.name == name })
+	return Kind(max(at, 0)), at >= 0
+}
+
 // Indexed reports whether the steps below a node of this kind have an index in their paths.
 func (k Kind) Indexed() bool { return kinds[k].indexed }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/help"
 	"github.com/starflow-lang/starflow/internal/stdlib/assert"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -134,7 +135,8 @@ func typeOf(b binding) string {
 		return "response"
 	case slices.Contains([]string{"re.match", "re.search", "re.fullmatch"}, b.madeBy):
 		return "match"
-	case slices.Contains([]string{"workflow", "task", "loop", "parallel", "route", "when", "repeat", "team"}, b.madeBy):
+	}
+	if _, makesStep := engine.KindNamed(b.madeBy); makesStep {
 		return "step"
 	}
 	return ""
