@@ -13,8 +13,10 @@ func (s *Store) Follow(id string) (*History, error) {
 		return nil, err
 	}
 	h := &History{Run: run, store: s}
-	_, err = h.ReadOn(0)
-	return h, err
+	if _, err := h.ReadOn(0); err != nil {
+		return nil, err
+	}
+	return h, nil
 }
 
 // errEnough ends the reading of a log early.

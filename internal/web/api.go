@@ -26,7 +26,7 @@ var errNoTask = errors.New("the run has no such task")
 // Summary gives the run's state, its graph with totals, its kinds of failure and
 // what waits. Of a long log it reads a piece with each call, until progress is 1.
 func (a *RunAPI) Summary(w http.ResponseWriter, r *http.Request) {
-	a.answer(w, r, true, func(x *index) (any, error) { return x.summary(), nil })
+	a.answer(w, r, true, func(run *openRun) (any, error) { return run.index.summary(), nil })
 }
 
 // Tasks gives a window of the tasks that match the query.
@@ -41,24 +41,36 @@ func (a *RunAPI) Tasks(w http.ResponseWriter, r *http.Request) {
 		to:     moment(number(query, "to")),
 		sort:   query.Get("sort"),
 	}
-	a.answer(w, r, false, func(x *index) (any, error) { return x.window(r.Context(), f, number(query, "offset")) })
+	a.answer(w, r, false, func(run *openRun) (any, error) {
+		return run.index.window(r.Context(), f, number(query, "offset"))
+	})
 }
 
-// Task gives all of the task whose path is the query's "task".
+// Task gives all of the task whose path is the query's "task". It reads as far as it must to find it.
 func (a *RunAPI) Task(w http.ResponseWriter, r *http.Request) {
-	a.answer(w, r, false, func(x *index) (any, error) {
-		if t := x.find(r.URL.Query().Get("task")); t != nil {
-			return t, nil
+	id := r.URL.Query().Get("task")
+	a.answer(w, r, true, func(run *openRun) (any, error) {
+		for {
+			if t := run.index.find(id); t != nil {
+				return t, nil
+			}
+			if run.history.Progress() == 1 || r.Context().Err() != nil {
+				return nil, errNoTask
+			}
+			if err := run.readOn(); err != nil {
+				return nil, err
+			}
 		}
-		return nil, errNoTask
 	})
 }
 
 // Timeline gives the lanes of the query's period.
 func (a *RunAPI) Timeline(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	a.answer(w, r, false, func(x *index) (any, error) {
-		return x.timeline(moment(number(query, "from")), moment(number(query, "to")), number(query, "columns")), nil
+	a.answer(w, r, false, func(run *openRun) (any, error) {
+		from := moment(number(query, "from"))
+		to := moment(number(query, "to"))
+		return run.index.timeline(from, to, number(query, "columns")), nil
 	})
 }
 
@@ -107,10 +119,10 @@ func number(query url.Values, name string) int {
 	return n
 }
 
-func (a *RunAPI) answer(w http.ResponseWriter, r *http.Request, readOn bool, ask func(*index) (any, error)) {
+func (a *RunAPI) answer(w http.ResponseWriter, r *http.Request, readOn bool, ask func(*openRun) (any, error)) {
 	var body []byte
 	err := a.cache.use(r.PathValue("id"), readOn, func(run *openRun) error {
-		answer, err := ask(run.index)
+		answer, err := ask(run)
 		if err == nil {
 			body, err = json.Marshal(answer)
 		}

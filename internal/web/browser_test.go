@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -134,7 +135,17 @@ func (b *browser) tabTo(name string) {
 func (b *browser) press(name string) {
 	b.t.Helper()
 	b.tabTo(name)
-	b.keys(kb.Enter)
+	b.enter()
+}
+
+// enter sends the key as one event, as a keyboard does, so that its character does not reach what the key has focused.
+func (b *browser) enter() {
+	for _, event := range []input.DispatchKeyEventParams{{Type: "keyDown", Text: "\r"}, {Type: "keyUp"}} {
+		event.Key = "Enter"
+		event.WindowsVirtualKeyCode = 13
+		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event)
+		must(b.t, err)
+	}
 }
 
 // checkLayout looks at the page at both widths, in both schemes. Nothing may stick out at the

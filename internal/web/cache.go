@@ -83,15 +83,15 @@ func (c *cache) use(id string, readOn bool, f func(*openRun) error) error {
 	defer run.mu.Unlock()
 	if run.history == nil {
 		run.history, err = c.store.Follow(known.ID)
+		if err != nil {
+			return err
+		}
 	}
 	isDue := time.Now().After(run.restUntil) || known.Status != journal.Running
-	if err == nil && (run.index == nil || readOn && isDue) {
-		err = run.readOn()
-	}
-	if err != nil {
-		run.history = nil
-		run.index = nil
-		return err
+	if run.index == nil || readOn && isDue {
+		if err := run.readOn(); err != nil {
+			return err
+		}
 	}
 	return f(run)
 }
@@ -101,8 +101,12 @@ func (c *cache) use(id string, readOn bool, f func(*openRun) error) error {
 func (r *openRun) readOn() error {
 	began := time.Now()
 	changed, err := r.history.ReadOn(max(firstRead, 4*r.spent))
-	if err != nil || !changed && r.index != nil {
+	if err != nil {
+		r.index = nil
 		return err
+	}
+	if !changed && r.index != nil {
+		return nil
 	}
 	r.index = newIndex(r.history)
 	r.spent = time.Since(began)

@@ -118,7 +118,8 @@ func TestReportSaysWhatFailedAndWhatIsAsked(t *testing.T) {
 
 	b.press("retried")
 	b.expect(listed+` + " " + nameOf(document.activeElement)`, "[1]/charge retried1")
-	b.keys(kb.Tab + kb.Enter)
+	b.keys(kb.Tab)
+	b.enter()
 	b.expect(`texts("dialog[open] .attempt pre")`, "busy")
 	b.checkLayout()
 	b.keys(kb.Escape)

@@ -21,7 +21,7 @@ type summary struct {
 	// Groups has the largest first.
 	Groups []*failureGroup `json:"groups"`
 	// Waiting has the first tasks that wait.
-	Waiting []waitingTask `json:"waiting"`
+	Waiting []*task `json:"waiting"`
 	// Advice is the commands that take the run further.
 	Advice string `json:"advice,omitempty"`
 }
@@ -48,7 +48,7 @@ func (x *index) summary() *summary {
 		Sessions: append([]session{}, x.sessions...),
 		Former:   len(x.rows) - x.current,
 		Groups:   append([]*failureGroup{}, x.groups...),
-		Waiting:  []waitingTask{},
+		Waiting:  []*task{},
 	}
 	s.Reason = clip(s.Reason, summaryText)
 	for i, recorded := range h.Graph {
@@ -62,7 +62,7 @@ func (x *index) summary() *summary {
 	}
 	for number := 0; number < x.current && len(s.Waiting) < mostWaiting; number++ {
 		if x.rows[number].status == journal.Waiting {
-			s.Waiting = append(s.Waiting, waitingTask{x.describe(number, clipTo(longestText)), x.evidenceFor(number)})
+			s.Waiting = append(s.Waiting, x.describeWhole(number))
 		}
 	}
 	return s

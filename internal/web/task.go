@@ -22,11 +22,13 @@ type task struct {
 	Output string         `json:"output,omitempty"`
 	Error  string         `json:"error,omitempty"`
 	// Group is the number of its [failureGroup], or 0.
-	Group  int    `json:"group,omitempty"`
-	Cause  *cause `json:"cause,omitempty"`
-	Wait   *wait  `json:"wait,omitempty"`
-	ByHand bool   `json:"by_hand,omitempty"`
-	Undone bool   `json:"undone,omitempty"`
+	Group int    `json:"group,omitempty"`
+	Cause *cause `json:"cause,omitempty"`
+	Wait  *wait  `json:"wait,omitempty"`
+	// Evidence is the task whose output led up to a wait.
+	Evidence *task `json:"evidence,omitempty"`
+	ByHand   bool  `json:"by_hand,omitempty"`
+	Undone   bool  `json:"undone,omitempty"`
 	// Attempts is left out where there is one, and it adds nothing to the rest.
 	Attempts []attempt `json:"attempts,omitempty"`
 	Spans    []span    `json:"spans,omitempty"`

@@ -32,11 +32,13 @@ func describeWait(recorded *journal.Task, text func(string) string) *wait {
 	return w
 }
 
-// A waitingTask is a task that waits, with what a person needs to answer it.
-type waitingTask struct {
-	*task
-	// Evidence is the nearest task before it that gave an output, in its own iteration or around it.
-	Evidence *task `json:"evidence,omitempty"`
+// describeWhole is describe for a task that is shown alone. If it waits, it has its evidence.
+func (x *index) describeWhole(number int) *task {
+	t := x.describe(number, clipTo(longestText))
+	if t.Status == journal.Waiting && number < x.current {
+		t.Evidence = x.evidenceFor(number)
+	}
+	return t
 }
 
 // evidenceFor returns the nearest task on the way to a row's that gave an output,

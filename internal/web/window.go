@@ -137,12 +137,12 @@ func (x *index) find(id string) *task {
 		if err != nil || number < 0 || number >= len(x.rows)-x.current {
 			return nil
 		}
-		return x.describe(x.current+number, clipTo(longestText))
+		return x.describeWhole(x.current + number)
 	}
 	for number := range x.current {
 		r := &x.rows[number]
 		if cmp.Or(x.history.Path(r.ref), x.history.Graph[0].Name) == id {
-			return x.describe(number, clipTo(longestText))
+			return x.describeWhole(number)
 		}
 	}
 	return nil

@@ -2,14 +2,9 @@
 
 const codeNames = { command: "Command, as written", agent: "Prompt, as written", function: "Function" };
 
-function drawDetail(run, id, task, error) {
-  const close = event => event.currentTarget.closest("dialog").close();
-  const header = el("header",
-    el("h2", { id: "detail-title" }, pathText(task?.path ?? id)),
-    el("button.plain", { type: "button", "aria-label": "Close", onclick: close }, icon("close")));
-  if (!task) return [header, el("p.empty", error?.message)];
+function drawDetail(run, task) {
   const step = run.steps[task.step];
-  return [header, el(".detail", { key: id },
+  return el(".detail", { key: task.id ?? task.path },
     facts(".facts", [
       ["Status", badge(task.status)],
       ["Began", task.began && dateTime(timeOf(run, task.began))],
@@ -23,12 +18,12 @@ function drawDetail(run, id, task, error) {
     task.undone && el("p.note", "It has been undone."),
     task.status === "interrupted" && el("p.note", "Its process ended before it did."),
     (task.items ?? []).map((item, i) => part(i === task.items.length - 1 ? "Item" : "Item of an outer loop", item)),
-    task.wait && [el("h3", "Waits for"), el("p.question", waitText(task.wait))],
+    task.wait && [el("h3", "Wait"), el("p.question", waitText(task.wait))],
     task.wait?.answer && [el("h3", "Answer"), el("p.question", answerText(task.wait), ` (${dateTime(task.wait.answer.at)})`)],
     task.error && [el("h3", "Error"), failureText(task)],
     part("Output", task.output),
     task.attempts && drawAttempts(run, task.attempts),
-    codeNames[step?.code] && part(codeNames[step.code], step.label))];
+    codeNames[step?.code] && part(codeNames[step.code], step.label));
 }
 
 const part = (name, text, selector) => text && [el("h3", name), block(text, selector)];
@@ -43,11 +38,19 @@ function failureText({ error, cause }) {
 }
 
 function waitText(wait) {
-  return wait?.message || "an answer";
+  if (wait?.kind === "sleep") return `Sleeps until ${dateTime(wait.deadline)}`;
+  if (wait?.kind === "signal") return `Waits for the signal ${wait.names.join(" or ")}`;
+  return wait?.message ?? "Waits for a resume";
 }
 
-function answerText({ answer, message }) {
-  return `${answer.approved ? "Approved" : "Rejected"} by ${answer.by}: ${answer.comment || message}`;
+function answerText(wait) {
+  const { answer, kind } = wait;
+  const by = answer.by ? ` by ${answer.by}` : "";
+  if (kind === "sleep") return `Slept until ${dateTime(wait.deadline ?? answer.at)}`;
+  if (answer.timed_out) return `Timed out: ${waitText(wait)}`;
+  if (kind === "signal") return `The signal ${answer.signal} was sent${by}: ${answer.value ?? ""}`;
+  if (kind === "ask") return `Answered${by}: ${answer.value ?? ""}`;
+  return `${answer.approved ? "Approved" : "Rejected"}${by}: ${answer.comment || wait.message}`;
 }
 
 function drawAttempts(run, attempts) {

@@ -22,6 +22,7 @@ function el(selector, ...children) {
   }
   element.append(...toNodes(children));
   if (element.liveValue !== undefined) element.value = element.liveValue;
+  if (tag === "dialog") queueMicrotask(() => openAsMarked(element));
   return element;
 }
 
@@ -35,7 +36,8 @@ function toNodes(children) {
 
 const colourCodes = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 
-// show makes the children those of parent. An element is reused for one with the same tag and key.
+// show makes the children those of parent. An element is reused for one with the same tag, at the same
+// place or with the same key.
 function show(parent, ...children) {
   const wanted = toNodes(children);
   const keys = new Set(wanted.map(node => node.key));
@@ -45,14 +47,12 @@ function show(parent, ...children) {
   wanted.forEach((node, at) => {
     const old = parent.childNodes[at];
     if (!old) parent.append(node);
-    else if (old.key === node.key && old.nodeName === node.nodeName) patch(old, node);
-    else if (old.key !== undefined || node.key !== undefined && isStillWanted(old, wanted, at)) old.before(node);
+    else if (old.key !== node.key) old.before(node);
+    else if (old.nodeName === node.nodeName) patch(old, node);
     else old.replaceWith(node);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
-
-const isStillWanted = (old, wanted, at) => wanted.slice(at + 1).some(node => node.nodeName === old.nodeName);
 
 function patch(old, node) {
   if (!(old instanceof Element)) {
@@ -70,6 +70,28 @@ function patch(old, node) {
   old.handlers = node.handlers;
   show(old, [...node.childNodes]);
   if (node.liveValue !== undefined && old.value !== node.liveValue) old.value = node.liveValue;
+  if (old.nodeName === "DIALOG") openAsMarked(old);
+}
+
+function openAsMarked(dialog) {
+  if (!dialog.hasAttribute("data-open")) dialog.close();
+  else if (dialog.isConnected && !dialog.open) dialog.showModal();
+}
+
+// modal is a dialog that is open while it has content. Closing it takes a name out of the address.
+function modal(selector, name, title, content) {
+  const close = event => event.currentTarget.closest("dialog").close();
+  return el(`dialog${selector}`, {
+    "data-open": Boolean(content),
+    "aria-labelledby": `${name}-title`,
+    onclose: () => view.get(name) && view.go({ [name]: null }),
+    onpointerdown: event => event.target === event.currentTarget && close(event),
+  }, el("", content && [
+    el("header",
+      el("h2", { id: `${name}-title` }, title),
+      el("button.plain", { type: "button", "aria-label": "Close", onclick: close }, icon("close"))),
+    content,
+  ]));
 }
 
 const iconPaths = {
@@ -82,11 +104,11 @@ const iconPaths = {
   skipped: "M4 8h8",
   unreached: "M8 4.5a3.5 3.5 0 1 0 0 7a3.5 3.5 0 0 0 0-7",
   close: "M4 4l8 8M12 4l-8 8",
-  star: "M8 1.5l1.7 4.8L14.5 8l-4.8 1.7L8 14.5 6.3 9.7 1.5 8l4.8-1.7z",
+  webhook: "M1.5 8h8M7 5l3 3-3 3M9 2.5h4.5v11H9",
 };
 
 function icon(name) {
-  const d = iconPaths[name] ?? iconPaths.waiting;
+  const d = iconPaths[name === "clock" ? "waiting" : name];
   return el(`svg.icon.${name}`, { viewBox: "0 0 16 16", "aria-hidden": "true" }, el("path", { d }));
 }
 

@@ -5,6 +5,7 @@ const statuses = ["failed", "interrupted", "running", "waiting", "cancelled", "c
 
 const number = n => n.toLocaleString("en");
 const counted = (n, noun, plural = `${noun}s`) => `${number(n)} ${n === 1 ? noun : plural}`;
+const sentence = text => text.charAt(0).toUpperCase() + text.slice(1);
 const sum = numbers => numbers.reduce((total, n) => total + n, 0);
 
 // duration words a time as `starflow runs show` does.

@@ -6,7 +6,7 @@
 class RunPage {
   run = null;
   #version = 0;
-  #isClosed = false;
+  #updates = 0;
   #graph = new Graph(this);
   #timeline = new Timeline(this);
 
@@ -30,6 +30,7 @@ class RunPage {
   async update() {
     if (!this.run) return;
     const task = view.get("task");
+    const update = ++this.#updates;
     const answers = Promise.all([
       this.tasks.put(taskQuery(), this.#version),
       this.lanes.put(this.#timeline.query(), this.#version),
@@ -38,11 +39,7 @@ class RunPage {
     const slow = setTimeout(() => document.getElementById("tasks")?.setAttribute("aria-busy", "true"), 200);
     await answers;
     clearTimeout(slow);
-    this.draw();
-  }
-
-  close() {
-    this.#isClosed = true;
+    if (update === this.#updates) this.draw();
   }
 
   showStep(step) {
@@ -58,10 +55,10 @@ class RunPage {
 
   draw() {
     const { run } = this;
-    if (this.#isClosed) return;
+    const detail = this.detail.answer;
     const task = view.get("task");
     const error = this.tasks.error ?? this.lanes.error;
-    document.title = `${runTitle(run)} · ${run.status} · Starflow`;
+    if (this.root.isConnected) document.title = `${runTitle(run)} · ${run.status} · Starflow`;
     show(this.root,
       this.#heading(),
       run.progress < 1 && el("p.note", { role: "status" },
@@ -75,14 +72,8 @@ class RunPage {
       this.#graph.draw(),
       this.#timeline.draw(this.lanes.answer ?? []),
       drawTasks(run, this.tasks.answer ?? { total: 0, offset: 0, tasks: [] }),
-      el("dialog.panel", {
-        "aria-labelledby": "detail-title",
-        onclose: () => view.get("task") && view.go({ task: null }),
-        onclick: event => event.target === event.currentTarget && event.target.close(),
-      }, el("", task && drawDetail(run, task, this.detail.answer, this.detail.error))));
-    const panel = this.root.querySelector("dialog.panel");
-    if (task && !panel.open) panel.showModal();
-    if (!task) panel.close();
+      modal(".panel", "task", pathText(detail?.path ?? task),
+        task && (detail ? drawDetail(run, detail) : el("p.empty", this.detail.error?.message))));
   }
 
   #heading() {
@@ -129,7 +120,7 @@ class RunPage {
     const advice = run.waiting.length === 0 && run.advice;
     const isPlain = run.status === "waiting" && run.waiting.length > 0 && !why?.includes("needs a choice");
     return !isPlain && (why || advice) && el(`section.card.advice.${run.status}`, { id: "advice" },
-      why && el("p", why[0].toUpperCase() + why.slice(1)),
+      why && el("p", sentence(why)),
       advice && block(advice.trim()));
   }
 
@@ -174,6 +165,8 @@ function waitingText(task, ...about) {
   return [
     el(".about", about, task.items && el("small.item", task.items.at(-1))),
     el("p.question", task.wait?.answer ? answerText(task.wait) : waitText(task.wait)),
+    task.wait?.deadline && !task.wait.answer && el("small",
+      task.wait.kind === "sleep" ? sentence(relative(task.wait.deadline)) : `Times out on ${dateTime(task.wait.deadline)}`),
     task.evidence && el("details.evidence", { open: true },
       el("summary", "The output of ", pathText(task.evidence.path)),
       block(task.evidence.output)),
