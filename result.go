@@ -40,8 +40,8 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
 
-// ErrWaiting is wrapped by the error of a run that awaits an approval.
-var ErrWaiting = errors.New("the run is waiting for an approval")
+// ErrWaiting is wrapped by the error of a run that has ended as [Waiting].
+var ErrWaiting = errors.New("the run is waiting")
 
 // ErrLimit is wrapped by the error of a script or a run that passed a limit.
 var ErrLimit = value.ErrLimit

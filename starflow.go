@@ -140,18 +140,21 @@ func (p *Program) configure(options []RunOption) (*runConfig, error) {
 
 // A Handle is a run in progress.
 type Handle struct {
-	id     string
-	named  chan struct{} // closed once id is set
-	cancel context.CancelFunc
-	done   chan struct{}
-	result *Result
-	err    error
+	id      string
+	named   chan struct{} // closed once id is set
+	cancel  context.CancelFunc
+	suspend context.CancelFunc
+	done    chan struct{}
+	result  *Result
+	err     error
 }
 
 // Start is [Program.Run] in the background. It copies the run's variables before it returns.
 func (p *Program) Start(ctx context.Context, options ...RunOption) *Handle {
 	h := &Handle{named: make(chan struct{}), done: make(chan struct{})}
 	ctx, h.cancel = context.WithCancel(ctx)
+	var suspension context.Context
+	suspension, h.suspend = context.WithCancel(context.Background())
 	c, err := p.configure(options)
 	go func() {
 		defer close(h.done)
@@ -160,6 +163,7 @@ func (p *Program) Start(ctx context.Context, options ...RunOption) *Handle {
 			h.result, h.err = refuse(err)
 			return
 		}
+		c.Suspension = suspension
 		c.OnStart = slices.Insert(slices.Clip(c.OnStart), 0, h.name)
 		h.result, h.err = p.execute(ctx, c)
 	}()
@@ -183,6 +187,11 @@ func (h *Handle) RunID() string {
 
 // Cancel asks the run to stop. Its cleanup still runs.
 func (h *Handle) Cancel() { h.cancel() }
+
+// Suspend lets the tasks that are running finish, and starts no other. The run then
+// ends as [Waiting], with no undoing or cleanup. If it is recorded, it is due at once,
+// and [Resume] goes on with it. A run on a cluster is not affected.
+func (h *Handle) Suspend() { h.suspend() }
 
 // Done is closed once the run has ended.
 func (h *Handle) Done() <-chan struct{} { return h.done }

@@ -1,7 +1,6 @@
 package starflow
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 type Store = engine.Store
 
 // WithStore records the run, so that [Resume] can go on with it after a crash,
-// a cancellation, a failure or an approval. A nil store records nothing.
+// a cancellation, a failure or a wait. A nil store records nothing.
 func WithStore(store Store) RunOption { return func(c *runConfig) { c.Store = store } }
 
 // Note keeps a text of the host's own with a recorded run. On a resume, it replaces the one with its key.
@@ -85,23 +84,21 @@ func Skip(paths ...string) RunOption {
 	return func(c *runConfig) { c.Resumption.Skip = slices.Concat(c.Resumption.Skip, paths) }
 }
 
-// A Question is an approval that a run has reached. Secrets are masked in it.
-type Question struct {
-	RunID, Path, Message string
+// Recorded compiles the recorded sources of a run, with the grants that options give.
+// The program's Run or Start then goes on with that run, as under [Resume] and [AsStarted].
+func Recorded(store Store, runID string, options ...Option) (*Program, error) {
+	return Compile("", "", slices.Concat([]Option{WithStore(store), Resume(runID), AsStarted()}, options)...)
 }
 
-// An Answer settles an approval.
-type Answer = engine.Answer
+// Owner says who goes on with a new run when it is due. The command line's runs have the owner "".
+func Owner(name string) RunOption { return func(c *runConfig) { c.Owner = name } }
 
-// Ask has ask answer each approval that the run reaches. It may be called from
-// many goroutines at once, and should return when ctx ends. With a nil answer,
-// as without Ask, the run ends as [Waiting].
-func Ask(ask func(ctx context.Context, question Question) (*Answer, error)) RunOption {
-	if ask == nil {
-		return func(c *runConfig) { c.Ask = nil }
+// Once starts a workflow only once for a key, as long as the store has that run.
+// The scope tells the script from others that use the store, as its full path would.
+// A second start is refused with a *journal.DuplicateError, which names the first run.
+func Once(scope, key string) RunOption {
+	return func(c *runConfig) {
+		c.KeyScope = scope
+		c.Key = key
 	}
-	asker := func(ctx context.Context, runID, path, message string) (*Answer, error) {
-		return ask(ctx, Question{RunID: runID, Path: path, Message: message})
-	}
-	return func(c *runConfig) { c.Ask = asker }
 }

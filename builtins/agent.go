@@ -123,7 +123,7 @@ func startAgent(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	question := agent.Question{
 		Prompt:  cmp.Or(textArg(t, args, "prompt", args.Value("prompt")), a.Instructions),
 		History: historyArg(t, args),
-		Schema:  schemaArg(t, args),
+		Schema:  schemaArg(t, args, "output_json"),
 	}
 	if err := args.Err(); err != nil {
 		return nil, err

@@ -168,11 +168,11 @@ func toolsArg(t *script.Thread, args *script.Args) agent.Tools {
 	return tools
 }
 
-// schemaArg reads output_json, and returns nil if it was left out.
-func schemaArg(t *script.Thread, args *script.Args) *model.Schema {
+// schemaArg reads a JSON Schema, and returns nil if it was left out.
+func schemaArg(t *script.Thread, args *script.Args, param string) *model.Schema {
 	var text []byte
 	var err error
-	switch given := args.Value("output_json").(type) {
+	switch given := args.Value(param).(type) {
 	case starlark.NoneType:
 		return nil
 	case starlark.String:
@@ -186,6 +186,6 @@ func schemaArg(t *script.Thread, args *script.Args) *model.Schema {
 	if err == nil {
 		schema, err = model.NewSchema(text)
 	}
-	args.Reject("output_json", err)
+	args.Reject(param, err)
 	return schema
 }

@@ -58,7 +58,7 @@ func agentCallArg(t *script.Thread, args *script.Args, hasOtherBody bool) *agent
 	}
 	call := &agentCall{
 		agent:  script.As[*agentValue](args, "agent", "agent(…)"),
-		schema: schemaArg(t, args),
+		schema: schemaArg(t, args, "output_json"),
 		alone:  args.Has("context") && len(elements(args.Value("context"))) == 0,
 	}
 	if args.Has("tools") {

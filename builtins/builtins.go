@@ -20,7 +20,8 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals := stdlib.Globals()
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	others := []*script.Builtin{
-		workflowFunc(), taskFunc(), approvalFunc(),
+		workflowFunc(), taskFunc(),
+		approvalFunc(), askFunc(), waitForFunc(), sleepFunc(),
 		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), mentionsFunc(),
 		agentFunc(), embedFunc(), rateLimitFunc(), mcp.Func(),
 	}

@@ -29,8 +29,10 @@ func (l *Launch) mockFor(c *engine.Call) code {
 		return agentMock{answerMock{body, original.schema}, original}
 	case *command:
 		return commandMock{body, original}
+	case *wait:
+		return waitMock{body, original}
 	}
-	if c.Step.Task.Gate || c.Code().Traits().Kind == engine.CodeApproval {
+	if c.Step.Task.Gate {
 		return verdictMock{body}
 	}
 	return body

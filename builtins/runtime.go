@@ -44,8 +44,10 @@ type Launch struct {
 	StreamReplies bool
 	// Emit gets what the code prints, logs and reports, from many goroutines.
 	Emit func(*engine.Event)
-	// Ask answers approvals. It may be nil.
+	// Ask answers questions. It may be nil.
 	Ask Asker
+	// Unreachable says that no signal can reach the run, so that Ask stands in for the sender.
+	Unreachable bool
 	// Wrappers enclose each strand's runner, the last one outermost.
 	Wrappers []func(engine.Runner) engine.Runner
 

@@ -30,6 +30,7 @@ func workflowFunc() *script.Builtin {
 			"`status` and `failure_reason`."),
 		script.Optional("cleanup_timeout", starlark.String("5m"),
 			"How long the cleanup may take. Undoing may take as long again."),
+		optional("lock", "A template for a name. Runs with one lock go one at a time, in order."),
 		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or "+
 			"`on_workflow_complete` to a function of one event dict."),
 		optional("model", "The model of the agents that name none, also in workflows inside this one."),
@@ -54,6 +55,9 @@ func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	isInputVariable := func(p engine.Param) bool { return p.Name == flow.InputVariable }
 	if flow.InputVariable != "" && !slices.ContainsFunc(flow.Params, isInputVariable) {
 		args.Reject("input_variable", fmt.Errorf("%q is not among the workflow's variables", flow.InputVariable))
+	}
+	if args.Has("lock") {
+		flow.Lock = templateArg(args, "lock", args.Value("lock"))
 	}
 	steps := managed(t, args, stepsArg(t, args, "steps"))
 	branches := [][]*engine.Node{steps, stepsArg(t, args, "cleanup")}

@@ -26,9 +26,11 @@ type Call struct {
 	OnRead func(name string)
 	// Witness, if a host sets it, is told what the code does outside the run.
 	Witness Witness
-	// Answer settles an approval. A host sets it if it has one, and the approval
+	// Answer settles a wait. A host sets it if it has one, and the wait's body
 	// if it asks a person.
 	Answer *Answer
+	// Deadline is that of a wait which began in an earlier process, or nil.
+	Deadline *time.Time
 
 	strand  *strand
 	overlay []value.Entry // variables that only this call sees
@@ -42,7 +44,8 @@ const (
 )
 
 func (c *Call) hasOptionalFields() bool {
-	return c.Subject != nil || c.OnRead != nil || c.Witness != nil || c.Answer != nil || c.overlay != nil
+	return c.Subject != nil || c.OnRead != nil || c.Witness != nil || c.Answer != nil ||
+		c.Deadline != nil || c.overlay != nil
 }
 
 // Code returns what to run.

@@ -22,12 +22,11 @@ type Traits struct {
 // CodeKind is a class of [Code].
 type CodeKind string
 
-// The classes of Code.
+// The classes of Code. Each [WaitKind] is one too.
 const (
 	CodeFunction  CodeKind = "function"
 	CodeCommand   CodeKind = "command"
 	CodeAgent     CodeKind = "agent"
-	CodeApproval  CodeKind = "approval"
 	CodeFile      CodeKind = "file"
 	CodeConstant  CodeKind = "constant"
 	CodeCondition CodeKind = "condition"

@@ -30,6 +30,7 @@ func (h *cramped) Call(c *Call) *Outcome {
 
 func (*cramped) Open(Path, Stream) (Cursor, *Failure) { return nil, failure(Permanent, "no streams") }
 func (*cramped) Sleep(Path, time.Duration)            {}
+func (*cramped) Await(time.Time, bool) bool           { return false }
 func (*cramped) Cancelled() bool                      { return false }
 func (*cramped) HaltOthers() bool                     { return true }
 func (*cramped) Now() time.Time                       { return time.Time{} }

@@ -31,7 +31,7 @@ const (
 	Exhausted
 	// Interrupted means that the call was cancelled before it could end.
 	Interrupted
-	// Pending means that the call awaits an answer from outside the run.
+	// Pending means that the call awaits an [Answer]; see [Wait].
 	Pending
 	// Parked means that the host declines to make the call for now. The run ends
 	// as waiting: it undoes nothing, cleans nothing up and cancels nothing.
@@ -42,6 +42,8 @@ const (
 var (
 	// ErrTimedOut is wrapped by the failure of a call that its task's timeout cut off.
 	ErrTimedOut = fmt.Errorf("the task timed out: %w", context.DeadlineExceeded)
+	// ErrSuspended is wrapped by the failure of a call that was parked because the run is suspended.
+	ErrSuspended = errors.New("the run was suspended")
 	// ErrRanOut is wrapped by the failure of a repeat whose condition never held.
 	ErrRanOut = errors.New("the repeat ran out of rounds")
 )

@@ -188,7 +188,7 @@ func (s *strand) cleanup(flow *Step, e End) End {
 // was one. It stops early only if the host parks a step.
 func (s *strand) cleanupSteps(flow *Step) (halt *Fault, parked bool) {
 	limit := flow.Workflow.CleanupTimeout
-	wantsApproval := false
+	wantsAnswer := false
 	timedOut := s.within(limit, true, func() {
 		for _, step := range flow.Branches[1] {
 			s.Parked = nil
@@ -197,7 +197,7 @@ func (s *strand) cleanupSteps(flow *Step) (halt *Fault, parked bool) {
 				halt = s.Halt
 			}
 			if e == waiting && s.Parked == nil {
-				wantsApproval = true
+				wantsAnswer = true
 			} else if e == waiting && !s.run.Abandoned {
 				parked = true
 				return
@@ -206,8 +206,8 @@ func (s *strand) cleanupSteps(flow *Step) (halt *Fault, parked bool) {
 	})
 	switch {
 	case parked:
-	case wantsApproval:
-		s.abortf(flow, "cleanup cannot wait for an approval")
+	case wantsAnswer:
+		s.abortf(flow, "cleanup cannot wait for an approval, an answer or a signal")
 	case timedOut:
 		s.abortf(flow, "cleanup timed out after %s", limit)
 	}

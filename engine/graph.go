@@ -111,4 +111,6 @@ type Workflow struct {
 	Timeout        time.Duration // zero for none
 	CleanupTimeout time.Duration
 	Hooks          [HookCount]Code
+	// Lock is a template for the name of the lock that a run must hold, or nil.
+	Lock *expr.Template `json:"-"`
 }

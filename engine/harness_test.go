@@ -38,10 +38,10 @@ func failure(kind FailureKind, message string) *Failure {
 var (
 	fatal   = comesTo(Outcome{Failure: failure(Permanent, "fatal")})
 	parks   = comesTo(Outcome{Failure: failure(Parked, "not now")})
-	pending = goCode{CodeApproval, func(context.Context, *Call) Outcome {
+	pending = goCode{CodeKind(WaitApproval), func(context.Context, *Call) Outcome {
 		return Outcome{Failure: failure(Pending, "go on?")}
 	}}
-	approved = goCode{CodeApproval, func(_ context.Context, c *Call) Outcome {
+	approved = goCode{CodeKind(WaitApproval), func(_ context.Context, c *Call) Outcome {
 		return Outcome{Value: lookUp(c, VarPrevious)}
 	}}
 )

@@ -20,6 +20,10 @@ type Host interface {
 	Open(Path, Stream) (Cursor, *Failure)
 	// Sleep waits between attempts or rounds, and ends early on cancellation.
 	Sleep(at Path, d time.Duration)
+	// Await is Sleep for a step that waits, and meanwhile holds no worker's place.
+	// With mayYield, the host may instead return true at once. The worker's Run must
+	// then return, and the host calls it again when the wait is over.
+	Await(until time.Time, mayYield bool) (yielded bool)
 	// Cancelled reports whether the strand should start nothing more.
 	Cancelled() bool
 	// Within runs body on a host that is cancelled after limit, if that is not
@@ -49,7 +53,7 @@ type Worker interface {
 	// Take hands in the branch last run, and claims another. It returns that
 	// branch's index, or -1, and whether another worker would find one too.
 	Take() (index int, more bool)
-	// Run runs the claimed branch.
+	// Run runs the claimed branch, or the rest of one that has yielded; see [Host.Await].
 	Run(Host)
 }
 
@@ -79,6 +83,8 @@ type Outcome struct {
 	Stop    bool           // end the run early
 	Failure *Failure
 	Usage   Usage // spent even if the call failed
+	// Wait describes a failure that is Pending.
+	Wait *Wait
 	// Effected says that the call began to change something outside the run.
 	Effected bool
 	// Settled says that the call was made before the run last reached its end.

@@ -26,6 +26,10 @@ type Local struct {
 	// Exempt, unless nil, reports whether a call need not wait for its rate limit.
 	Exempt func(*Call) bool
 
+	// Suspension, unless it is nil, parks the run once it ends. Tasks that are
+	// running finish, and so does a cleanup that has begun.
+	Suspension context.Context
+
 	slots chan struct{}
 }
 
@@ -34,7 +38,7 @@ func (l *Local) Serve(ctx context.Context, body func(Host)) {
 	if l.MaxParallel > 0 {
 		l.slots = make(chan struct{}, l.MaxParallel)
 	}
-	h := &localHost{Local: l, ctx: ctx, runner: l.NewRunner()}
+	h := &localHost{Local: l, ctx: ctx, runner: l.NewRunner(), suspension: l.Suspension}
 	defer h.runner.Close()
 	body(h)
 }
@@ -47,13 +51,35 @@ type localHost struct {
 
 	fork   *localFork         // nil unless the host is a worker's
 	cancel context.CancelFunc // nil unless the worker has a context of its own
+	wakeAt time.Time          // set once the worker's branch has yielded
+
+	suspension context.Context // nil if nothing can suspend the strand
 }
+
+func (h *localHost) isSuspended() bool { return h.suspension != nil && h.suspension.Err() != nil }
+
+// untilSuspended returns the context for a wait that a suspension also ends.
+func (h *localHost) untilSuspended() (_ context.Context, done func()) {
+	if h.suspension == nil {
+		return h.ctx, func() {}
+	}
+	ctx, cancel := context.WithCancel(h.ctx)
+	stop := context.AfterFunc(h.suspension, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+func suspended() *Outcome { return &Outcome{Failure: Fail(Parked, ErrSuspended)} }
 
 func (h *localHost) Cancelled() bool { return h.ctx.Err() != nil }
 func (h *localHost) Now() time.Time  { return h.Clock.Now() }
 
 func (h *localHost) Sleep(_ Path, d time.Duration) {
-	_ = h.Clock.Sleep(h.ctx, d) // The walker asks Cancelled.
+	ctx, done := h.untilSuspended()
+	defer done()
+	_ = h.Clock.Sleep(ctx, d) // The walker asks Cancelled, and a suspension parks its next call.
 }
 
 func (h *localHost) Emit(e *Event) {
@@ -72,13 +98,17 @@ func (h *localHost) Open(_ Path, stream Stream) (Cursor, *Failure) {
 
 func (h *localHost) Call(c *Call) *Outcome {
 	var outcome *Outcome
-	if c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil) {
+	switch {
+	case h.isSuspended() && c.Role != RoleGuardrail && c.Role != RoleOutputFile && c.Role != RoleHook:
+		outcome = suspended()
+	case c.Role == RoleBody && (h.slots != nil || c.Step.Task.RateLimit != nil):
 		outcome = h.callInTurn(c)
-	} else {
+	default:
 		outcome = h.callWithinTimeout(c)
 	}
 	if outcome.Failure != nil && h.Cancelled() {
 		outcome.Failure = Interruption()
+		outcome.Wait = nil
 	}
 	return outcome
 }
@@ -94,7 +124,12 @@ func (h *localHost) callInTurn(c *Call) *Outcome {
 	}
 	limit := c.Step.Task.RateLimit
 	if limit != nil && !h.Cancelled() && (h.Exempt == nil || !h.Exempt(c)) {
-		done, err := limit.Wait(h.ctx, h.Clock)
+		ctx, waited := h.untilSuspended()
+		defer waited()
+		done, err := limit.Wait(ctx, h.Clock)
+		if err != nil && h.isSuspended() {
+			return suspended()
+		}
 		if err != nil {
 			return &Outcome{Failure: AsFailure(err)}
 		}
@@ -102,6 +137,9 @@ func (h *localHost) callInTurn(c *Call) *Outcome {
 	}
 	if h.Cancelled() {
 		return &Outcome{Failure: Interruption()}
+	}
+	if h.isSuspended() {
+		return suspended()
 	}
 	return h.callWithinTimeout(c)
 }
@@ -134,6 +172,7 @@ func (h *localHost) Within(limit time.Duration, detached bool, body func(Host)) 
 	inner := *h
 	if detached {
 		inner.ctx = context.WithoutCancel(h.ctx)
+		inner.suspension = nil
 	}
 	if limit > 0 {
 		var cancel context.CancelFunc

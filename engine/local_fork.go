@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"container/heap"
 	"context"
 	"sync"
+	"time"
 )
 
 // A localFork starts a few workers at a time, each when an earlier one has begun
@@ -20,8 +22,11 @@ type localFork struct {
 	cancel context.CancelFunc
 
 	mu       sync.Mutex // held during Take
-	active   int        // workers that have been started and have not ended
+	live     int        // workers that have been started and have not ended
+	active   int        // those of them that have a place, of which there are limit
 	starting int        // those of them that have not yet asked for a branch
+	sleepers sleepers
+	watched  []time.Time // when each idle worker will wake
 
 	haltLock sync.Mutex // apart from mu, which a slow stream can hold
 	halted   bool
@@ -29,7 +34,7 @@ type localFork struct {
 }
 
 func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
-	f := &localFork{parent: h, newWorker: newWorker, limit: limit, active: 1, starting: 1}
+	f := &localFork{parent: h, newWorker: newWorker, limit: limit, live: 1, active: 1, starting: 1}
 	if at.Step.Fork.OnFailure != FailFast {
 		f.ctx, f.cancel = context.WithCancel(h.ctx)
 		defer f.cancel()
@@ -50,44 +55,90 @@ func (f *localFork) work(borrowed Runner) {
 			h.cancel()
 		}
 	}()
-	w := f.newWorker()
+	var w Worker
 	for first := true; ; first = false {
-		found, helpers := f.take(w, first)
-		if !found {
+		var helpers int
+		w, helpers = f.take(h, w, first)
+		if w == nil {
 			return
 		}
-		for range helpers {
-			f.parent.Clock.Strands(1)
-			f.ended.Go(func() { f.work(nil) })
-		}
+		f.startWorkers(helpers)
 		if h.runner == nil {
 			h.runner = h.NewRunner()
 		}
 		w.Run(h)
+		if !h.wakeAt.IsZero() {
+			f.putAside(w, h.wakeAt)
+			h.wakeAt = time.Time{}
+			w = nil
+		}
 	}
 }
 
-// take claims a branch for w, and says how many more workers the caller must start.
-func (f *localFork) take(w Worker, first bool) (found bool, helpers int) {
+func (f *localFork) startWorkers(count int) {
+	for range count {
+		f.parent.Clock.Strands(1)
+		f.ended.Go(func() { f.work(nil) })
+	}
+}
+
+// take hands in the branch of last, unless that is nil. It returns what to run next,
+// or nil if the caller has ended, and how many more workers the caller must start.
+func (f *localFork) take(h *localHost, last Worker, first bool) (next Worker, helpers int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if first {
 		f.starting--
 	}
-	index, more := w.Take()
-	if index < 0 {
-		f.active--
-		if f.active > 0 { // The last worker's place on the clock passes to the forking strand.
+	more := true
+	if last == nil && !f.hasDue(h) {
+		last = f.newWorker()
+	}
+	if last != nil {
+		var index int
+		index, more = last.Take()
+		if index >= 0 {
+			next = last
+		}
+	}
+	if next == nil {
+		next = f.takeSleeper(h)
+	}
+	if next == nil {
+		f.live--
+		if f.live > 0 { // The last worker's place on the clock passes to the forking strand.
 			f.parent.Clock.Strands(-1)
 		}
-		return false, 0
+		return nil, 0
 	}
-	if more {
+	if more || f.needsWatcher() {
 		helpers = f.helpersWanted()
+		f.live += helpers
 		f.active += helpers
 		f.starting += helpers
 	}
-	return true, helpers
+	return next, helpers
+}
+
+// takeSleeper returns a branch that has slept, and waits for one if no other
+// worker does. With nil, the caller has given up its place. The caller holds mu.
+func (f *localFork) takeSleeper(h *localHost) Worker {
+	for !f.hasDue(h) {
+		f.active--
+		if !f.needsWatcher() {
+			return nil
+		}
+		f.watch(h)
+		if f.active == f.limit {
+			return nil // One of those that have the places will come to it.
+		}
+		f.active++
+	}
+	woken := heap.Pop(&f.sleepers).(sleeper)
+	if woken.worker == nil {
+		<-woken.turn // The place passes to the sleeper's own goroutine.
+	}
+	return woken.worker
 }
 
 // helpersWanted lets one worker be starting for every eight that are active, so
@@ -100,7 +151,7 @@ func (f *localFork) helpersWanted() int {
 }
 
 func (f *localFork) newHost(runner Runner) *localHost {
-	h := &localHost{Local: f.parent.Local, ctx: f.ctx, runner: runner, fork: f}
+	h := &localHost{Local: f.parent.Local, ctx: f.ctx, runner: runner, fork: f, suspension: f.parent.suspension}
 	if f.ctx != nil {
 		return h
 	}

@@ -35,14 +35,18 @@ type Step struct {
 
 	hooked     bool // it is, or lies in, a workflow with hooks
 	hasUndo    bool // it is, or holds, a task with an undo
+	inEnding   bool // it lies in a cleanup or an undo, at any depth
 	leastTasks int  // see least.go
 
+	following []*Step // the steps after it in its list
+
 	// These are for a task.
-	isApproval bool
-	output     string  // the variable that holds its output
-	outputAt   int     // the place of that among the variables of Flow
-	marker     string  // the hidden variable by which its dependents see it, or ""
-	context    []*Step // its dependencies
+	waits    WaitKind
+	mayYield bool    // see [Host.Await]
+	output   string  // the variable that holds its output
+	outputAt int     // the place of that among the variables of Flow
+	marker   string  // the hidden variable by which its dependents see it, or ""
+	context  []*Step // its dependencies
 
 	team      *teamOrder   // for a team
 	variables *sharedNames // for a workflow
@@ -104,6 +108,11 @@ func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanne
 	if parent != nil {
 		step.hooked = parent.hooked
 		step.Undo = parent.Kind == KindTask || parent.Undo && parent.Kind != KindWorkflow
+		step.inEnding = cleanup || step.Undo || parent.inEnding
+	}
+	if parent != nil && node.Kind == KindWorkflow && node.Workflow.Lock != nil {
+		fault := p.faultf(step, "a workflow with a lock cannot be a step of another, since a whole run holds a lock")
+		fault.Hint = "give the lock to the outermost workflow"
 	}
 
 	switch node.Kind {
@@ -144,6 +153,7 @@ func (p *planner) placeBranches(step *Step, flow *flowPlanner) {
 		for j, node := range nodes {
 			child := p.place(node, step, cleanup, flow)
 			step.Branches[i][j] = child
+			child.following = step.Branches[i][j+1:]
 			step.hasUndo = step.hasUndo || child.hasUndo
 		}
 	}
@@ -176,7 +186,8 @@ func (f *flowPlanner) addTask(step *Step) {
 		step.Name = "step_" + strconv.Itoa(f.numbered)
 	}
 	step.hasUndo = len(step.Node.Branches) > 0
-	step.isApproval = step.Task.Body.Traits().Kind == CodeApproval
+	step.waits = step.Task.Body.Traits().Kind.WaitKind()
+	step.mayYield = step.waits != "" && step.isAtTopOfBranch()
 	step.output = cmp.Or(step.Task.OutputVariable, step.Name+"_output")
 	f.names.add(step.output)
 	step.outputAt = f.names.index[step.output]

@@ -43,6 +43,8 @@ type Result struct {
 	Reason string  // why the run did not reach its end, or ""
 	Usage  Usage
 	Undone int // how many tasks were undone
+	// Parked is why the host stopped a run that is Waiting, or nil if only its waits did.
+	Parked *Failure
 	// History lists every attempt, if the workflow asked for that.
 	History []Attempt
 
@@ -68,16 +70,21 @@ func (p *Plan) NewResult(variables []value.Entry) *Result {
 
 // Unfinished returns the result of a run whose walker has given none, as it is
 // still waiting or was cut off. Its only records are those of the waiting tasks.
-func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Path) *Result {
+func (p *Plan) Unfinished(runID string, status Status, reason string, waiting []Record) *Result {
 	r := p.NewResult(nil)
 	r.RunID = runID
 	r.Status = status
 	r.Reason = reason
-	for _, at := range waiting {
-		r.AddToLog(LogEntry{Record: Record{Path: at, Status: Waiting, Output: starlark.None}})
+	for _, task := range waiting {
+		task.Status = Waiting
+		task.Output = starlark.None
+		r.AddToLog(LogEntry{Record: task})
 	}
 	return r
 }
+
+// Workflow returns the name of the run's workflow.
+func (r *Result) Workflow() string { return r.plan.Root.Name }
 
 // An Attempt is one try at a task's body.
 type Attempt struct {
@@ -96,6 +103,7 @@ type Record struct {
 	Failure *Failure
 	Retries int
 	Usage   Usage
+	Wait    *Wait // what a task that is Waiting waits for, if that is known
 
 	// Iteration is 1 + the index in an iteration's record, and otherwise 0.
 	Iteration int

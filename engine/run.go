@@ -31,6 +31,11 @@ type Options struct {
 	Stepper Stepper
 	// Delegates says that the run's hosts are each a [Delegator].
 	Delegates bool
+	// Resumable says that the run can go on in another process. It then ends as
+	// waiting at a sleep with more than LongestNap to go. Any other run sees out
+	// every deadline.
+	Resumable  bool
+	LongestNap time.Duration
 	// Abandoned gives up a run that will not go on. Every branch walks as far as
 	// its host lets it. Then each workflow that has begun, and would wait, undoes
 	// and cleans up as if it had been cancelled.
@@ -93,6 +98,32 @@ func (p *Plan) Admit(supplied []value.Entry) error {
 	return errors.Join(errs...)
 }
 
+// LockName returns the name of the lock that a run with these variables must hold, or "".
+func (p *Plan) LockName(variables []value.Entry) (string, error) {
+	lock := p.Root.Workflow.Lock
+	if lock == nil {
+		return "", nil
+	}
+	given := lockVariables{p.Root.newScope()}
+	for _, entry := range variables {
+		given.set(entry.Key, entry.Value, false)
+	}
+	name, err := lock.Render(given)
+	if err == nil && name == "" {
+		err = errors.New("its name is empty")
+	}
+	if err != nil {
+		return "", fmt.Errorf("the workflow's lock %q: %w", lock.Source(), err)
+	}
+	return name, nil
+}
+
+// lockVariables are those with which a run begins.
+type lockVariables struct{ *scope }
+
+func (v lockVariables) Lookup(name string) (starlark.Value, error) { return v.get(name), nil }
+func (v lockVariables) Names() []string                            { return v.visible(nil) }
+
 // Run walks the plan on host.
 func (p *Plan) Run(host Host, options Options) *Result {
 	// One allocation holds all of a run's fixed state.
@@ -135,6 +166,9 @@ func (s *strand) conclude(r *Result, e End, output starlark.Value) {
 	if e == halted {
 		r.Halt = s.Halt
 	}
+	if r.Status == Waiting {
+		r.Parked = s.Parked
+	}
 	if s.First == nil {
 		return
 	}
@@ -176,7 +210,7 @@ func (s *strand) reason(e End) string {
 		if s.Parked != nil {
 			return s.Parked.Message
 		}
-		return "the run is waiting for an approval"
+		return s.waitingFor()
 	case Failed:
 		if s.Halt.Path.Step.Parent == nil {
 			return s.Halt.Failure.Message

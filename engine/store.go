@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"time"
+	"context"
 
 	"github.com/starflow-lang/starflow/lang/value"
 )
@@ -41,6 +41,10 @@ type SharedStore interface {
 type Recording interface {
 	// Host returns a host that records what inner does, and replays what was recorded before.
 	Host(inner Host) Host
+	// AwaitLock returns nil once the run has its workflow's lock, if that has one.
+	// The failure is Interrupted if ctx ends first. It is Parked once giveUp has
+	// ended, and the run then keeps its place in the queue.
+	AwaitLock(ctx, giveUp context.Context) *Failure
 	// Spent returns the tokens that the run spent before this hold.
 	Spent() Usage
 	// End adds to the result the tokens of attempts that a resume made void, records
@@ -123,6 +127,13 @@ type Setup struct {
 	// HadEffects says that the top level had an effect.
 	HadEffects bool
 
+	// Owner names who goes on with a new run when it is due.
+	Owner string
+	// Key, unless it is "", may start only one run within its KeyScope.
+	Key, KeyScope string
+	// Lock is the name of the workflow's lock, or "".
+	Lock string
+
 	// Notes are the host's own. On a resume, each replaces the run's note with that key.
 	Notes   map[string]string
 	Secrets SecretSource
@@ -154,13 +165,4 @@ type Resumption struct {
 // IsZero reports whether nothing is asked beyond going on.
 func (r *Resumption) IsZero() bool {
 	return !r.RetryFailed && !r.Force && !r.AsStarted && !r.Cancel && len(r.Rerun)+len(r.Keep)+len(r.Skip) == 0
-}
-
-// An Answer settles an approval.
-type Answer struct {
-	Question string    `json:"-"` // the message that was answered
-	Approved bool      `json:"approved"`
-	By       string    `json:"by"`
-	At       time.Time `json:"at"`
-	Comment  string    `json:"comment,omitempty"`
 }

@@ -91,6 +91,9 @@ func (s *strand) attempts(step *Step) End {
 	if s.reportsRoutine() || step.hooked {
 		s.started(step)
 	}
+	if step.waits != "" {
+		return s.wait(step)
+	}
 	r := retryState{backoff: firstBackoff}
 	for {
 		outcome := s.attempt(step, r.retries+1, r.feedback)
@@ -227,7 +230,8 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) End {
 	if step.marker != "" {
 		s.scope.set(step.marker, starlark.Tuple{output}, true)
 	}
-	if step.isApproval && output == starlark.None && s.Previous == starlark.None && s.run.version >= UndoVersion {
+	passesInput := step.waits == WaitApproval || step.waits == WaitSleep
+	if passesInput && output == starlark.None && s.Previous == starlark.None && s.run.version >= UndoVersion {
 		s.passOn()
 	} else {
 		s.give(output)

@@ -114,7 +114,7 @@ func (s *strand) undoTask(task Undoable) End {
 		e := s.sequence(task.Path.Step.Branches[0])
 		switch {
 		case e == waiting && s.Parked == nil:
-			s.abortf(task.Path.Step, "an undo cannot wait for an approval")
+			s.abortf(task.Path.Step, "an undo cannot wait for an approval, an answer or a signal")
 		case e == waiting && !s.run.Abandoned:
 			ended = waiting
 		case s.status(e) == Completed:

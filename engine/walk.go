@@ -16,7 +16,7 @@ type End uint8
 // The numbers are stored in histories.
 const (
 	goOn          End = iota // the next step may run
-	waiting                  // for an approval, or because the host parked a call
+	waiting                  // at a wait, or because the host parked a call
 	cancelled                // by the run, a timeout or another branch
 	finishedEarly            // by stop_workflow
 	halted                   // by a failure
@@ -37,6 +37,7 @@ type strand struct {
 	Tally
 	beganHalted bool    // the branch began after its fork was halted
 	failFast    *worker // the nearest enclosing branch of a fail_fast fork, or nil
+	nap         *nap    // set while the strand's branch has yielded
 
 	// These are reused from step to step, so that a step allocates nothing.
 	call     Call
@@ -49,7 +50,7 @@ type Standing struct {
 	Previous   starlark.Value // the last output, which may be [*Outputs]
 	LastFailed bool           // the last step that ran failed, and was continued past
 	Produced   bool           // a step has given an output since the workflow or the branch began
-	PassedOn   bool           // an approval was passed while there was no output to pass on
+	PassedOn   bool           // an approval or a sleep ended while there was no output to pass on
 	Unchecked  bool           // a step has given an output since the last gate
 }
 

@@ -82,8 +82,15 @@ func (w *worker) Item() (item, key starlark.Value) { return w.branch.item, w.bra
 
 func (w *worker) Run(host Host) {
 	f := w.fork
-	w.begin(host)
-	w.end = w.sequence(w.branch.steps)
+	if w.nap == nil {
+		w.begin(host)
+		w.end = w.sequence(w.branch.steps)
+	} else {
+		w.end = w.goOnAfterNap(host)
+	}
+	if w.nap != nil {
+		return
+	}
 	if w.end == goOn && w.Counted == 0 {
 		w.end = w.endIdle()
 	}

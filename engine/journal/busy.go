@@ -42,13 +42,13 @@ func (b *busyCall) end() {
 	}
 }
 
-func (b *busyCall) tick(log *logWriter) {
+func (b *busyCall) tick(log *logWriter) (again bool) {
 	b.recording.Lock()
 	defer b.recording.Unlock()
 	if b.state.CompareAndSwap(busySeen, busyRecorded) {
 		log.add(recordBusy, record(nil).address(b.at).count(b.attempt).time(b.began))
 	}
-	b.state.CompareAndSwap(busyNew, busySeen)
+	return b.state.CompareAndSwap(busyNew, busySeen)
 }
 
 // busyCalls has one member for each strand of a run. It is safe for concurrent use.
@@ -79,14 +79,15 @@ func (c *busyCalls) giveBack(ended []*busyCall) {
 	c.free = append(c.free, ended...)
 }
 
-// recordSlow is called at each tick.
-func (c *busyCalls) recordSlow(log *logWriter) {
+// recordSlow is called at a tick, and reports whether it needs the next one too.
+func (c *busyCalls) recordSlow(log *logWriter) (again bool) {
 	c.mu.Lock()
 	all := c.all
 	c.mu.Unlock()
 	for _, b := range all {
-		b.tick(log)
+		again = b.tick(log) || again
 	}
+	return again
 }
 
 // A busyNote is what a recordBusy says.

@@ -23,7 +23,7 @@ type call struct {
 	reads   []read
 	result  datum // the output, or with callFailed a tuple; see [failureValue]
 	writes  datum // a dict of variables
-	answer  datum // with callAnswered; see [answerValue]
+	answer  datum // with callAnswered, see [answerValue]; for a wait that is open, see [waitValue]
 }
 
 // A callKey identifies a call among those of one visit.
@@ -51,7 +51,7 @@ const (
 	callObserves           // It read a file or ran a command.
 	callStream             // It gave a stream, which cannot be replayed.
 	callByHand             // A person did the task.
-	callAnswered           // It is an approval that has its answer.
+	callAnswered           // It is a wait that has its answer.
 	callTimedOut           // Its task's timeout cut it off.
 	callFormat1            // Format 1 recorded it, without its code.
 )
@@ -153,7 +153,8 @@ func asFailure(c *call, v starlark.Value) (*engine.Failure, error) {
 	return failure, nil
 }
 
-// answerValue is a tuple of the question, whether it was approved, who, when and the comment.
+// answerValue is a tuple of the question, whether it was approved, who, when, the comment,
+// the signal and whether it timed out. Format 1 has only the first five.
 func answerValue(a *engine.Answer) starlark.Value {
 	return starlark.Tuple{
 		starlark.String(a.Question),
@@ -161,6 +162,8 @@ func answerValue(a *engine.Answer) starlark.Value {
 		starlark.String(a.By),
 		starlark.MakeInt64(a.At.UnixMicro()),
 		starlark.String(a.Comment),
+		starlark.String(a.Signal),
+		starlark.Bool(a.TimedOut),
 	}
 }
 
@@ -168,7 +171,9 @@ func answerValue(a *engine.Answer) starlark.Value {
 func asAnswer(v starlark.Value) (*engine.Answer, error) {
 	var answer engine.Answer
 	var at int64
-	if !unpack(v, &answer.Question, &answer.Approved, &answer.By, &at, &answer.Comment) {
+	const inFormat1 = 5
+	targets := []any{&answer.Question, &answer.Approved, &answer.By, &at, &answer.Comment, &answer.Signal, &answer.TimedOut}
+	if !unpack(v, targets...) && !unpack(v, targets[:inFormat1]...) {
 		return nil, errMalformed()
 	}
 	answer.At = timeOf(at)

@@ -81,7 +81,7 @@ func (e *editor) list(depth int) []*sketch {
 func (e *editor) step(depth int) *sketch {
 	s := &sketch{tag: e.next()}
 	if depth == 0 || e.IntN(3) == 0 {
-		s.kind = oneOf(e, "plain", "plain", "blind", "blind", "pure", "flaky", "broken", "slow", "files")
+		s.kind = oneOf(e, "plain", "plain", "blind", "blind", "pure", "flaky", "broken", "slow", "files", "sleep")
 		s.reaches = oneOf(e, `""`, `""`, "str(FACTOR)", "helper()")
 		s.options = oneOf(e, "", fmt.Sprintf(`, name = "t%d"`, s.tag)) + oneOf(e, "", "", `, on_error = "continue"`)
 		s.options += oneOf(e, "", "", "", `, undo = lambda ctx: note("undo")`)
@@ -175,6 +175,8 @@ func (s *sketch) write(around []string) string {
 		return fmt.Sprintf(`task(lambda ctx: work(ctx, %q, "v%d" + %s, %q, %s), %s%s)`, tag, s.version, s.reaches, kind, names, retries, options)
 	}
 	switch s.kind {
+	case "sleep":
+		return fmt.Sprintf(`sleep("%dms"), `, 100+s.version) + task(fmt.Sprint(s.tag), "plain", s.options)
 	case "files":
 		return task(fmt.Sprint(s.tag), "writer", "") + ", " + strings.Replace(task(fmt.Sprint(s.tag, "r"), "reader", ""), fmt.Sprint("v", s.version), "v", 1)
 	case "loop":
@@ -264,7 +266,7 @@ func (e *editTrial) run() {
 	}
 	for _, step := range fresh.Steps() {
 		output, _ := step.Output.(string)
-		if strings.Contains(step.Path, "round") {
+		if _, isRound := step.Output.(int); isRound {
 			output = fmt.Sprint(step.Output)
 		}
 		wanted = append(wanted, step.Path+" "+output)
@@ -356,7 +358,7 @@ func (e *editTrial) session(mayStop bool, options ...starflow.RunOption) (*starf
 	for task := range history.Tasks() {
 		if task.Undone {
 			e.counts["undone"]++
-		} else if task.Status == Completed && strings.Contains(task.Output.Text(), "/") {
+		} else if task.Status == Completed && task.Wait == nil && strings.Contains(task.Output.Text(), "/") {
 			e.finished[task.Output.Text()] = task.Path
 		}
 	}

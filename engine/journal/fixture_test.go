@@ -60,7 +60,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		tasks = append(tasks, fmt.Sprint(task.Path, ":", task.Status, ":", len(task.Attempts)))
 	}
 	const want = "[make:completed:1 workflow/step_1:completed:1 workflow/step_2:completed:1 loop[0]/flaky:completed:2 loop[1]/flaky:failed:2 " +
-		"first:completed:2 push:completed:1 second:waiting:1]"
+		"first:completed:1 push:completed:1 second:waiting:1]"
 	if notes, err := b.store.Notes(Last, nil); fmt.Sprint(tasks) != want || notes["key"] != "text" {
 		t.Errorf("got %v and %v (%v)", tasks, notes, err)
 	}

@@ -44,6 +44,8 @@ type branch struct {
 	unrepeatable atomic.Bool
 	// These say how a fork that was halted is replayed.
 	replayed, halts bool
+	// yielded says that the branch has given its worker back at a sleep.
+	yielded bool
 }
 
 func (f *fork) newBranch(w engine.Worker, on *host) *branch {
@@ -158,6 +160,11 @@ func (f *fork) inheritEffects(p *past, steps []*engine.Step) {
 // Run runs the claimed branch of a concurrent fork.
 func (b *branch) Run(inner engine.Host) {
 	b.host.Host = inner
+	if b.yielded {
+		b.yielded = false
+		b.worker.Run(b.host)
+		return
+	}
 	b.host.replayed = false
 	b.unrepeatable.Store(false)
 	b.run()

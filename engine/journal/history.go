@@ -91,7 +91,9 @@ type Task struct {
 	// Usage is that of all its attempts, superseded ones too.
 	Usage    engine.Usage `json:"usage,omitzero"`
 	Attempts []Attempt    `json:"attempts"`
-	Approval *Approval    `json:"approval,omitempty"`
+	// Wait is nil unless the step is one that waits. Approval is the same, for an approval alone.
+	Wait     *Wait     `json:"wait,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // An Attempt is one try at a task, with its guardrails and its output file. One
@@ -202,7 +204,7 @@ func (h *History) addAttempts(task *Task, v *visit) {
 		}
 		if c.key.role == engine.RoleBody {
 			task.beginAttempt(&c, v.holds(e))
-			task.Approval = h.approvalAt(task.Path, v, e, &c)
+			task.setWait(h.waitAt(task.Path, v, e, &c))
 		}
 		if isPartOfAttempt(c.key.role) && len(task.Attempts) > 0 {
 			h.addToAttempt(&task.Attempts[len(task.Attempts)-1], e, &c)
@@ -210,8 +212,26 @@ func (h *History) addAttempts(task *Task, v *visit) {
 	}
 }
 
+// setWait takes in what the task's latest body says of its wait. The record that
+// settles a wait does not repeat how that began.
+func (t *Task) setWait(w *Wait) {
+	if open := t.Wait; w != nil && open != nil && w.Answer != nil && w.Message == open.Message {
+		answer := w.Answer
+		*w = *open
+		w.Answer = answer
+	}
+	t.Wait = w
+	t.Approval = nil
+	if w != nil && w.Kind == engine.WaitApproval {
+		t.Approval = w
+	}
+}
+
 // beginAttempt adds an attempt, which supersedes the earlier ones that have its number or a later one.
 func (t *Task) beginAttempt(body *call, holds bool) {
+	if last := len(t.Attempts) - 1; last >= 0 && body.has(callAnswered) && t.Attempts[last].Status == Waiting && !t.Attempts[last].Superseded {
+		return // A wait and its end are one attempt.
+	}
 	for i := len(t.Attempts) - 1; i >= 0 && t.Attempts[i].Number >= body.key.attempt && !t.Attempts[i].Superseded; i-- {
 		t.Attempts[i].Superseded = true
 	}

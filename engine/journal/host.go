@@ -99,6 +99,8 @@ func (h *host) Call(c *engine.Call) *engine.Outcome {
 	var earlier *entry
 	if h.replay != nil {
 		v = h.touch(at)
+	}
+	if h.replay != nil && c.Answer == nil { // With an answer, the walker ends a wait that it has seen out.
 		var outcome *engine.Outcome
 		outcome, earlier = h.recall(c, at, v)
 		h.replayed = outcome != nil
@@ -111,15 +113,40 @@ func (h *host) Call(c *engine.Call) *engine.Outcome {
 	if h.ending != nil && at.node.inCleanup {
 		h.markCleanup(at)
 	}
+	return h.make(c, at, v, earlier)
+}
+
+// make makes a call, and records it unless it repeats earlier, which may be nil.
+func (h *host) make(c *engine.Call, at place, v *visit, earlier *entry) *engine.Outcome {
 	if err := h.log.err(); err != nil {
 		return &engine.Outcome{Failure: unrecorded(err)}
 	}
 	outcome := h.witness.call(h, c, at, v)
-	if earlier == nil || !h.repeats(earlier, outcome) {
+	if f := outcome.Failure; f != nil && (errors.Is(f, engine.ErrSuspended) || f.Kind == engine.Interrupted && at.node.isWaitBody(c)) {
+		return outcome // Nothing has happened, and a record would replace that of an open wait.
+	}
+	var position int
+	if earlier != nil && h.repeats(earlier, outcome) {
+		position = earlier.position
+	} else {
 		h.finish(c, outcome)
+		position = h.past.written
 	}
 	if err := h.log.err(); err != nil {
 		return &engine.Outcome{Failure: unrecorded(err), Usage: outcome.Usage}
+	}
+	if c.Answer != nil {
+		h.closeWait(at, earlier)
+	}
+	if outcome.Wait == nil {
+		return outcome
+	}
+	settled, failure := h.await(c, at, outcome.Wait, position)
+	switch {
+	case failure != nil:
+		return &engine.Outcome{Failure: failure}
+	case settled:
+		return h.make(c, at, v, nil)
 	}
 	return outcome
 }
@@ -140,7 +167,8 @@ func (h *host) finish(c *engine.Call, outcome *engine.Outcome) {
 	if w.made.has(callEffect) && isPartOfAttempt(c.Role) {
 		h.past.effect = effect{h.past.written, w.place.node, w.place.address()}
 	}
-	if w.made.has(callEffect|callAnswered) || w.made.failedAs(engine.Pending) {
+	isWait := w.made.has(callAnswered) || w.made.failedAs(engine.Pending)
+	if w.made.has(callEffect) || isWait && w.place.node.waitKind() != engine.WaitSleep {
 		_ = h.log.commit(h.past.written) // The log keeps its error.
 	}
 	if cap(h.encoded) > h.log.store.batchSize {
@@ -173,7 +201,9 @@ func (h *host) describe(made *call, c *engine.Call, outcome *engine.Outcome) {
 	if len(outcome.Writes) > 0 {
 		made.writes = h.values.datum(&h.encoded, value.Dict(outcome.Writes...))
 	}
-	if c.Answer != nil {
+	if outcome.Wait != nil {
+		made.answer = h.values.datum(&h.encoded, waitValue(outcome.Wait))
+	} else if c.Answer != nil {
 		made.flags |= callAnswered
 		made.answer = h.values.datum(&h.encoded, answerValue(c.Answer))
 	}

@@ -15,8 +15,9 @@ type ledger struct {
 	graph   *graph
 	count   int // of records
 	batches int64
+	walked  bool // some process has come to a step
 
-	// onlyAsking leaves out the visits that are no waiting approval, which is far quicker.
+	// onlyAsking leaves out the visits that are no wait, which is far quicker.
 	onlyAsking bool
 
 	visits     map[visitKey]*visit
@@ -28,7 +29,8 @@ type ledger struct {
 
 	values  map[int][]byte // by position
 	digests map[valueDigest]int
-	answers map[int]engine.Answer // by the position of the call that asks
+	answers map[int]*storedAnswer // by the position of the call that asks
+	indexed map[int]string        // the path of each wait that the index has, likewise
 
 	halters    map[visitKey]halter
 	cleanups   map[visitKey]*cleanup
@@ -114,6 +116,7 @@ func (l *ledger) apply(kind recordKind, data []byte) error {
 	case kind.isFormat1():
 		err = l.applyFormat1(kind, r)
 	case kind.hasAddress():
+		l.walked = true
 		var key visitKey
 		key, err = l.resolve(r.address())
 		if err == nil {
@@ -248,7 +251,7 @@ func (l *ledger) applyAt(key visitKey, kind recordKind, r *reader) error {
 	return nil
 }
 
-// isQuestion reports whether a record is that of an approval which waits.
+// isQuestion reports whether a record is that of a wait that is open.
 func isQuestion(kind recordKind, data []byte) bool {
 	if kind != recordCall {
 		return false

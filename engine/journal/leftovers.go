@@ -18,17 +18,26 @@ func (l *ledger) endLeftovers(runID string) error {
 	if !l.wasKilled() {
 		return nil
 	}
-	var started []string
+	return process.EndLeftovers(l.leftovers(runID))
+}
+
+// hasLeftovers reports whether endLeftovers would find a process.
+func (l *ledger) hasLeftovers(runID string) (bool, error) {
+	return process.HasLeftovers(l.leftovers(runID))
+}
+
+// leftovers returns how the processes of the calls that have not ended are known.
+func (l *ledger) leftovers(runID string) (unfinished func(mark string) bool, started []string) {
 	for _, processes := range l.processes {
 		started = append(started, processes...)
 	}
-	return process.EndLeftovers(func(mark string) bool {
+	return func(mark string) bool {
 		rest, isOurs := strings.CutPrefix(mark, runID+":")
 		var at address
 		var began int64
 		_, err := fmt.Sscanf(rest, "%d:%d:%d", &at.step, &at.iteration, &began)
 		return isOurs && err == nil && !l.hasEnded(at, began)
-	}, started)
+	}, started
 }
 
 // hasEnded reports whether the log says how a call ended.

@@ -13,7 +13,8 @@ import (
 
 func (s *Store) lockFolder() string             { return filepath.Join(s.folder, "locks") }
 func (s *Store) lockFile(runID string) string   { return filepath.Join(s.lockFolder(), runID) }
-func (s *Store) cancelFile(runID string) string { return s.lockFile(runID) + ".cancel" }
+func (s *Store) cancelFolder() string           { return filepath.Join(s.lockFolder(), "cancel") }
+func (s *Store) cancelFile(runID string) string { return filepath.Join(s.cancelFolder(), runID) }
 
 // hold takes a run's lock, which the system releases if the process dies.
 func (s *Store) hold(runID string) (release func(), err error) {

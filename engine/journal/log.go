@@ -21,6 +21,7 @@ const checksumSize = 4
 type logWriter struct {
 	store *Store
 	run   int64
+	onAdd func() // nil until the run is attended
 
 	committed atomic.Int64 // a position
 	failed    atomic.Pointer[error]
@@ -70,6 +71,9 @@ func (w *logWriter) add(kind recordKind, parts ...[]byte) (position int) {
 		w.pending = append(w.pending, part...)
 	}
 	w.count++
+	if w.onAdd != nil {
+		w.onAdd()
+	}
 	return w.count
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -144,8 +145,10 @@ func (b *bench) history() *History {
 var resume = starflow.Resume(Last)
 
 func TestPolicies(t *testing.T) {
-	store := openStore(t)
+	folder := openStore(t).folder
 	policytest.Run(t, policytest.Host{Execute: func(ctx context.Context, t *testing.T, job policytest.Job) policytest.Outcome {
+		store := New(folder) // A store's goroutine belongs to one bubble.
+		defer store.Close()
 		options := []starflow.Option{starflow.AllowFiles(job.Folder), starflow.WithStore(store)}
 		for name, fn := range job.Functions {
 			options = append(options, starflow.Func(name, fn))
@@ -154,6 +157,12 @@ func TestPolicies(t *testing.T) {
 		check(t, err)
 		defer prog.Close()
 		result, _ := prog.Run(ctx)
+		if result.Status == starflow.Waiting {
+			run, err := store.Get(result.RunID)
+			check(t, err)
+			time.Sleep(time.Until(run.Due))
+			result, _ = prog.Run(ctx, starflow.Resume(run.ID))
+		}
 		checkHistory(t, store, result)
 		text, err := result.MarshalJSON()
 		check(t, err)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -66,6 +67,9 @@ func (g *generator) task(options string) string {
 }
 
 func (g *generator) step(depth int) string {
+	if g.IntN(8) == 0 {
+		return pick(g, `sleep("1ms")`, `sleep(0)`, `ask("Which?")`, `approval()`)
+	}
 	if depth == 0 {
 		return g.task("")
 	}
@@ -101,6 +105,9 @@ func TestStoppingAtAnyWriteChangesNoResult(t *testing.T) {
 	for seed := range seeds {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		b := &bench{t: t, store: store, src: fmt.Sprintf(randomScript, g.steps(1+g.IntN(3)), pick(g, "[]", g.steps(0)))}
+		b.options = []starflow.Option{starflow.Ask(func(context.Context, starflow.Question) (*starflow.Answer, error) {
+			return &starflow.Answer{Approved: true, Value: []byte(`{"a": [1]}`)}, nil
+		})}
 		unbroken, err := b.run(starflow.WithStore(nil))
 		if errors.Is(err, starflow.ErrRefused) {
 			t.Fatalf("%v\n%s", err, b.src)

@@ -5,26 +5,31 @@ import (
 	"database/sql"
 	"fmt"
 	"time"
-
-	"github.com/starflow-lang/starflow/engine"
 )
 
-// This file holds every query of the store. Its tables are in schema.go. The runs
-// that it returns do not yet tell Running from Interrupted; see [Store.settle].
+// This file and queries_waits.go hold every query of the store. Its tables are in
+// schema.go. The runs that they return do not yet tell Running from Interrupted; see [Store.settle].
 
 func queryRuns(t *transaction, clauses string, args ...any) []Run {
 	const columns = `SELECT number, id, workflow, script, by_script, status, sessions, started, updated,
+		owner, key, lock, due,
 		reason, failures, prompt_tokens, completion_tokens, total_tokens FROM runs `
 	var runs []Run
 	var run Run
 	var started, updated int64
+	var due sql.NullInt64
 	scan := into(&run.number, &run.ID, &run.Workflow, &run.Script, &run.ByScript, (*string)(&run.Status),
-		&run.sessions, &started, &updated, &run.Reason, &run.Failures,
+		&run.sessions, &started, &updated, &run.Owner, &run.Key, &run.Lock, &due, &run.Reason, &run.Failures,
 		&run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens)
 	t.each(func(rows *sql.Rows) error {
 		err := scan(rows)
 		run.Started = timeOf(started)
 		run.Ended = timeOf(updated)
+		run.mayBeDue = due.Valid
+		run.Due = time.Time{}
+		if due.Valid && due.Int64 != never {
+			run.Due = timeOf(due.Int64)
+		}
 		if run.Status == Running {
 			run.Ended = time.Time{}
 		}
@@ -59,10 +64,7 @@ func (s *Store) selectRuns(clauses string, args ...any) (runs []Run, err error) 
 }
 
 func (s *Store) selectNewest(limit int) ([]Run, error) {
-	if limit <= 0 {
-		limit = -1
-	}
-	return s.selectRuns("ORDER BY number DESC LIMIT ?", limit)
+	return s.selectRuns("ORDER BY number DESC LIMIT ?", noLimitIfZero(limit))
 }
 
 func (s *Store) selectUnfinished(script string, limit int) ([]Run, error) {
@@ -83,16 +85,27 @@ func (s *Store) selectExpired(r Retention) ([]Run, error) {
 func (s *Store) insertRun(run *Run, setup *storedSetup) (previous time.Time, err error) {
 	var previousStart int64
 	began := run.Started.UnixMicro()
+	var duplicate *DuplicateError
 	err = s.write(func(t *transaction) {
+		duplicate = queryDuplicate(t, run, setup)
+		if duplicate != nil {
+			return
+		}
 		t.each(into(&previousStart), "SELECT started FROM runs ORDER BY number DESC LIMIT 1")
-		t.each(into(&run.number), `INSERT INTO runs (id, workflow, script, by_script, status, started, updated)
-			VALUES (?, ?, ?, ?, 'running', ?, ?) RETURNING number`,
-			run.ID, run.Workflow, run.Script, run.ByScript, began, began)
+		t.each(into(&run.number), `INSERT INTO runs (id, workflow, script, by_script, status, started, updated,
+			owner, key, key_scope, lock) VALUES (?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?) RETURNING number`,
+			run.ID, run.Workflow, run.Script, run.ByScript, began, began, run.Owner, run.Key, run.keyScope, run.Lock)
+		if run.Lock != "" {
+			joinQueue(t, run)
+		}
 		t.exec(`INSERT INTO setups (run, format, flow, variables, notes, given_secrets,
 			graph, removed, sources, texts, constants, inputs, secrets) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			run.number, setup.format, setup.flow, setup.variables, setup.notes, setup.givenSecrets,
 			setup.graph, setup.removed, setup.sources, setup.texts, setup.constants, setup.inputs, setup.secrets)
 	})
+	if err == nil && duplicate != nil {
+		err = duplicate
+	}
 	return timeOf(previousStart), err
 }
 
@@ -100,8 +113,11 @@ func (s *Store) insertRun(run *Run, setup *storedSetup) (previous time.Time, err
 func (s *Store) reopenRun(run *Run) error {
 	var changed int64
 	err := s.write(func(t *transaction) {
-		changed = t.exec("UPDATE runs SET status = 'running', sessions = sessions + 1, updated = ?, reason = '' WHERE number = ?",
-			now(), run.number)
+		changed = t.exec(`UPDATE runs SET status = 'running', sessions = sessions + 1, updated = ?, reason = '',
+			due = NULL, lock = ? WHERE number = ?`, now(), run.Lock, run.number)
+		if changed > 0 {
+			joinQueue(t, run)
+		}
 	})
 	if err == nil && changed == 0 {
 		return s.notFound(run.ID) // It has just been removed.
@@ -114,9 +130,10 @@ func (s *Store) touchRun(number int64) error {
 	return s.write(func(t *transaction) { t.exec("UPDATE runs SET updated = ? WHERE number = ?", now(), number) })
 }
 
-// endRun stores how a run has ended.
-func (s *Store) endRun(run *Run) error {
+// endRun stores how a run has ended. p is nil unless it waits.
+func (s *Store) endRun(run *Run, p *parking) error {
 	return s.write(func(t *transaction) {
+		parkRun(t, run, p)
 		t.exec(`UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?,
 			prompt_tokens = ?, completion_tokens = ?, total_tokens = ? WHERE number = ?`,
 			string(run.Status), run.Ended.UnixMicro(), run.Reason, run.Failures,
@@ -129,14 +146,22 @@ func (s *Store) abandonRun(id string, status Status, reason string, failures int
 	return s.write(func(t *transaction) {
 		t.exec("UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ? WHERE id = ?",
 			string(status), now(), reason, failures, id)
+		if run := queryRun(t, id); run != nil {
+			t.exec("UPDATE runs SET due = NULL WHERE number = ?", run.number)
+			parkRun(t, run, nil)
+		}
 	})
 }
 
-// markCancelled also lets the answers lapse that no resume has taken into the log.
+// markCancelled also closes the run's waits, and lets the answers lapse that no resume
+// has taken into the log. A run that still has to clean up keeps its lock for that.
 func (s *Store) markCancelled(run *Run, reason string) error {
 	return s.write(func(t *transaction) {
-		t.exec("UPDATE runs SET status = 'cancelled', updated = ?, reason = ? WHERE number = ?", now(), reason, run.number)
-		t.exec("DELETE FROM answers WHERE run = ?", run.number)
+		t.exec("UPDATE runs SET status = 'cancelled', updated = ?, reason = ?, due = NULL WHERE number = ?", now(), reason, run.number)
+		deleteWaiting(t, run.number)
+		if reason != reasonCleanupOwed {
+			leaveQueue(t, run.number)
+		}
 	})
 }
 
@@ -173,7 +198,7 @@ type loadedRun struct {
 	ledger *ledger
 }
 
-// load reads a run. With onlyAsking, its ledger has only the approvals among the tasks.
+// load reads a run. With onlyAsking, its ledger has only the waits among the tasks.
 func (s *Store) load(id string, onlyAsking bool) (*loadedRun, error) {
 	var loaded *loadedRun
 	err := s.read(func(t *transaction) {
@@ -190,6 +215,7 @@ func (s *Store) load(id string, onlyAsking bool) (*loadedRun, error) {
 		loaded.ledger = newLedger(g, onlyAsking)
 		queryLog(t, run.number, 0, loaded.ledger.addBatch)
 		loaded.ledger.answers = queryAnswers(t, run.number)
+		loaded.ledger.indexed = queryIndexed(t, run.number)
 	})
 	if err == nil && loaded == nil {
 		err = s.notFound(id)
@@ -237,31 +263,6 @@ func (s *Store) saveBatch(id int64, batch []byte) error {
 	return s.explain("write to", err)
 }
 
-// queryAnswers returns a run's answers by the position of the call that asks.
-func queryAnswers(t *transaction, run int64) map[int]engine.Answer {
-	answers := map[int]engine.Answer{}
-	t.each(func(rows *sql.Rows) error {
-		var position int
-		var at int64
-		var answer engine.Answer
-		err := rows.Scan(&position, &answer.Approved, &answer.By, &at, &answer.Comment)
-		answer.At = timeOf(at)
-		answers[position] = answer
-		return err
-	}, "SELECT position, approved, who, at, comment FROM answers WHERE run = ?", run)
-	return answers
-}
-
-// insertAnswer adds nothing if the question has an answer already, or the run is gone or cancelled.
-func (s *Store) insertAnswer(run int64, position int, answer *engine.Answer) (added bool, err error) {
-	err = s.write(func(t *transaction) {
-		added = t.exec(`INSERT OR IGNORE INTO answers (run, position, approved, who, at, comment)
-			SELECT number, ?, ?, ?, ?, ? FROM runs WHERE number = ? AND status <> 'cancelled'`,
-			position, answer.Approved, answer.By, answer.At.UnixMicro(), answer.Comment, run) > 0
-	})
-	return added, err
-}
-
 // deleteRuns removes runs, and returns them. It spares one that has been resumed
 // since it was read. With keepLogs, their logs are left to [Store.shrink].
 func (s *Store) deleteRuns(runs []Run, keepLogs bool) (gone []Run, err error) {
@@ -273,7 +274,8 @@ func (s *Store) deleteRuns(runs []Run, keepLogs bool) (gone []Run, err error) {
 			}
 			gone = append(gone, run)
 			t.exec("DELETE FROM setups WHERE run = ?", run.number)
-			t.exec("DELETE FROM answers WHERE run = ?", run.number)
+			deleteWaiting(t, run.number)
+			leaveQueue(t, run.number)
 			if !keepLogs {
 				t.exec("DELETE FROM log WHERE id >= ? AND id < ?", batchID(run.number, 0), batchID(run.number+1, 0))
 			}

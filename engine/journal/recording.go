@@ -3,17 +3,12 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"os"
-	"time"
+	"sync/atomic"
 
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
 )
-
-// tick is how long a record of something without an effect may wait for its
-// commit, and a request to cancel for its answer.
-const tick = 50 * time.Millisecond
 
 // A recording is this process's hold on a run.
 type recording struct {
@@ -24,6 +19,13 @@ type recording struct {
 	files  *watch
 	replay *replay // nil in a new run
 	say    func(string)
+	cancel func()
+
+	secrets   *secretReader
+	byScript  bool
+	lock      string // masked
+	lacksLock bool   // the run has ended before its turn came
+	waits     openWaits
 
 	undoable placeBook // the tasks that have an undo
 	failed   placeBook
@@ -31,8 +33,9 @@ type recording struct {
 
 	pruneDue bool
 	release  func()
-	stop     chan struct{}
-	stopped  chan struct{}
+
+	isStirred atomic.Bool // the next tick will come to it
+	hasLeft   bool        // guarded by the attendant's ticking
 }
 
 // Begin implements [engine.Store].
@@ -43,6 +46,13 @@ func (s *Store) Begin(setup *engine.Setup) (engine.Recording, error) {
 		return nil, fmt.Errorf("the run cannot be recorded: %w", err)
 	}
 	run := Run{ID: setup.Options.RunID, Workflow: g.nodes[0].Name, ByScript: setup.ByScript, Started: timeOf(now())}
+	run.Owner = setup.Owner
+	run.Lock = setup.Secrets.Known.Mask(setup.Lock)
+	run.Key = setup.Secrets.Known.Mask(setup.Key)
+	run.keyScope = setup.KeyScope
+	if len(setup.Key) > MaxKey {
+		return nil, fmt.Errorf("the run's key has %d bytes, and may have %d", len(setup.Key), MaxKey)
+	}
 	if len(setup.Sources) > 0 {
 		run.Script = setup.Secrets.Known.Mask(setup.Sources[0].Name)
 	}
@@ -77,42 +87,21 @@ func newRecording(setup *engine.Setup, g *graph, log *logWriter, replay *replay,
 		replay:  replay,
 		say:     setup.Say,
 		release: release,
-		stop:    make(chan struct{}),
-		stopped: make(chan struct{}),
+		cancel:  setup.Cancel,
+
+		secrets:  &secretReader{source: setup.Secrets, runID: setup.Options.RunID},
+		byScript: setup.ByScript,
+		lock:     setup.Secrets.Known.Mask(setup.Lock),
 	}
+	log.onAdd = r.stir
 	values.noteSecrets()
 	r.files.addInputs(setup.Inputs, setup.HadEffects)
 	if replay != nil {
 		r.files.addLoopFiles(replay.loopFiles)
 	}
-	go r.attend(setup.Cancel)
+	log.store.update(func(a *attendant) { a.held[r.id] = r })
+	r.stir()
 	return r
-}
-
-// attend commits what has waited a tick, and passes on a request to cancel.
-func (r *recording) attend(cancel func()) {
-	const heartbeat = time.Hour // A long run must not count as old as soon as it is killed.
-	defer close(r.stopped)
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	store := r.log.store
-	updated := time.Now()
-	for {
-		select {
-		case <-r.stop:
-			return
-		case <-ticker.C:
-		}
-		r.strands.recordSlow(r.log)
-		_ = r.log.commitAll() // The log keeps its error.
-		if _, err := os.Stat(store.cancelFile(r.id)); err == nil {
-			cancel()
-		}
-		if time.Since(updated) > heartbeat {
-			updated = time.Now()
-			_ = store.touchRun(r.log.run) // The next one will do.
-		}
-	}
 }
 
 func (r *recording) Host(inner engine.Host) engine.Host {
@@ -134,8 +123,7 @@ func (r *recording) End(result *engine.Result) error {
 			r.say(line)
 		}
 	}
-	close(r.stop)
-	<-r.stopped
+	r.leave()
 	err := r.finish(result)
 	r.release()
 	if err == nil && r.pruneDue {
@@ -150,7 +138,7 @@ func (r *recording) finish(result *engine.Result) error {
 	}
 	r.recordHalting(result)
 	r.files.review()
-	if r.replay != nil {
+	if r.replay != nil && !r.lacksLock {
 		r.hideUnreached(result)
 		if first := r.replay.firstQuestion.Load(); first != nil && result.Status == engine.Waiting {
 			result.Reason = *first
@@ -162,6 +150,8 @@ func (r *recording) finish(result *engine.Result) error {
 	}
 	run := Run{
 		number:   r.log.run,
+		ByScript: r.byScript,
+		Lock:     r.lock,
 		Status:   Status(result.Status.String()),
 		Ended:    timeOf(now()),
 		Reason:   r.values.secrets.Mask(result.Reason),
@@ -173,7 +163,7 @@ func (r *recording) finish(result *engine.Result) error {
 	if err := r.log.commitAll(); err != nil {
 		return err
 	}
-	return r.log.store.endRun(&run)
+	return r.log.store.endRun(&run, r.parkingOf(result))
 }
 
 // recordHalting notes the failures that get fresh retries on the next resume.

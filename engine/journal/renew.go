@@ -51,7 +51,11 @@ func (r *resumption) checkSkipped(v *visit) error {
 		return fmt.Errorf("got both --rerun and --skip for %s", r.pathOf(v.visitKey))
 	case v.status == Completed && v.undo == notUndone:
 		return fmt.Errorf("the task %s has completed, and --skip would lose its output", r.pathOf(v.visitKey))
-	case n.Code == string(engine.CodeApproval):
+	case n.waitKind() == engine.WaitAsk:
+		return fmt.Errorf("%s is an ask, which cannot be skipped: answer it", r.pathOf(v.visitKey))
+	case n.waitKind() == engine.WaitSleep:
+		return fmt.Errorf("%s is a sleep, whose output --skip would lose: shorten it, and give --force", r.pathOf(v.visitKey))
+	case n.waitKind() == engine.WaitApproval:
 		return fmt.Errorf("%s is an approval, which cannot be skipped: approve it", r.pathOf(v.visitKey))
 	}
 	return nil

@@ -151,10 +151,9 @@ func (h *host) recall(c *engine.Call, at place, v *visit) (outcome *engine.Outco
 	if startsTask && v != nil && v.hasFinishedBefore() {
 		h.replay.repeated.note(at.node, judged.why)
 	}
-	if outcome != nil { // An approval that was waiting may have its answer by now.
-		if answer, answered := h.replay.answers[judged.holds.position]; answered {
-			answer.Question = outcome.Failure.Message
-			c.Answer = &answer
+	if outcome != nil { // The wait may have its answer by now.
+		if failure := h.recallWait(c, judged.holds, outcome.Failure.Message); failure != nil {
+			return &engine.Outcome{Failure: failure}, nil
 		}
 	}
 	return nil, judged.holds

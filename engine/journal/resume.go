@@ -164,6 +164,7 @@ func (r *resumption) commit(s *Store, log *logWriter) error {
 		return err
 	}
 	r.stage(recordStarted, record(nil).time(now()))
+	r.run.Lock = r.setup.Secrets.Known.Mask(r.setup.Lock)
 	if err := s.reopenRun(&r.run); err != nil {
 		return err
 	}

@@ -54,8 +54,17 @@ type Run struct {
 	Failures int          `json:"failures"`
 	Usage    engine.Usage `json:"usage"`
 
+	// Owner, Key and Lock are those of starflow.Owner, starflow.Once and the workflow.
+	Owner string `json:"owner,omitempty"`
+	Key   string `json:"key,omitempty"`
+	Lock  string `json:"lock,omitempty"`
+	// Due is when a Waiting run can go on. It is zero while that takes an answer, a signal, a lock or a choice.
+	Due time.Time `json:"due,omitzero"`
+
 	number   int64
 	sessions int
+	keyScope string
+	mayBeDue bool // it waits for something other than a person's resume
 }
 
 const (
@@ -141,7 +150,7 @@ func (s *Store) Wait(ctx context.Context, id string) (Run, error) {
 
 // Cancel cancels a run, in whichever process, and waits until it has ended.
 //
-// If the run is Waiting or Interrupted, Cancel closes its approvals, ends what is
+// If the run is Waiting or Interrupted, Cancel closes its waits, ends what is
 // left of its commands, and marks it. Only its program can undo and clean up: see
 // [Run.OwesCleanup], and the option starflow.Cancel.
 func (s *Store) Cancel(ctx context.Context, id string) (Run, error) {
@@ -152,7 +161,7 @@ func (s *Store) Cancel(ctx context.Context, id string) (Run, error) {
 	case run.Status == Completed || run.Status == Failed:
 		return run, fmt.Errorf("run %s has already %s", run.ID, run.Status)
 	case run.Status == Running:
-		if err := os.WriteFile(s.cancelFile(run.ID), nil, 0o600); err != nil {
+		if err := errors.Join(os.MkdirAll(s.cancelFolder(), 0o700), os.WriteFile(s.cancelFile(run.ID), nil, 0o600)); err != nil {
 			return run, s.explain("write to", err)
 		}
 		run, err = s.Wait(ctx, run.ID)
@@ -184,7 +193,8 @@ func (s *Store) cancelIdle(run *Run) error {
 		return err
 	}
 	reason := reasonCancelled
-	if loaded.ledger.graph.tidiesUp() && !run.ByScript {
+	neverHadLock := run.Lock != "" && !loaded.ledger.walked
+	if loaded.ledger.graph.tidiesUp() && !run.ByScript && !neverHadLock {
 		reason = reasonCleanupOwed
 	}
 	return s.markCancelled(run, reason)

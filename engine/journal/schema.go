@@ -73,6 +73,50 @@ ALTER TABLE setups ADD COLUMN removed       TEXT NOT NULL DEFAULT '';
 ALTER TABLE setups ADD COLUMN texts         BLOB NOT NULL DEFAULT x'';
 ALTER TABLE setups ADD COLUMN inputs        BLOB NOT NULL DEFAULT x'';
 ALTER TABLE setups ADD COLUMN secrets       TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN owner     TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN key       TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN key_scope TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN lock      TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN due       INTEGER; -- NULL unless it waits, and may go on without a person's resume
+ALTER TABLE answers ADD COLUMN signal    TEXT NOT NULL DEFAULT '';
+ALTER TABLE answers ADD COLUMN timed_out INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE answers ADD COLUMN value     BLOB NOT NULL DEFAULT x'';
+ALTER TABLE answers ADD COLUMN secrets   TEXT NOT NULL DEFAULT '';
+CREATE TABLE waits (
+	run      INTEGER NOT NULL,
+	position INTEGER NOT NULL, -- 0 stands for all those of a run that format 1 left waiting
+	kind     TEXT NOT NULL,
+	path     TEXT NOT NULL,
+	message  TEXT NOT NULL,
+	names    TEXT NOT NULL, -- JSON, like schema
+	schema   TEXT NOT NULL,
+	began    INTEGER NOT NULL,
+	deadline INTEGER NOT NULL, -- the largest integer for none, as in due
+	PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+CREATE TABLE signals (
+	id      INTEGER PRIMARY KEY,
+	run     INTEGER NOT NULL,
+	name    TEXT NOT NULL,
+	who     TEXT NOT NULL,
+	at      INTEGER NOT NULL,
+	value   BLOB NOT NULL,
+	secrets TEXT NOT NULL
+);
+CREATE TABLE turns (
+	id   INTEGER PRIMARY KEY,
+	lock TEXT NOT NULL,
+	run  INTEGER NOT NULL UNIQUE
+);
+INSERT INTO waits SELECT number, 0, 'approval', '', '', '[]', '', 0, 0 FROM runs WHERE status = 'waiting' AND NOT by_script;
+UPDATE runs SET due = 9223372036854775807 WHERE status = 'waiting' AND NOT by_script;
+UPDATE runs SET due = updated WHERE due IS NOT NULL AND EXISTS (SELECT 1 FROM answers WHERE run = number AND at > updated);
+CREATE INDEX due ON runs (owner, due) WHERE due IS NOT NULL;
+CREATE INDEX running ON runs (number) WHERE status = 'running';
+CREATE UNIQUE INDEX keys ON runs (key, key_scope) WHERE key <> '';
+CREATE INDEX questions ON waits (began) WHERE kind <> 'signal';
+CREATE INDEX early ON signals (run, name);
+CREATE INDEX queues ON turns (lock);
 CREATE INDEX unfinished ON runs (script) WHERE status <> 'completed';`,
 	}
 }

@@ -57,8 +57,9 @@ func (s *Store) Abandon(result *engine.Result) error {
 }
 
 type packedError struct {
-	Wraps  []bool // each of the sentinels
-	Choice *ChoiceError
+	Wraps     []bool // each of the sentinels
+	Choice    *ChoiceError
+	Duplicate *DuplicateError
 	// These are those of an [*Error], unless Verb is "".
 	Verb, Cause string
 }
@@ -69,7 +70,8 @@ func sentinels() []error { return []error{ErrNotFound, ErrRunning, ErrDamaged, E
 func (s *Store) PackError(err error) []byte {
 	var p packedError
 	p.Choice, _ = errors.AsType[*ChoiceError](err)
-	ours := p.Choice != nil
+	p.Duplicate, _ = errors.AsType[*DuplicateError](err)
+	ours := p.Choice != nil || p.Duplicate != nil
 	for _, sentinel := range sentinels() {
 		wraps := errors.Is(err, sentinel)
 		p.Wraps = append(p.Wraps, wraps)
@@ -96,6 +98,9 @@ func (s *Store) UnpackError(encoded []byte) error {
 	}
 	if p.Choice != nil {
 		errs = append(errs, p.Choice)
+	}
+	if p.Duplicate != nil {
+		errs = append(errs, p.Duplicate)
 	}
 	if p.Verb != "" {
 		errs = append(errs, &Error{s.folder, p.Verb, errors.New(p.Cause)})

@@ -49,6 +49,8 @@ type Store struct {
 	// beforeCommit, in tests, can fail a write of a run's log.
 	beforeCommit func() error
 
+	attendant attendant
+
 	opening sync.Mutex
 	db      *sql.DB // nil until the store is used
 	closed  bool

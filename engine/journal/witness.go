@@ -44,13 +44,14 @@ func (w *witness) call(h *host, c *engine.Call, at place, v *visit) *engine.Outc
 		w.noteRead(readSubject)
 	}
 	// An answer holds for the whole of each item, even where a key names it.
-	if c.Role == engine.RoleBody && at.node.Code == string(engine.CodeApproval) {
+	if c.Role == engine.RoleBody && at.node.waitKind().IsQuestion() {
 		w.noteRead(readItems)
 	}
 	c.OnRead = w.onRead
 	c.Witness = w
 	if c.Role == engine.RoleBody {
 		h.busy.begin(at.address(), w.made.key.attempt, w.made.began)
+		h.stir()
 	}
 	outcome := h.Host.Call(c)
 	h.busy.end()

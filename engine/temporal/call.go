@@ -71,7 +71,7 @@ func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 // triesFor says on how many workers a call may begin. A task that allows no
 // retries may have taken effect on the first.
 func triesFor(c *engine.Call) int {
-	if c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0 && c.Code().Traits().Kind != engine.CodeApproval {
+	if c.Role == engine.RoleBody && c.Step.Task.MaxRetries == 0 && c.Code().Traits().Kind.WaitKind() == "" {
 		return 1
 	}
 	return mostTries

@@ -158,7 +158,7 @@ func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answere
 			continue
 		}
 		f.asked[a.Path] = true
-		answer, err := f.audience.Ask(ctx, a.Path, a.Question)
+		answer, err := f.audience.Ask(ctx, a.Path, &engine.Wait{Kind: engine.WaitApproval, Message: a.Question})
 		if answer != nil && err == nil {
 			err = f.answer(ctx, a, *answer)
 		}
@@ -178,9 +178,9 @@ func (f *follower) leave(approvals []Approval, unanswered error) *engine.Result 
 	if length, _, err := f.left.last(); err == nil {
 		_, _ = f.left.append(length, told) // If this fails, lines are only said twice.
 	}
-	waiting := make([]engine.Path, len(approvals))
+	waiting := make([]engine.Record, len(approvals))
 	for i, a := range approvals {
-		waiting[i] = a.at.Unpack(f.plan)
+		waiting[i].Path = a.at.Unpack(f.plan)
 	}
 	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting)
 }

@@ -35,6 +35,12 @@ func (h *host) Sleep(_ engine.Path, d time.Duration) {
 	h.asleep--
 }
 
+// Await is never needed, since Call sees out every wait.
+func (h *host) Await(until time.Time, _ bool) (yielded bool) {
+	h.Sleep(engine.Path{}, until.Sub(h.Now()))
+	return false
+}
+
 // Open needs no activity: the one that gave the stream has stored its items.
 func (h *host) Open(_ engine.Path, stream engine.Stream) (engine.Cursor, *engine.Failure) {
 	cursor, err := stream.Open(context.Background())

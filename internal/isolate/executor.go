@@ -111,6 +111,7 @@ func packOptions(options *run.Options) (packed running, err error) {
 		Observed: len(options.Observers) > 0,
 		Watched:  len(options.Watchers) > 0,
 		Asks:     options.Ask != nil,
+		Suspends: options.Suspension != nil,
 	}
 	if options.Store != nil {
 		store, shared := options.Store.(engine.SharedStore)

@@ -53,10 +53,18 @@ func (j *job) serveRuns() {
 	reportEvent.serveInOrder(s, j.hearEvent)
 	reportPulse.serveInOrder(s, j.hearPulse)
 	endRun.serveInOrder(s, j.hearEnding)
-	askApproval.serve(s, func(r *request, q question) (answer, error) {
+	awaitSuspension.serve(s, func(r *request, _ none) (none, error) {
+		select {
+		case <-j.options.Suspension.Done():
+			return none{}, nil
+		case <-r.ctx.Done():
+			return none{}, r.ctx.Err()
+		}
+	})
+	askQuestion.serve(s, func(r *request, q question) (answer, error) {
 		resume := j.pause()
 		defer resume()
-		given, err := j.options.Ask(r.ctx, q.RunID, q.Path, q.Message)
+		given, err := j.options.Ask(r.ctx, q.RunID, q.Path, &q.Wait)
 		return answer{given}, err
 	})
 }

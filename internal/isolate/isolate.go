@@ -27,7 +27,7 @@ type Limits struct {
 	// result, and the arguments and replies of calls in progress. Default Memory / 4.
 	Transfer int
 	// Deadline is how long the top level, and each run, may take before it is
-	// killed. Waiting for the answer to an approval does not count. Default 10 minutes.
+	// killed. Waiting for the answer to a question does not count. Default 10 minutes.
 	Deadline time.Duration
 	// Grace is how long a run that is cancelled, or that has timed out, has to
 	// clean up before it is killed. Default 5 seconds.

@@ -46,8 +46,10 @@ const (
 	noteWork    method[transport.PackedPath, none] = iota
 	reportEvent method[event, none]                = iota
 	reportPulse method[pulse, none]                = iota
-	askApproval method[question, answer]           = iota
-	endRun      method[ending, none]               = iota
+	askQuestion method[question, answer]           = iota
+	// awaitSuspension returns once the host suspends the run.
+	awaitSuspension method[none, none]   = iota
+	endRun          method[ending, none] = iota
 
 	methodCount = iota
 )
@@ -119,7 +121,7 @@ type running struct {
 	// Store is the store's address, or nil.
 	Store []byte
 	// These say which hooks the host has.
-	Observed, Watched, Asks bool
+	Observed, Watched, Asks, Suspends bool
 }
 
 type afterRun struct {
@@ -182,7 +184,10 @@ type activity struct {
 	Attempt int
 }
 
-type question struct{ RunID, Path, Message string }
+type question struct {
+	RunID, Path string
+	Wait        engine.Wait
+}
 
 type answer struct{ Answer *engine.Answer }
 

@@ -80,8 +80,8 @@ func (r *reporter) recorded(string) {
 	_, _ = noteRecord.call(context.Background(), r.guest.conn, none{}) // It cannot fail.
 }
 
-func (r *reporter) ask(ctx context.Context, runID, path, message string) (*engine.Answer, error) {
-	given, err := askApproval.call(ctx, r.guest.conn, question{runID, path, message})
+func (r *reporter) ask(ctx context.Context, runID, path string, wait *engine.Wait) (*engine.Answer, error) {
+	given, err := askQuestion.call(ctx, r.guest.conn, question{runID, path, *wait})
 	return given.Answer, err
 }
 

@@ -164,11 +164,31 @@ func (s *server) runWorkflow(r *request, wanted running) (afterRun, error) {
 		return afterRun{}, err
 	}
 	defer s.closeStore()
+	if wanted.Suspends {
+		var stop func()
+		options.Suspension, stop = s.followSuspension()
+		defer stop()
+	}
 	result, err := s.instance.Execute(r.ctx, &options)
 	if err == nil {
 		reporter.end(result)
 	}
 	return afterRun{Worn: isWorn()}, err
+}
+
+// followSuspension returns a context that ends when the host suspends the run.
+func (s *server) followSuspension() (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	following.Go(func() {
+		if _, err := awaitSuspension.call(ctx, s.conn, none{}); err == nil {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		cancel()
+		following.Wait()
+	}
 }
 
 // unpackOptions returns the options that the parent wants, with hooks that report

@@ -52,21 +52,36 @@ func EndLeftovers(unfinished func(mark string) bool, started []string) error {
 	return endLeftovers(unfinished, started, grace)
 }
 
-func endLeftovers(unfinished func(mark string) bool, started []string, grace time.Duration) error {
+// HasLeftovers reports whether [EndLeftovers] would find a process to end.
+func HasLeftovers(unfinished func(mark string) bool, started []string) (bool, error) {
+	s, err := newSweep(unfinished, started)
+	return s != nil, err
+}
+
+// newSweep returns nil if nothing is left.
+func newSweep(unfinished func(mark string) bool, started []string) (*sweep, error) {
 	all, err := allProcesses()
 	if err != nil {
-		return fmt.Errorf("cannot look for leftover processes: %w", err)
+		return nil, fmt.Errorf("cannot look for leftover processes: %w", err)
 	}
-	s := sweep{unfinished: unfinished}
+	s := &sweep{unfinished: unfinished}
 	s.sessions, err = startedSessions(started, all)
 	if err != nil {
-		return fmt.Errorf("cannot look for leftover processes: %w", err)
+		return nil, fmt.Errorf("cannot look for leftover processes: %w", err)
 	}
 	s.find(all)
 	// A process that is in the midst of exec shows no environment, so look twice.
 	time.Sleep(10 * time.Millisecond)
 	if !s.anyLeft() {
-		return nil
+		return nil, nil
+	}
+	return s, nil
+}
+
+func endLeftovers(unfinished func(mark string) bool, started []string, grace time.Duration) error {
+	s, err := newSweep(unfinished, started)
+	if s == nil {
+		return err
 	}
 	s.signal(syscall.SIGTERM)
 	s.signal(syscall.SIGCONT)

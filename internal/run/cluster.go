@@ -76,6 +76,9 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 	if err != nil {
 		return Start{}, err
 	}
+	if j.launch.Plan.Root.Workflow.Lock != nil || options.Key != "" {
+		return Start{}, errors.New("a workflow's lock and a run's key belong to one machine's store, and a cluster has none")
+	}
 	if err := options.Admit(j.start()); err != nil {
 		return Start{}, err
 	}

@@ -19,6 +19,7 @@ type job struct {
 	options  *Options
 	launch   *builtins.Launch
 	byScript bool
+	lock     string // the name of the workflow's, or ""
 
 	walk      engine.Options
 	recording engine.Recording // nil unless the run is recorded
@@ -117,6 +118,9 @@ func (j *job) start() Start {
 
 // run walks the plan in this process. Its error says why the run did not begin.
 func (j *job) run(ctx context.Context) (*Result, error) {
+	if err := j.planWaits(); err != nil {
+		return nil, err
+	}
 	if err := j.options.Admit(j.start()); err != nil {
 		return nil, err
 	}
@@ -137,9 +141,10 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 
 	var result *engine.Result
 	j.host = j.instance.localHost(j.launch, j.options.MaxParallel)
+	j.host.Suspension = j.options.Suspension
 	j.host.Serve(ctx, func(host engine.Host) {
 		if j.recording != nil {
-			result = j.walkRecorded(host)
+			result = j.walkRecorded(ctx, host)
 		} else {
 			result = j.launch.Plan.Run(host, j.walk)
 		}

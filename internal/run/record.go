@@ -1,6 +1,6 @@
 package run
 
-// This file and resume.go are all that launching knows of recording and resuming.
+// This file, wait.go and resume.go are all that launching knows of recording and resuming.
 
 import (
 	"context"
@@ -51,6 +51,10 @@ func (j *job) record(cancel context.CancelFunc) error {
 		ByScript:   j.byScript,
 		Sources:    in.Sources(),
 		Notes:      options.Notes,
+		Owner:      options.Owner,
+		Key:        options.Key,
+		KeyScope:   j.keyScope(),
+		Lock:       j.lock,
 		Secrets:    in.secretSource(),
 		Code:       code.Steps,
 		Syntax:     code.Syntax,
@@ -92,10 +96,13 @@ func (j *job) code() *builtins.Code {
 
 // walkRecorded runs the plan through the recording, and ends that. A run that
 // could not be recorded to its end has failed.
-func (j *job) walkRecorded(host engine.Host) *engine.Result {
+func (j *job) walkRecorded(ctx context.Context, host engine.Host) *engine.Result {
 	plan := j.launch.Plan
 	j.walk.Observed = true // A recording notes how tasks end.
-	result := plan.Run(j.recording.Host(host), j.walk)
+	result := j.awaitLock(ctx)
+	if result == nil {
+		result = plan.Run(j.recording.Host(host), j.walk)
+	}
 	err := j.recording.End(result)
 	if err == nil {
 		return result

@@ -91,6 +91,12 @@ type Request struct {
 	// StreamReplies asks for the events of kind ReplyText.
 	StreamReplies bool
 
+	// Owner, Key and KeyScope are those of [engine.Setup].
+	Owner, Key, KeyScope string
+	// With Parks, a recorded run waits in its process for no longer than ParkAfter.
+	Parks     bool
+	ParkAfter time.Duration
+
 	// Notes are kept with a recorded run.
 	Notes map[string]string
 	// Resumes asks to go on with the recorded run ResumeID, as Resumption says.
@@ -111,8 +117,10 @@ type Hooks struct {
 	Watchers []func(*Progress) func(*Event)
 	// Console gets the lines that the run prints and logs, in place of the world's Print and Log.
 	Console func(*Event)
-	// Ask answers approvals. A nil answer leaves the run waiting.
-	Ask func(ctx context.Context, runID, path, message string) (*engine.Answer, error)
+	// Ask answers questions. A nil answer leaves the run waiting.
+	Ask func(ctx context.Context, runID, path string, wait *engine.Wait) (*engine.Answer, error)
+	// Suspension parks the run once it ends.
+	Suspension context.Context
 	// OnCall returns the context for a call of user code in this process.
 	OnCall func(context.Context, *engine.Call) context.Context
 	// Stepper pauses the run before each task.
@@ -146,14 +154,14 @@ func (h *Hooks) Recorded(runID string) {
 	}
 }
 
-// Asker returns what answers the approvals of one run, or nil.
+// Asker returns what answers the questions of one run, or nil.
 func (h *Hooks) Asker(runID string) builtins.Asker {
 	ask := h.Ask
 	if ask == nil {
 		return nil
 	}
-	return func(ctx context.Context, path, message string) (*engine.Answer, error) {
-		given, err := ask(ctx, runID, path, message)
+	return func(ctx context.Context, path string, wait *engine.Wait) (*engine.Answer, error) {
+		given, err := ask(ctx, runID, path, wait)
 		if given == nil {
 			return nil, err
 		}

@@ -14,7 +14,7 @@ type Cluster interface {
 	// Sources returns the script of a run, and then the modules that it loaded.
 	Sources(runID string) ([]engine.Source, error)
 	// Follow tells the audience of a run until it ends, or until it can go on only
-	// after an approval that the audience does not give. It cancels the run if ctx
+	// after a wait that the audience does not settle. It cancels the run if ctx
 	// ends. Its error says that the run did not begin, or cannot be found.
 	Follow(ctx context.Context, runID string, audience *Audience) (*engine.Result, error)
 }
@@ -37,7 +37,7 @@ type Audience struct {
 	// Running gets the attempts that are under way, as they change.
 	Running func([]engine.Attempt)
 	// Ask may be nil, and may give no answer.
-	Ask func(ctx context.Context, path, question string) (*engine.Answer, error)
+	Ask func(ctx context.Context, path string, wait *engine.Wait) (*engine.Answer, error)
 }
 
 // A Compiler gives a worker its scripts, with what the worker's operator grants.

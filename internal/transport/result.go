@@ -118,6 +118,7 @@ type packedEntry struct {
 	Retries   int
 	Iteration int
 	Usage     engine.Usage
+	Wait      *engine.Wait
 	Detailed  bool // there is more to it than its path and its output
 	Original  bool
 	FaultOnly bool
@@ -134,6 +135,7 @@ func (c *Codec) packLog(log iter.Seq[*engine.LogEntry]) []packedEntry {
 			Retries:   entry.Retries,
 			Iteration: entry.Iteration,
 			Usage:     entry.Usage,
+			Wait:      entry.Wait.MapText(c.Secrets.Mask),
 			Detailed:  !entry.IsUsual(),
 			Original:  entry.Original,
 			FaultOnly: entry.FaultOnly,
@@ -152,6 +154,7 @@ func (c *Codec) unpackEntry(plan *engine.Plan, p *packedEntry) engine.LogEntry {
 	record.Retries = p.Retries
 	record.Usage = p.Usage
 	record.Iteration = p.Iteration
+	record.Wait = p.Wait
 	return engine.LogEntry{Record: record, Original: p.Original, FaultOnly: p.FaultOnly}
 }
 

@@ -1,0 +1,329 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// This file is how others see a run's waits, and settle them. wait.go is the run's side.
+
+// A Wait is a step that waits, or has waited: an approval, an ask, a wait_for or a sleep.
+type Wait struct {
+	RunID    string          `json:"run_id"`
+	Workflow string          `json:"workflow"`
+	Path     string          `json:"path"`
+	Kind     engine.WaitKind `json:"kind"`
+	// Message is the question, or else says in words what is awaited.
+	Message string `json:"message"`
+	// Names are the signals of which the first to come ends the wait.
+	Names []string `json:"names,omitempty"`
+	// Schema is the JSON Schema that the answer to an ask must fit, or nil.
+	Schema   json.RawMessage `json:"schema,omitempty"`
+	Began    time.Time       `json:"began,omitzero"`
+	Deadline time.Time       `json:"deadline,omitzero"`
+	// Answer is nil while it waits. It takes effect when the run is resumed.
+	Answer *engine.Answer `json:"answer"`
+
+	position int // of the record that began it
+}
+
+// An Approval is a [Wait] for a yes or a no.
+type Approval = Wait
+
+// The limits on what is sent to a run.
+const (
+	// MaxValueSize bounds the bytes of JSON in an answer or a signal.
+	MaxValueSize = engine.MaxValueSize
+	// MaxSignalName bounds the bytes of a signal's name.
+	MaxSignalName = engine.MaxSignalName
+	// MaxSignals bounds the signals that are kept for one run until its waits take them.
+	MaxSignals = 1000
+)
+
+// The errors of an answer or a signal that is refused.
+var (
+	ErrNotWaiting = errors.New("the run does not wait for that")
+	ErrBadValue   = engine.ErrBadValue
+	ErrTooLarge   = engine.ErrTooLarge
+	ErrTooMany    = errors.New("too many signals are kept")
+)
+
+// A refusal has its own text, and wraps one of the errors above.
+type refusal struct {
+	text string
+	kind error
+}
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.kind }
+
+func notWaiting(format string, args ...any) error {
+	return refusal{fmt.Sprintf(format, args...), ErrNotWaiting}
+}
+
+// waitAt returns nil unless the call is that of a wait, and holds good.
+func (h *History) waitAt(path string, v *visit, e *entry, c *call) *Wait {
+	if !v.holds(e) || !c.has(callAnswered) && !c.failedAs(engine.Pending) {
+		return nil
+	}
+	l := h.ledger
+	w := &Wait{RunID: h.ID, Workflow: h.Workflow, Path: path, Kind: l.nodeOf(v).waitKind(), position: e.position}
+	w.Began = timeOf(c.began)
+	if c.has(callAnswered) {
+		answer, err := asAnswer(l.masked(c.answer).decode())
+		if err != nil {
+			return nil
+		}
+		if w.Kind != engine.WaitApproval && !c.has(callFailed) {
+			answer.Value, _ = l.masked(c.result).MarshalJSON() // It cannot fail.
+		}
+		w.Message = answer.Question
+		w.Answer = answer
+		return w
+	}
+	described := asWait(l.masked(c.answer).decode())
+	w.Message = l.failureMessage(c)
+	w.Names = described.Names
+	w.Schema = described.Schema
+	w.Deadline = described.Deadline
+	if stored, answered := l.answers[e.position]; answered {
+		w.Answer = stored.masked()
+	}
+	return w
+}
+
+// Waiting lists the waits that have no answer, in graph order. A run that has
+// completed or was cancelled has none.
+func (h *History) Waiting() []Wait {
+	if h.Status == Completed || h.Status == Cancelled {
+		return nil
+	}
+	waits := func(v *visit) bool {
+		_, last := v.lastCall()
+		return last.failedAs(engine.Pending) && h.isCurrent(v) && (v.status == "" || v.status == Waiting)
+	}
+	var waiting []Wait
+	for task := range h.tasks(waits) {
+		if task.Wait != nil && task.Wait.Answer == nil {
+			waiting = append(waiting, *task.Wait)
+		}
+	}
+	return waiting
+}
+
+// Waiting is [History.Waiting], without the cost of reading the other tasks.
+func (s *Store) Waiting(id string) ([]Wait, error) {
+	h, err := s.history(id, true)
+	if err != nil {
+		return nil, err
+	}
+	return h.Waiting(), nil
+}
+
+// Questions lists the approvals and asks of all runs that can still be answered,
+// oldest first: at most limit of them, if that is above zero. It reads no run's log.
+func (s *Store) Questions(limit int) ([]Wait, error) {
+	if err := s.indexFormat1Waits(); err != nil {
+		return nil, err
+	}
+	return s.selectQuestions(limit)
+}
+
+// indexFormat1Waits reads, once, the approvals of the runs that were waiting when the store was upgraded.
+func (s *Store) indexFormat1Waits() error {
+	runs, err := s.selectUnindexed()
+	for i := 0; i < len(runs) && err == nil; i++ {
+		var waiting []Wait
+		waiting, err = s.Waiting(runs[i].ID)
+		if err == nil {
+			err = s.indexWaits(runs[i].number, waiting)
+		}
+	}
+	return err
+}
+
+// Approve answers yes to one approval of a run, in the name of by. The path may
+// be "" if only one waits. The run goes on when it is resumed. The run's secrets,
+// as this process's environment has them, are masked in the comment.
+func (s *Store) Approve(id, path, by, comment string) (Wait, error) {
+	return s.answer(id, path, engine.WaitApproval, engine.Answer{Approved: true, By: by, Comment: comment})
+}
+
+// Reject is like [Store.Approve], and has the approval fail when the run is resumed.
+func (s *Store) Reject(id, path, by, comment string) (Wait, error) {
+	return s.answer(id, path, engine.WaitApproval, engine.Answer{By: by, Comment: comment})
+}
+
+// Answer is like [Store.Approve], for an ask. It refuses a value that does not fit the ask's schema.
+func (s *Store) Answer(id, path, by string, value json.RawMessage) (Wait, error) {
+	return s.answer(id, path, engine.WaitAsk, engine.Answer{By: by, Value: orNull(value)})
+}
+
+func orNull(value json.RawMessage) json.RawMessage {
+	if len(value) == 0 {
+		return json.RawMessage("null")
+	}
+	return value
+}
+
+func (s *Store) answer(id, path string, kind engine.WaitKind, answer engine.Answer) (Wait, error) {
+	h, err := s.addressee(id)
+	if err != nil {
+		return Wait{}, err
+	}
+	wait, err := h.choose(kind, path)
+	if err != nil {
+		return Wait{}, err
+	}
+	stored, err := h.storeAnswer(answer, wait.Schema)
+	if err != nil {
+		return Wait{}, err
+	}
+	if !wait.Deadline.IsZero() && stored.At.After(wait.Deadline) {
+		return Wait{}, notWaiting("the %s %s of run %s timed out at %s", kind, wait.Path, h.ID, wait.Deadline.Format(time.DateTime))
+	}
+	wait.Answer = stored.masked()
+	added, err := s.insertAnswer(h.number, wait.position, stored)
+	if err == nil && !added {
+		err = notWaiting("the %s %s of run %s has just been answered by another", kind, wait.Path, h.ID)
+	}
+	return wait, err
+}
+
+// Signal sends a run a signal in the name of by. It releases the oldest wait_for
+// that waits for the name, and reports true. If there is none, the signal is kept
+// for the first that comes. The run goes on when it is resumed.
+func (s *Store) Signal(id, name, by string, value json.RawMessage) (released bool, err error) {
+	if err := engine.CheckSignalName(name); err != nil {
+		return false, refusal{err.Error(), ErrBadValue}
+	}
+	h, err := s.addressee(id)
+	if err != nil {
+		return false, err
+	}
+	signal, err := h.storeAnswer(engine.Answer{By: by, Signal: name, Value: orNull(value)}, nil)
+	if err != nil {
+		return false, err
+	}
+	fate, err := s.insertSignal(h.number, signal)
+	switch {
+	case err != nil:
+		return false, err
+	case fate == signalTooLate:
+		return false, notWaiting("run %s has completed or was cancelled, so no signal can reach it", h.ID)
+	case fate == signalTooMany:
+		return false, fmt.Errorf("%w: run %s has %d that no wait has taken", ErrTooMany, h.ID, MaxSignals)
+	}
+	return fate == signalReleased, nil
+}
+
+// addressee returns the waits of a run that an answer or a signal is meant for.
+func (s *Store) addressee(id string) (*History, error) {
+	h, err := s.history(id, true)
+	if err == nil && h.ByScript {
+		err = refusal{h.CheckResumable().Error(), ErrNotWaiting}
+	}
+	return h, err
+}
+
+func (h *History) choose(kind engine.WaitKind, path string) (Wait, error) {
+	all := h.Waiting()
+	var waiting []Wait
+	var paths []string
+	for _, wait := range all {
+		if wait.Kind == kind {
+			waiting = append(waiting, wait)
+			paths = append(paths, wait.Path)
+		}
+	}
+	none := fmt.Sprintf("no %s of run %s waits", kind, h.ID)
+	switch at := slices.Index(paths, path); {
+	case at >= 0:
+		return waiting[at], nil
+	case len(waiting) == 0 && len(all) > 0:
+		return Wait{}, notWaiting("%s for an answer: it waits at the %s %s", none, all[0].Kind, all[0].Path)
+	case len(waiting) == 0 && h.Status == Waiting && h.Reason != waitsForLock(h.Lock):
+		return Wait{}, notWaiting("%s for an answer: it has its answers, and needs a resume", none)
+	case len(waiting) == 0:
+		return Wait{}, notWaiting("%s for an answer: its status is %s", none, h.Status)
+	case path != "":
+		return Wait{}, notWaiting("%s at %q; these do: %s", none, path, listed(paths))
+	case len(waiting) > 1:
+		return Wait{}, notWaiting("%d %ss of run %s wait, so give the path of one: %s", len(waiting), kind, h.ID, listed(paths))
+	}
+	return waiting[0], nil
+}
+
+// A storedAnswer is an answer or a signal as the store has it, with no secret's text.
+type storedAnswer struct {
+	engine.Answer        // without its Value
+	value         []byte // encoded; empty for an approval and for a timeout
+	secrets       string // the secretDigests for that
+}
+
+// storeAnswer checks an answer's value, and takes out the text of those of the
+// run's secrets that this process's environment has.
+func (h *History) storeAnswer(answer engine.Answer, schema json.RawMessage) (*storedAnswer, error) {
+	seen := secretDigests{}
+	if err := unmarshal(h.setup.secrets, &seen); err != nil {
+		return nil, err
+	}
+	for _, session := range h.ledger.sessions {
+		maps.Copy(seen, session.secrets)
+	}
+	var secrets, same value.Secrets
+	for name, digest := range seen {
+		text := os.Getenv(name)
+		secrets.Add(name, text)
+		if digest == unknownSecret || digest == digestSecret(h.ID, text) {
+			same.Add(name, text)
+		}
+	}
+	stored := &storedAnswer{Answer: answer}
+	stored.At = timeOf(now())
+	stored.Comment = secrets.Mask(answer.Comment)
+	stored.Signal = same.Mask(answer.Signal)
+	stored.Value = nil
+	if answer.Value == nil {
+		return stored, nil
+	}
+	if err := engine.CheckValue(answer.Value, schema); err != nil {
+		return nil, err
+	}
+	parsed, _ := value.ParseJSON(string(answer.Value))     // It has been checked.
+	digests, _ := json.Marshal(digestSecrets(h.ID, &same)) // It is plain data.
+	stored.secrets = string(digests)
+	var err error
+	stored.value, err = value.Encode(nil, parsed, &same)
+	return stored, err
+}
+
+// masked returns the answer for display.
+func (a *storedAnswer) masked() *engine.Answer {
+	answer := a.Answer
+	if len(a.value) > 0 {
+		answer.Value, _ = Value{a.value}.MarshalJSON() // It cannot fail.
+	}
+	return &answer
+}
+
+// whole returns the answer with its secrets.
+func (a *storedAnswer) whole(secrets *secretReader) (*engine.Answer, error) {
+	answer := a.Answer
+	if len(a.value) == 0 {
+		return &answer, nil
+	}
+	decoded, err := setupReader{reader: secrets}.decode(a.value, a.secrets)
+	if err == nil {
+		answer.Value, err = value.AppendJSON(nil, decoded)
+	}
+	return &answer, err
+}
