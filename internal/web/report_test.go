@@ -34,7 +34,8 @@ func record(ctx context.Context, t testing.TB, store *journal.Store, src string,
 		usage := starflow.Usage{PromptTokens: 1200, CompletionTokens: 34}
 		return starflow.ModelReply{Message: starflow.ModelMessage{Content: "a reply"}, Usage: usage}, nil
 	})
-	prog, err := starflow.Compile("flow.star", src, append(options, starflow.WithStore(store), starflow.WithModel(model))...)
+	options = append(options, starflow.WithStore(store), starflow.WithModel(model))
+	prog, err := starflow.Compile("flow.star", src, options...)
 	if err != nil {
 		t.Error(err)
 		return
@@ -201,8 +202,10 @@ func TestReportAndServerGiveTheSameAnswers(t *testing.T) {
 	b := startBrowser(t)
 	b.openReport(store)
 
-	const sameTasks = `(a => [a.total, a.offset, a.tasks.map(task => task.id ?? task.path)])`
-	const sameLanes = `(a => a.map(l => [l.path, l.step, l.last_step, l.tasks, Object.entries(l.bars).sort()]))`
+	essences := map[string]string{
+		"tasks":    `(a => [a.total, a.offset, a.tasks.map(task => task.id ?? task.path)])`,
+		"timeline": `(a => a.map(l => [l.path, l.step, l.last_step, l.tasks, Object.entries(l.bars).sort()]))`,
+	}
 	end := b.eval("page.run.end")
 	for _, query := range []string{
 		"", "offset=50", "offset=5000", "status=failed", "status=retried", "status=former", "step=1", "step=3", "group=2",
@@ -221,10 +224,13 @@ func TestReportAndServerGiveTheSameAnswers(t *testing.T) {
 		}
 		object, err := json.Marshal(fields)
 		must(t, err)
-		handler, method, essence := api.Tasks, "tasks", sameTasks
+		handler := api.Tasks
+		method := "tasks"
 		if params.Has("columns") {
-			handler, method, essence = api.Timeline, "timeline", sameLanes
+			handler = api.Timeline
+			method = "timeline"
 		}
+		essence := essences[method]
 		want := b.eval(essence + "(" + askAPI(t, handler, params.Encode()) + ")")
 		if got := b.eval(fmt.Sprintf("%s(page.source.%s(%s))", essence, method, object)); got != want {
 			t.Errorf("%s: the report gives\n%s\nand the server\n%s", query, got, want)

@@ -54,17 +54,15 @@ func (x *index) window(ctx context.Context, f filter, offset int) (*window, erro
 
 // matches returns the numbers of the rows that a filter picks, in its order.
 func (x *index) matches(ctx context.Context, f filter) ([]int32, error) {
-	first, last := 0, x.current
-	if f.status == "former" {
-		first, last = x.current, len(x.rows)
-	}
+	wantsFormer := f.status == "former"
 	isInside := x.stepsInside(f.step)
 	search := strings.ToLower(f.search)
 	end := x.end()
 	var matches []int32
-	for number := first; number < last; number++ {
+	for number := range x.rows {
 		r := &x.rows[number]
 		switch {
+		case (number >= x.current) != wantsFormer:
 		case !r.hasStatus(f.status):
 		case f.step > 0 && (r.step < 0 || !isInside[r.step]):
 		case f.group > 0 && int(r.group) != f.group:

@@ -155,7 +155,7 @@ const runTitle = run => (run.workflow === "workflow" ? run.script.replace(/^.*[/
 
 function runTime(run) {
   if (run.status === "running") return ["Running for", duration(run.end)];
-  if (run.status === "interrupted") return ["Last recorded after", duration(run.end)];
+  if (run.status === "interrupted") return ["Ran for at least", duration(run.end)];
   if (run.status === "waiting") return ["Waiting since", dateTime(run.ended)];
   return ["Took", duration(run.end)];
 }

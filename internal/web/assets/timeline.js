@@ -152,8 +152,9 @@ function band(selector, period, time, ...children) {
 function pauses(run) {
   return run.sessions.flatMap((session, i) => {
     const to = run.sessions[i + 1]?.began ?? (run.status === "running" ? 0 : run.end);
-    const why = { waiting: "waiting", undefined: "killed" }[session.status] ?? "stopped";
-    return to > session.ended ? [{ from: session.ended, to, name: `${why} for ${duration(to - session.ended)}` }] : [];
+    const why = session.status === "waiting" ? "waiting" : "stopped";
+    const name = session.status ? `${why} for ${duration(to - session.ended)}` : "killed in this time";
+    return to > session.ended ? [{ from: session.ended, to, name }] : [];
   });
 }
 
