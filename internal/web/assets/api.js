@@ -29,7 +29,8 @@ function get(address, query = {}, signal = null) {
 }
 
 // post takes its body as JSON text, so that large numbers reach the server as they were typed.
-const post = (address, body = "{}") => request(address, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+const post = (address, body = "{}") =>
+  request(address, { method: "POST", headers: { "Content-Type": "application/json" }, body });
 
 function runSource(id) {
   const ask = part => (query, signal) => get(path`api/runs/${id}/${part}`, query, signal);

@@ -19,7 +19,8 @@ function drawDetail(run, task) {
     task.status === "interrupted" && el("p.note", "Its process ended before it did."),
     (task.items ?? []).map((item, i) => part(i === task.items.length - 1 ? "Item" : "Item of an outer loop", item)),
     task.wait && [el("h3", "Wait"), el("p.question", waitText(task.wait))],
-    task.wait?.answer && [el("h3", "Answer"), el("p.question", answerText(task.wait), ` (${dateTime(task.wait.answer.at)})`)],
+    task.wait?.answer &&
+      [el("h3", "Answer"), el("p.question", answerText(task.wait), ` (${dateTime(task.wait.answer.at)})`)],
     task.error && [el("h3", "Error"), failureText(task)],
     part("Output", task.output),
     task.attempts && drawAttempts(run, task.attempts),

@@ -117,7 +117,7 @@ const button = (selector, onclick, ...children) => el(`button${selector}`, { typ
 
 // toggle is a button that is pressed or not, as one of a row of filters.
 function toggle(name, isOn, onclick, ...children) {
-  return el("button.chip", { type: "button", key: name, "data-name": name, "aria-pressed": String(isOn), onclick }, children);
+  return el("button.chip", { type: "button", key: name, "aria-pressed": String(isOn), onclick }, children);
 }
 
 // section is a card with a heading, to which a jump can move the focus.
@@ -134,7 +134,8 @@ function jumpTo(id) {
 
 // facts draws pairs of a name and a value, but for those that have no value.
 function facts(selector, pairs) {
-  return el(`dl${selector}`, pairs.map(([name, value]) => (value || value === 0) && el("", el("dt", name), el("dd", value))));
+  return el(`dl${selector}`,
+    pairs.map(([name, value]) => (value || value === 0) && el("", el("dt", name), el("dd", value))));
 }
 
 // block shows text as it is, or indented if it is JSON.

@@ -54,7 +54,8 @@ function money(dollars) {
 function tokens(usage) {
   if (!usage?.total_tokens) return "";
   const cached = usage.cached_tokens ? `, ${number(usage.cached_tokens)} cached` : "";
-  return `${number(usage.total_tokens)} (${number(usage.prompt_tokens)} in${cached}, ${number(usage.completion_tokens)} out)`;
+  const parts = `${number(usage.prompt_tokens)} in${cached}, ${number(usage.completion_tokens)} out`;
+  return `${number(usage.total_tokens)} (${parts})`;
 }
 
 const position = pos => (pos?.file ? [pos.file, pos.line, pos.column].filter(Boolean).join(":") : "");

@@ -19,11 +19,13 @@ const yesOrNo = [["true", "yes"], ["false", "no"]];
 function paramField(param) {
   const attributes = { name: param.name, required: param.required };
   const fallback = param.default == null ? "" : asText(param.default);
-  const blank = fallback && `${fallback} (the default)`;
   const isLong = param.name === "input" || param.type === "list" || param.type === "dict";
   let control = el(isLong ? "textarea" : "input", { ...attributes, placeholder: fallback, autocomplete: "off" });
-  if (param.type === "bool") control = choice(attributes, yesOrNo, null, fallback && `${param.default ? "yes" : "no"} (the default)`);
-  if (param.choices?.length) control = choice(attributes, param.choices.map(asText).map(text => [text, text]), null, blank);
+  const options = param.type === "bool" ? yesOrNo : param.choices?.map(asText).map(text => [text, text]);
+  if (options?.length) {
+    const usual = options.find(([value]) => value === fallback);
+    control = choice(attributes, options, null, usual && `${usual[1]} (the default)`);
+  }
   const kind = { int: "A whole number.", float: "A number.", list: "A JSON list.", dict: "A JSON object." }[param.type];
   return field(param.name, param.required, param.help || !param.choices?.length && kind, control);
 }
@@ -45,7 +47,8 @@ function schemaField(schema, at, isRequired) {
     control = choice(attributes, yesOrNo, fallback);
   } else if (schema.type === "integer" || schema.type === "number") {
     const step = schema.type === "integer" ? 1 : "any";
-    control = el("input", { ...attributes, type: "number", step, min: schema.minimum, max: schema.maximum, value: fallback });
+    const range = { step, min: schema.minimum, max: schema.maximum };
+    control = el("input", { ...attributes, ...range, type: "number", value: fallback });
     encode = text => (isJSON(text) ? text : String(Number(text)));
   } else if (schema.type === "string") {
     control = el("textarea", { ...attributes, rows: 1 }, schema.default);
@@ -68,7 +71,8 @@ function objectField(schema, at, label, isRequired) {
     ({ key, ...schemaField(member, [...at, key], isRequired && Boolean(schema.required?.includes(key))) }));
   const controls = members.map(member => member.controls);
   const read = entered => {
-    const given = members.map(({ key, read }) => [JSON.stringify(key), read(entered)]).filter(([, text]) => text !== undefined);
+    const given = members.map(({ key, read }) => [JSON.stringify(key), read(entered)])
+      .filter(([, text]) => text !== undefined);
     return given.length > 0 || isRequired ? `{${given.map(pair => pair.join(":"))}}` : undefined;
   };
   return { controls: at.length > 0 ? el("fieldset", el("legend", label), controls) : controls, read };

@@ -62,7 +62,8 @@ class Graph {
       el(".sequence", this.#some(`${step.index}.${branch}`, steps, needsAttention, child => this.#step(child))),
     ];
     const isUrgent = ({ steps }) => steps.some(needsAttention);
-    return el(branches.length > 4 ? ".branches.many" : ".branches", this.#some(step.index, branches, isUrgent, drawBranch));
+    return el(branches.length > 4 ? ".branches.many" : ".branches",
+      this.#some(step.index, branches, isUrgent, drawBranch));
   }
 
   #step(step) {

@@ -16,7 +16,8 @@ function fileSource(text) {
   const unsearched = new Set(["id", "status", "kind", "at", "cause", "role"]);
   function mentions(value, search) {
     if (typeof value === "string") return value.toLowerCase().includes(search);
-    return typeof value === "object" && Object.keys(value ?? {}).some(key => !unsearched.has(key) && mentions(value[key], search));
+    return typeof value === "object"
+      && Object.keys(value ?? {}).some(key => !unsearched.has(key) && mentions(value[key], search));
   }
 
   const isInside = (step, outer) => step >= outer && (step === outer || isInside(steps[step].parent, outer));

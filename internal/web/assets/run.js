@@ -84,7 +84,8 @@ class RunPage {
     const present = statuses.filter(status => counts[status]).toReversed();
     return el("header.run",
       el(".title",
-        el("", el("h1", { tabindex: -1 }, runTitle(run), badge(run.status)), el("p.faint", run.script, " · ", run.run_id)),
+        el("", el("h1", { tabindex: -1 }, runTitle(run), badge(run.status)),
+          el("p.faint", run.script, " · ", run.run_id)),
         el(".tools", this.controls.actions?.(run))),
       facts(".figures", [
         ["Started", dateTime(run.started)],
@@ -95,7 +96,8 @@ class RunPage {
         ["Tokens", spent?.total_tokens ? number(spent.total_tokens) : ""],
         ["Cost", spent?.total_tokens ? money(spent.cost) || "unknown" : ""],
       ]),
-      el(".meter", { "aria-hidden": "true" }, present.map(status => el(`i.${status}`, { style: `flex:${counts[status] / total}` }))));
+      el(".meter", { "aria-hidden": "true" },
+        present.map(status => el(`i.${status}`, { style: `flex:${counts[status] / total}` }))));
   }
 
   #waiting() {
@@ -166,7 +168,9 @@ function waitingText(task, ...about) {
     el(".about", about, task.items && el("small.item", task.items.at(-1))),
     el("p.question", task.wait?.answer ? answerText(task.wait) : waitText(task.wait)),
     task.wait?.deadline && !task.wait.answer && el("small",
-      task.wait.kind === "sleep" ? sentence(relative(task.wait.deadline)) : `Times out on ${dateTime(task.wait.deadline)}`),
+      task.wait.kind === "sleep"
+        ? sentence(relative(task.wait.deadline))
+        : `Times out on ${dateTime(task.wait.deadline)}`),
     task.evidence && el("details.evidence", { open: true },
       el("summary", "The output of ", pathText(task.evidence.path)),
       block(task.evidence.output)),

@@ -31,20 +31,23 @@ class RunsPage {
     const names = new Set([...this.#workflows.map(workflow => workflow.name), view.get("workflow") || []].flat());
     const filter = change => view.go({ ...change, before: null });
     const turn = (name, before, isPossible) =>
-      el("button.small", { "aria-disabled": String(!isPossible), onclick: () => isPossible && view.go({ before }) }, name);
+      el("button.small",
+        { "aria-disabled": String(!isPossible), onclick: () => isPossible && view.go({ before }) }, name);
     show(this.root,
       heading(this.title),
       el("section.card",
         el("header",
           el(".chips", ["", "running", "waiting", "failed", "interrupted", "completed", "cancelled"].map(status =>
-            toggle(status || "all", status === view.get("status"), () => filter({ status }), status && icon(status), status || "All"))),
+            toggle(status || "all", status === view.get("status"), () => filter({ status }),
+              status && icon(status), status || "All"))),
           choice({
             "aria-label": "Workflow",
             liveValue: view.get("workflow"),
             onchange: event => filter({ workflow: event.target.value }),
           }, [...names].map(name => [name, name]), null, "All workflows")),
         el(".rows.runs", runs.map(runRow)),
-        runs.length === 0 && el("p.empty", error?.message ?? (view.params().size ? "No run matches." : "Nothing has run yet.")),
+        runs.length === 0 && el("p.empty",
+          error?.message ?? (view.params().size ? "No run matches." : "Nothing has run yet.")),
         (next || view.get("before")) && el("footer", el("span"),
           el(".tools", turn("Newest", null, view.get("before")), turn("Older", next, next)))));
   }
@@ -54,9 +57,11 @@ function runRow(run) {
   const isOver = run.ended && run.status !== "waiting";
   const note = run.status === "waiting" && run.due ? `goes on ${relative(run.due)}` : run.failure_reason;
   return el(`a.row.${run.status}`, { href: `#${runAddress(run.run_id)}`, key: run.run_id },
-    el(".name", el("b", run.workflow), run.trigger && el("span.tag", run.trigger), el("small.item", run.id || run.run_id)),
+    el(".name", el("b", run.workflow), run.trigger && el("span.tag", run.trigger),
+      el("small.item", run.id || run.run_id)),
     el(".state", badge(run.status)),
-    el(run.status === "failed" ? ".result.error" : ".result", note || run.failures > 0 && counted(run.failures, "failure")),
+    el(run.status === "failed" ? ".result.error" : ".result",
+      note || run.failures > 0 && counted(run.failures, "failure")),
     el(".time", { title: dateTime(run.started) }, relative(run.started),
       isOver && el("small", `took ${duration(1e3 * (Date.parse(run.ended) - Date.parse(run.started)))}`)));
 }
@@ -74,7 +79,8 @@ class WaitingPage {
 
   async refresh() {
     const { questions } = await get("api/questions", { limit: this.#limit + 1 });
-    this.#questions = questions.map(question => ({ ...question, key: `${question.run_id} ${question.path} ${question.began}` }));
+    this.#questions = questions.map(question =>
+      ({ ...question, key: `${question.run_id} ${question.path} ${question.began}` }));
     const unknown = this.#questions.filter(({ key }) => !this.#tasks.has(key));
     await Promise.allSettled(unknown.map(async ({ key, run_id: id, path: task }) => {
       this.#tasks.set(key, await runSource(id).task({ task }));

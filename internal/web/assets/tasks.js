@@ -37,7 +37,8 @@ function drawTasks(run, found) {
     el(".rows.tasks",
       el(".row.heading", { "aria-hidden": "true" }, el(""), el("", "Task"), el("", "Result"), el(".time", "Took")),
       found.tasks.map(task => taskRow(run, task))),
-    found.total === 0 && el("p.empty", Object.keys(noFilter).some(view.get) ? "No task matches." : "No task has run yet."),
+    found.total === 0 && el("p.empty",
+      Object.keys(noFilter).some(view.get) ? "No task matches." : "No task has run yet."),
     pager(found.offset, found.tasks.length, found.total));
 }
 

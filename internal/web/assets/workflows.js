@@ -81,7 +81,9 @@ function drawSchedule({ cron, tz, next }, isPaused) {
 function latestRuns(name, runs) {
   const [last] = runs;
   return el("footer",
-    last ? el("a.latest", { href: `#${runAddress(last.run_id)}` }, badge(last.status), relative(last.started)) : el("span"),
+    last
+      ? el("a.latest", { href: `#${runAddress(last.run_id)}` }, badge(last.status), relative(last.started))
+      : el("span"),
     el("a.history", { href: `#/runs?${new URLSearchParams({ workflow: name })}`, "aria-label": `Runs of ${name}` },
       runs.slice(0, 12).toReversed().map(run => el(`i.${run.status}`)), "Runs"));
 }
