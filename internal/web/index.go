@@ -39,6 +39,7 @@ type row struct {
 	tokens       int32
 	group        int32
 	retried      bool
+	asks         bool
 	spans        []span // nil if the fields above give its only span
 }
 
@@ -116,7 +117,7 @@ func (x *index) moment(t time.Time) moment {
 }
 
 func (x *index) add(number int, ref journal.TaskRef) {
-	t := x.history.Task(ref)
+	t := x.unpack(ref)
 	r := &x.rows[number]
 	*r = row{
 		ref:     ref,
@@ -126,6 +127,7 @@ func (x *index) add(number int, ref journal.TaskRef) {
 		step:    int32(t.Step),
 		tokens:  int32(t.Usage.TotalTokens),
 		retried: slices.ContainsFunc(t.Attempts, func(a journal.Attempt) bool { return a.Number > 1 }),
+		asks:    asksAPerson(t),
 		spans:   x.spansOf(t),
 	}
 	for i := range t.Attempts {

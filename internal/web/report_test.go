@@ -305,3 +305,24 @@ func BenchmarkMillionTasks(b *testing.B) {
 	b.ReportMetric(whole.Seconds()/float64(b.N), "s/whole")
 	b.ReportMetric(search.Seconds()/float64(b.N), "s/search")
 }
+
+func TestReportShowsEachKindOfWait(t *testing.T) {
+	store := openStore(t)
+	const src = `main = workflow([
+    sleep(0.3, name = "nap"),
+    parallel([sleep(86400), wait_for(["paid", "refunded"]), ask("How many?", timeout = 3600, name = "count")]),
+])`
+	record(t.Context(), t, store, src)
+	b := startBrowser(t)
+	b.openReport(store)
+	b.expect(`texts("#waiting .question").replace(/until [^|]*/, "until")`,
+		"How many?|Sleeps until|Waits for the signal paid or refunded")
+	b.expect(`page.lanes.answer[0].bars.waiting.reduce((from, to) => to - from) > 0`, "true")
+
+	_, err := store.Answer(journal.Last, "parallel/count", "ana", []byte("42"))
+	must(t, err)
+	record(t.Context(), t, store, src, starflow.Resume(journal.Last))
+	b.openReport(store)
+	b.eval(`view.go({search: "ANA"})`)
+	b.expect(`texts(".tasks .result")`, "Answered by ana: 42")
+}

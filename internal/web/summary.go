@@ -31,11 +31,8 @@ type step struct {
 	totals
 }
 
-const (
-	mostWaiting = 20
-	// summaryText is the room for a text of which a summary may have many.
-	summaryText = 4 << 10
-)
+// summaryText is the room for a text of which a summary may have many.
+const summaryText = 4 << 10
 
 func (x *index) summary() *summary {
 	h := x.history
@@ -48,7 +45,7 @@ func (x *index) summary() *summary {
 		Sessions: append([]session{}, x.sessions...),
 		Former:   len(x.rows) - x.current,
 		Groups:   append([]*failureGroup{}, x.groups...),
-		Waiting:  []*task{},
+		Waiting:  x.firstWaiting(),
 	}
 	s.Reason = clip(s.Reason, summaryText)
 	for i, recorded := range h.Graph {
@@ -59,11 +56,6 @@ func (x *index) summary() *summary {
 	s.Groups = s.Groups[:min(len(s.Groups), mostGroups)]
 	for _, group := range s.Groups {
 		group.Example = x.describe(group.first, clipTo(summaryText))
-	}
-	for number := 0; number < x.current && len(s.Waiting) < mostWaiting; number++ {
-		if x.rows[number].status == journal.Waiting {
-			s.Waiting = append(s.Waiting, x.describeWhole(number))
-		}
 	}
 	return s
 }

@@ -57,7 +57,7 @@ const formerPrefix = "/former/"
 // describe unpacks the task of a row. Each of its texts passes through text.
 func (x *index) describe(number int, text func(string) string) *task {
 	r := &x.rows[number]
-	recorded := x.history.Task(r.ref)
+	recorded := x.unpack(r.ref)
 	t := &task{
 		Path:   recorded.Path,
 		Step:   recorded.Step,
@@ -69,7 +69,7 @@ func (x *index) describe(number int, text func(string) string) *task {
 		Output: text(recorded.Output.Text()),
 		Error:  text(recorded.Error),
 		Group:  int(r.group),
-		Wait:   describeWait(recorded, text),
+		Wait:   describeWait(recorded.Wait, text),
 		ByHand: recorded.ByHand,
 		Undone: recorded.Undone,
 		Spans:  r.spans,

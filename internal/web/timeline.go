@@ -22,8 +22,8 @@ const delay journal.Status = "delay"
 // spansOf returns a task's attempts, and its waits after them. It returns nil if
 // the task's own times and status say all that.
 func (x *index) spansOf(t *journal.Task) []span {
-	isOpen := t.Status == journal.Waiting || t.Status == journal.Interrupted
-	if len(t.Attempts) == 0 || len(t.Attempts) == 1 && t.Attempts[0].Status == t.Status && !isOpen {
+	hasMore := t.Status == journal.Waiting || t.Status == journal.Interrupted || t.Wait != nil
+	if len(t.Attempts) == 0 || len(t.Attempts) == 1 && t.Attempts[0].Status == t.Status && !hasMore {
 		return nil
 	}
 	var spans []span
@@ -40,6 +40,9 @@ func (x *index) spansOf(t *journal.Task) []span {
 		}
 		if a.Status == journal.Waiting {
 			own.To = next
+		} else if t.Wait != nil && own.To > 0 { // The attempt is the wait, and then its end.
+			spans = append(spans, span{From: own.From, To: own.To, Kind: journal.Waiting})
+			own.From = own.To
 		}
 		spans = append(spans, own)
 		if a.Status == journal.Failed && isRetried {

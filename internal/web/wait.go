@@ -1,16 +1,21 @@
 package web
 
 import (
+	"encoding/json"
 	"time"
 
+	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/engine/journal"
 )
 
 // A wait is what a task waits for, or has waited for.
 type wait struct {
-	Kind    string  `json:"kind"`
-	Message string  `json:"message,omitempty"`
-	Answer  *answer `json:"answer,omitempty"`
+	Kind     starflow.WaitKind `json:"kind"`
+	Message  string            `json:"message,omitempty"`
+	Names    []string          `json:"names,omitempty"`
+	Schema   json.RawMessage   `json:"schema,omitempty"`
+	Deadline time.Time         `json:"deadline,omitzero"`
+	Answer   *answer           `json:"answer,omitempty"`
 }
 
 type answer struct {
@@ -18,24 +23,66 @@ type answer struct {
 	By       string    `json:"by"`
 	At       time.Time `json:"at"`
 	Comment  string    `json:"comment,omitempty"`
+	Value    string    `json:"value,omitempty"`
+	Signal   string    `json:"signal,omitempty"`
+	TimedOut bool      `json:"timed_out,omitempty"`
 }
 
-func describeWait(recorded *journal.Task, text func(string) string) *wait {
-	asked := recorded.Approval
-	if asked == nil {
+func describeWait(recorded *journal.Wait, text func(string) string) *wait {
+	if recorded == nil {
 		return nil
 	}
-	w := &wait{Kind: "approval", Message: text(asked.Message)}
-	if given := asked.Answer; given != nil {
-		w.Answer = &answer{Approved: given.Approved, By: text(given.By), At: given.At, Comment: text(given.Comment)}
+	w := &wait{Kind: recorded.Kind, Message: text(recorded.Message), Schema: recorded.Schema, Deadline: recorded.Deadline}
+	for _, name := range recorded.Names {
+		w.Names = append(w.Names, text(name))
+	}
+	if given := recorded.Answer; given != nil {
+		w.Answer = &answer{
+			Approved: given.Approved,
+			By:       text(given.By),
+			At:       given.At,
+			Comment:  text(given.Comment),
+			Value:    text(string(given.Value)),
+			Signal:   text(given.Signal),
+			TimedOut: given.TimedOut,
+		}
 	}
 	return w
 }
 
-// describeWhole is describe for a task that is shown alone. If it waits, it has its evidence.
+// unpack returns a task as the pages show it: one that waits inside a running process counts as waiting.
+func (x *index) unpack(ref journal.TaskRef) *journal.Task {
+	t := x.history.Task(ref)
+	if t.Status == journal.Running && len(t.Attempts) > 0 && t.Attempts[len(t.Attempts)-1].Status == journal.Waiting {
+		t.Status = journal.Waiting
+	}
+	return t
+}
+
+// asksAPerson reports whether a task waits for an approval or an answer.
+func asksAPerson(t *journal.Task) bool {
+	isOpen := t.Status == journal.Waiting && t.Wait != nil && t.Wait.Answer == nil
+	return isOpen && t.Wait.Kind.IsQuestion()
+}
+
+// firstWaiting returns some of the tasks that wait, those that ask a person first.
+func (x *index) firstWaiting() []*task {
+	const most = 10
+	first := []*task{}
+	for _, asks := range []bool{true, false} {
+		for number := 0; number < x.current && len(first) < most; number++ {
+			if r := &x.rows[number]; r.status == journal.Waiting && r.asks == asks {
+				first = append(first, x.describeWhole(number))
+			}
+		}
+	}
+	return first
+}
+
+// describeWhole is describe for a task that is shown alone. If it asks a person, it has its evidence.
 func (x *index) describeWhole(number int) *task {
 	t := x.describe(number, clipTo(longestText))
-	if t.Status == journal.Waiting && number < x.current {
+	if x.rows[number].asks && number < x.current {
 		t.Evidence = x.evidenceFor(number)
 	}
 	return t

@@ -20,8 +20,9 @@ function duration(micros) {
   return `${hours ? `${hours}h` : ""}${hours || minutes ? `${minutes}m` : ""}${seconds % 60}s`;
 }
 
-// took words the time of a task or an attempt. One that was cut off has none.
+// took words the time of a task or an attempt. One that waits or was cut off has none.
 function took({ began, ended, status }, end) {
+  if (status === "waiting") return "";
   if (began && ended) return duration(ended - began);
   return began && status === "running" ? `${duration(end - began)}…` : "";
 }

@@ -92,7 +92,7 @@ function branchName(step, branch) {
 
 // stepTime is a step's time from its first task to its last. Inside a loop it is the sum of its tasks' times.
 function stepTime(step, run) {
-  if (!step.began || step.counts.interrupted) return "";
+  if (!step.began || step.counts.interrupted || step.counts.waiting) return "";
   if (step.inLoop) return `${duration(step.busy ?? 0)} in all`;
   return step.counts.running ? `${duration(run.end - step.began)}…` : took(step, run.end);
 }
@@ -100,7 +100,7 @@ function stepTime(step, run) {
 function stepResult(step, run) {
   const present = statuses.filter(status => step.counts[status]);
   if (present.length === 0) return run.progress < 1 ? "…" : "not reached";
-  const time = !step.counts.waiting && stepTime(step, run);
+  const time = stepTime(step, run);
   if (!step.inLoop) return [!(step.counts.completed && time) && present[0], time].filter(Boolean).join(" · ");
   const count = status => el("span.count", { role: "img", "aria-label": `${step.counts[status]} ${status}` },
     icon(status), number(step.counts[status]));
