@@ -76,7 +76,7 @@ func (s *Step) withModel(model string) *Step {
 	if model == "" || faults != nil {
 		return s
 	}
-	flow := plan.Root.Node.Clone()
+	flow := plan.Root.Clone()
 	flow.Workflow = new(*flow.Workflow)
 	flow.Workflow.Model = model
 	return &Step{node: flow}

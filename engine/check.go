@@ -245,8 +245,9 @@ func (c *flowChecker) task(s *Step) {
 	for _, dependency := range s.context {
 		if !c.maybeSet[dependency.marker] {
 			const format = "task %s: its context names %s, which cannot have run by then"
-			fault := c.faultf(s, format, s.Name, dependency.Name)
+			fault := diag.Errorf(s.Pos, format, s.Name, dependency.Name)
 			fault.Hint = "list " + dependency.Name + " earlier, or put both in a team, which orders tasks by their context"
+			c.addFault(s, fault)
 		}
 	}
 	outer := len(c.local)

@@ -122,7 +122,7 @@ func (s *strand) takeProgress(e End) Progress {
 // adopt makes what another strand did this one's own.
 func (s *strand) adopt(p *Progress) {
 	s.Standing = p.Standing
-	s.Tally.add(&p.Tally)
+	s.addTally(&p.Tally)
 	if p.Halt != nil {
 		s.Halt = p.Halt
 	}

@@ -98,7 +98,7 @@ func (f *fork) run() End {
 	}
 	f.records.flush(s.log)
 	f.applyTo(s.scope)
-	s.Tally.add(&f.Tally)
+	s.addTally(&f.Tally)
 	return f.verdict()
 }
 
@@ -167,7 +167,7 @@ func (f *fork) handIn(w *worker) {
 	if w.end != goOn || w.First != nil {
 		f.noteTrouble(w)
 	}
-	f.Tally.add(&w.Tally)
+	f.addTally(&w.Tally)
 }
 
 // noteTrouble gathers a branch that did not simply complete. Of several like

@@ -89,14 +89,16 @@ type flowPlanner struct {
 	names    sharedNames
 }
 
-func (p *planner) faultf(at *Step, format string, args ...any) *diag.Error {
-	fault := diag.Errorf(at.Pos, format, args...)
+func (p *planner) faultf(at *Step, format string, args ...any) {
+	p.addFault(at, diag.Errorf(at.Pos, format, args...))
+}
+
+func (p *planner) addFault(at *Step, fault *diag.Error) {
 	p.faults = append(p.faults, fault)
 	if p.faultSteps == nil {
 		p.faultSteps = map[*diag.Error]*Step{}
 	}
 	p.faultSteps[fault] = at
-	return fault
 }
 
 // place makes the step for one use of a node, and the steps below it.
@@ -111,8 +113,9 @@ func (p *planner) place(node *Node, parent *Step, cleanup bool, flow *flowPlanne
 		step.inEnding = cleanup || step.Undo || parent.inEnding
 	}
 	if parent != nil && node.Kind == KindWorkflow && node.Workflow.Lock != nil {
-		fault := p.faultf(step, "a workflow with a lock cannot be a step of another, since a whole run holds a lock")
+		fault := diag.Errorf(step.Pos, "a workflow with a lock cannot be a step of another, since a whole run holds a lock")
 		fault.Hint = "give the lock to the outermost workflow"
+		p.addFault(step, fault)
 	}
 
 	switch node.Kind {

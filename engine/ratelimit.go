@@ -124,8 +124,8 @@ func (r *RateLimit) untilFree(now time.Time, ahead int) time.Duration {
 		return 0
 	}
 	held := r.places[(r.granted+ahead)%r.Count]
-	windows := time.Duration(1 + ahead/r.Count)
-	if wait := held.begun.Add(r.Per * windows).Sub(now); wait > 0 {
+	windows := 1 + ahead/r.Count
+	if wait := held.begun.Add(r.Per * time.Duration(windows)).Sub(now); wait > 0 {
 		return wait
 	}
 	return held.seen.Add(r.Per).Sub(now)

@@ -67,8 +67,8 @@ type Tally struct {
 	Files     []WrittenFile // kept only within a concurrent fork
 }
 
-// add takes in a later tally, apart from its Halt.
-func (t *Tally) add(later *Tally) {
+// addTally takes in a later tally, apart from its Halt.
+func (t *Tally) addTally(later *Tally) {
 	if t.First == nil && later.First != nil {
 		t.First = later.First
 	}
