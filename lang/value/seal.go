@@ -232,7 +232,7 @@ func MapParts(v starlark.Value, key, part func(starlark.Value) starlark.Value) s
 		}
 		return NewStruct(fields...)
 	case *starlark.Dict:
-		out := starlark.NewDict(v.Len())
+		out := NewDict(v.Len())
 		for k, e := range v.Entries() {
 			_ = out.SetKey(key(k), part(e))
 		}

@@ -74,3 +74,7 @@ func Dict(entries ...Entry) *starlark.Dict {
 	}
 	return d
 }
+
+// NewDict returns a dict with room for just so many entries. Starlark's own leaves
+// room for one more, which triples the memory of a dict of eight.
+func NewDict(entries int) *starlark.Dict { return starlark.NewDict(max(entries-1, 0)) }

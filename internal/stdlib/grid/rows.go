@@ -11,6 +11,7 @@ import (
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/textfile"
+	"github.com/starflow-lang/starflow/lang/value"
 )
 
 // ErrNoHeader keeps a failed export from passing for a table with no rows.
@@ -82,7 +83,7 @@ func (t *table) nextRow() (starlark.Value, error) {
 	if len(r.Cells) < len(t.keys) {
 		return nil, t.misfit(r, "add the missing cells, or quote a cell that holds a line break")
 	}
-	row := starlark.NewDict(len(t.keys))
+	row := value.NewDict(len(t.keys))
 	for i, cell := range r.Cells {
 		switch {
 		case i < len(t.keys) && t.keys[i] != nil:
