@@ -91,7 +91,8 @@ func TestLayoutsThatLibreOfficeWrote(t *testing.T) {
 			t.Errorf("sheet %q gives %s, want %s", sheet, got, want)
 		}
 	}
-	if got, want := outcome(file, "Unclear", 1), `[{"name":"Oslo","land":"Norway"}]`; got != want {
+	const want = `[{"name":"Oslo","land":"Norway"}]`
+	if got := outcome(file, "Unclear", 1); got != want {
 		t.Errorf("with skip, got %s, want %s", got, want)
 	}
 }
@@ -185,7 +186,8 @@ func TestCellsAsOtherProgramsStoreThem(t *testing.T) {
 func TestASheetThatIsCutShortIsNoShorterTable(t *testing.T) {
 	sheet := sheetStart + strings.Repeat(`<row><c><v>1</v></c></row>`, 5)
 	for size := range len(sheet) + 1 {
-		if got := outcome(withParts(t, map[string]string{sheetPart: sheet[:size]}), "", 0); !strings.Contains(got, "damaged") {
+		file := withParts(t, map[string]string{sheetPart: sheet[:size]})
+		if got := outcome(file, "", 0); !strings.Contains(got, "damaged") {
 			t.Errorf("%s gives %s", sheet[:size], got)
 		}
 	}
