@@ -37,7 +37,11 @@ func (s *strand) flow(step *Step, variables *scope, timeout time.Duration) (End,
 	s.undoable = nil
 	// An abandoned run walks into nested workflows that it never began, and leaves those alone.
 	abandoned := e == waiting && s.run.Abandoned && (s.Worked || step.Parent == nil)
-	if len(undoable) > 0 && (e == halted || e == cancelled || abandoned) {
+	undoes := step.hasUndo && (e == halted || e == cancelled || abandoned)
+	if undoes && s.run.recorded {
+		undoable = append(undoable, s.host.(Recorder).Unreached(s.path(step))...)
+	}
+	if undoes && len(undoable) > 0 {
 		e = s.undo(step, undoable, e)
 	} else {
 		outerList.add(undoable...)

@@ -247,4 +247,8 @@ func (d diarist) InTurn(_ Path, w Worker) {
 
 func (d diarist) Failed(f Fault) { d.notef("failed %s", f.Path) }
 
+func (diarist) MayUndo(Undoable) {}
+
+func (diarist) Unreached(Path) []Undoable { return nil }
+
 func (d diarist) Undo(task Path, run func(Host) bool) { d.notef("undid %s: %t", task, run(d)) }

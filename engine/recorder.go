@@ -12,8 +12,13 @@ type Recorder interface {
 	// Failed is told of each failure that no retry will mend, by the strand
 	// that met it. The path is that of a task or a pattern that the strand is at.
 	Failed(Fault)
+	// MayUndo is told of each task that a halt would have to undo, as the task ends.
+	MayUndo(Undoable)
+	// Unreached returns the tasks of a workflow that an earlier process left to be
+	// undone, and that MayUndo has not been told of since. The earliest is first.
+	Unreached(flow Path) []Undoable
 	// Undo calls run, which walks the undo of the task at a path on the host that
-	// it is given, and reports whether that completed.
+	// it is given, and reports whether that completed. The path is that of an [Undoable].
 	Undo(task Path, run func(Host) (completed bool))
 }
 

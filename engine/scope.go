@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -261,6 +262,21 @@ func (s *scope) snapshot() Variables {
 		}
 	}
 	return append(s.parent.snapshot(), layer)
+}
+
+// All yields the variables as code reads them, without those that are too large
+// to build. Of two with one name, the later counts.
+func (v Variables) All() iter.Seq2[string, starlark.Value] {
+	return func(yield func(string, starlark.Value) bool) {
+		for _, layer := range v {
+			for _, entry := range layer {
+				built, err := force(entry.Value)
+				if err == nil && !yield(entry.Key, built) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // newScope returns the variables as one scope of a workflow.

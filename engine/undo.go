@@ -62,7 +62,11 @@ func (s *strand) noteUndoable(step *Step, output starlark.Value, cutOff bool) {
 	if cutOff { // The output variable is unset, or left from an earlier round.
 		variables = append(variables, []value.Entry{{Key: step.output, Value: output}})
 	}
-	s.undoable.add(Undoable{Path: s.path(step), Output: output, Variables: variables})
+	task := Undoable{Path: s.path(step), Output: output, Variables: variables}
+	s.undoable.add(task)
+	if s.run.recorded && s.undoable != nil {
+		s.host.(Recorder).MayUndo(task)
+	}
 }
 
 // undo undoes tasks, latest first, for a workflow whose steps ended in e. It

@@ -92,9 +92,6 @@ func unrecorded(err error) *engine.Failure { return engine.Fail(engine.Exhausted
 
 func (h *host) Call(c *engine.Call) *engine.Outcome {
 	at := h.placeOf(c.Path)
-	if c.Role == engine.RoleBody && len(c.Step.Branches) > 0 {
-		h.undoable.put(c.Path, at)
-	}
 	var v *visit
 	var earlier *entry
 	if h.replay != nil {

@@ -296,6 +296,7 @@ func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
 		v.undo = notUndone
 		if v.voidReason == voidUndone {
 			v.undoCount++
+			v.undoable = nil
 		}
 		v.end("", nil, 0)
 		l.forgetHaltersAround(v)
@@ -307,6 +308,8 @@ func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
 		v.keptCode = r.digest()
 	case recordUndo:
 		v.undo = undoState(r.count())
+	case recordUndoable:
+		v.undoable = &entry{position: l.count, data: r.data}
 	case recordHidden:
 		v.hidden = r.truth()
 	case recordProcess:

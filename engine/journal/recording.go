@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"go.starlark.net/starlark"
@@ -27,7 +28,7 @@ type recording struct {
 	lacksLock bool   // the run has ended before its turn came
 	waits     openWaits
 
-	undoable placeBook // the tasks that have an undo
+	undoable sync.Map // the place of each task that may be undone, by its very [engine.Path]
 	failed   placeBook
 	strands  busyCalls
 

@@ -18,7 +18,8 @@ const (
 // Undo implements [engine.Recorder]. It commits that the undo has begun before it
 // can have an effect, since the task's result no longer stands from then on.
 func (h *host) Undo(task engine.Path, run func(engine.Host) (completed bool)) {
-	at := h.undoable.get(task)
+	stored, _ := h.undoable.Load(task)
+	at := stored.(place)
 	below := h.below(h.Host)
 	below.iteration = at.iteration
 	below.add(recordUndo, below.recordAt(at).count(int(undoBegun)))

@@ -25,7 +25,8 @@ type visit struct {
 	keptAt     int    // the position of the last recordKept
 	keptCode   uint64 // the code that it names
 	undo       undoState
-	undoCount  int // how often the task has been undone, and then set to run again
+	undoCount  int    // how often the task has been undone, and then set to run again
+	undoable   *entry // its last recordUndoable, or nil
 	source     *source
 
 	status  Status // "" until the step has ended
@@ -35,6 +36,7 @@ type visit struct {
 
 	// The rest is this process's, and is not in the log.
 	touched bool
+	listed  bool // the walker has it among the tasks to undo
 	mayKeep bool // the resume was told to keep it
 	reached int  // the position of the last attempt, or check of one, that was replayed
 }

@@ -1,0 +1,134 @@
+package journal
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+
+	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/lang/value"
+)
+
+// A resume may halt before it comes to a task that an earlier process finished.
+// So that the task can still be undone, the log keeps what its undo is given.
+
+// MayUndo implements [engine.Recorder].
+func (h *host) MayUndo(task engine.Undoable) {
+	at := h.placeOf(task.Path)
+	h.undoable.Store(task.Path, place{at.node, at.iteration.clone()})
+	if h.replay != nil {
+		if v := h.touch(at); v != nil {
+			v.listed = true
+			ranAgain := v.reached == math.MaxInt
+			if v.undoable != nil && !ranAgain {
+				return
+			}
+		}
+	}
+	h.encoded = h.encoded[:0]
+	given := h.recordAt(at).datum(h.values.datum(&h.encoded, task.Output))
+	for name, variable := range task.Variables.All() {
+		given = given.text(h.values.storedName(name)).datum(h.values.datum(&h.encoded, variable))
+	}
+	h.add(recordUndoable, given)
+}
+
+// Unreached implements [engine.Recorder].
+func (h *host) Unreached(flow engine.Path) []engine.Undoable {
+	key, recorded := h.placeOf(flow).key()
+	if h.replay == nil || !recorded {
+		return nil
+	}
+	var tasks []engine.Undoable
+	for _, v := range h.replay.undoablesIn(key) {
+		if v.listed {
+			continue
+		}
+		v.listed = true
+		n := h.replay.nodeOf(v)
+		at := place{n, revisit(n.loop, v.iteration)}
+		task := h.replay.readUndoable(v.undoable)
+		task.Path = engine.Path{Step: n.step, Indexes: at.iteration.indexes()}
+		h.undoable.Store(task.Path, at)
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// revisit returns a recorded iteration of a loop, which may be nil, at the index that it last had.
+func revisit(loop *node, recorded *recordedIteration) *iteration {
+	if loop == nil {
+		return nil
+	}
+	return &iteration{
+		parent:   revisit(loop.loop, recorded.parent),
+		loop:     loop,
+		index:    recorded.slotIn(loop).index,
+		item:     recorded.item,
+		number:   recorded.number,
+		recorded: recorded,
+	}
+}
+
+// indexes returns the indexes of a path within the iteration, which may be nil.
+func (it *iteration) indexes() engine.Indexes {
+	if it == nil {
+		return engine.Indexes{}
+	}
+	return engine.Indexes{Outer: new(it.parent.indexes()), Index: it.index}
+}
+
+// readUndoable reads a recordUndoable. A value that holds a secret's old text is left out.
+func (p *replay) readUndoable(e *entry) engine.Undoable {
+	r := reader{data: e.data}
+	output, _ := p.decode(r.datum(), e.position)
+	if output == nil {
+		output = starlark.None
+	}
+	var variables []value.Entry
+	for len(r.data) > 0 {
+		name := p.readName(r.text(), e.position)
+		if variable, _ := p.decode(r.datum(), e.position); variable != nil {
+			variables = append(variables, value.Entry{Key: name, Value: variable})
+		}
+	}
+	return engine.Undoable{Output: output, Variables: engine.Variables{variables}}
+}
+
+// An undoIndex holds the tasks that earlier processes left to be undone, under each workflow whose halt would do so.
+type undoIndex struct {
+	once   sync.Once
+	byFlow map[visitKey][]*visit
+}
+
+// undoablesIn returns the tasks that earlier processes left for a workflow to undo, earliest first.
+func (p *replay) undoablesIn(flow visitKey) []*visit {
+	p.undoables.once.Do(func() {
+		left := slices.DeleteFunc(slices.Clone(p.inOrder), func(v *visit) bool { return !p.isLeftToUndo(v) })
+		slices.SortFunc(left, func(a, b *visit) int { return cmp.Compare(a.undoable.position, b.undoable.position) })
+		p.undoables.byFlow = map[visitKey][]*visit{}
+		for _, v := range left {
+			for outer, child := range p.stepsAround(v.visitKey) {
+				if child.Cleanup || child.parent.is(engine.KindTask) {
+					break // What a cleanup or an undo has done is not undone.
+				}
+				if child.parent.is(engine.KindWorkflow) {
+					p.undoables.byFlow[outer] = append(p.undoables.byFlow[outer], v)
+				}
+			}
+		}
+	})
+	return p.undoables.byFlow[flow]
+}
+
+// isLeftToUndo reports whether a task has an undo, and work for it from after the run last reached its end.
+func (l *ledger) isLeftToUndo(v *visit) bool {
+	if v.undoable == nil || v.undoable.position < l.settledAt || v.undo == undone {
+		return false
+	}
+	n := l.nodeOf(v)
+	return !n.isRemoved() && len(n.step.Branches) > 0
+}

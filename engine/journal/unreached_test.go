@@ -1,0 +1,62 @@
+package journal
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/starflow-lang/starflow"
+)
+
+const reserving = `
+def reserve(ctx):
+    item = ctx.variables["item"]
+    if item == "bad":
+        fail("sold out", is_retryable = False)
+    note("+" + item)
+    return "seat" + item
+def release(ctx):
+    note("-%s/%s/%s" % (ctx.variables["item"], ctx.previous_result, ctx.variables["trip"]))
+def book(over):
+    return loop(task(reserve, undo = release), over = over)
+def trip(steps):
+    return workflow(steps + [approval()], variables = {"trip": "t"})
+`
+
+func TestAHaltUndoesWhatTheResumeHasNotReached(t *testing.T) {
+	const both = "-b/seatb/t -a/seata/t"
+	const failing = `task(name = "first", handler = lambda ctx: fail("no", is_retryable = False)), `
+	for _, c := range []struct {
+		name, steps, old, replacement string
+		status                        starflow.Status
+	}{
+		{"a row", `book(["a", "b"])`, `"a", "b"`, `"a", "bad", "b"`, starflow.Failed},
+		{"a removed row", `book(["a", "b"])`, `"a", "b"`, `"bad"`, starflow.Failed},
+		{"a step", `book(["a", "b"])`, "trip([", "trip([" + failing, starflow.Failed},
+		{"a cancellation", `book(["a", "b"])`, "trip([", "trip([lambda ctx: cancel(), ", starflow.Cancelled},
+		{
+			"at depth", `repeat(workflow([loop(book(["a", "b"]), over = [1])], variables = {"trip": "t"}), until = lambda ctx: True)`,
+			"trip([", "trip([" + failing, starflow.Failed,
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			src := reserving + "main = trip([" + c.steps + "])"
+			b := newBench(t, src)
+			b.want(starflow.Waiting, "seata\nseatb", "+a +b")
+			b.edit(c.old, c.replacement)
+			result, err := b.run(resume, force)
+			if result.Status != c.status || strings.Join(b.notes, " ") != both {
+				t.Fatalf("got %s and the notes %q (%v), want %s and %q", result.Status, b.notes, err, c.status, both)
+			}
+			b.src = src
+			b.want(starflow.Waiting, "seata\nseatb", "+a +b", resume, force)
+		})
+	}
+}
+
+func TestWorkFromBeforeTheRunsEndIsNotUndoneUnreached(t *testing.T) {
+	b := newBench(t, reserving+`main = trip([book(["a"])])`)
+	_, err := b.run(starflow.Ask(sayYes))
+	check(t, err)
+	b.edit(`["a"]`, `["b", "bad", "a"]`)
+	b.want(starflow.Failed, "", "+b -b/seatb/t", resume, force)
+}
