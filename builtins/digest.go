@@ -79,6 +79,7 @@ func (d *codeDigester) digestStep(step *engine.Step, code *engine.StepCode) {
 		}
 	default:
 		parts = partsOfCode(step, step.Subject)
+		code.Key = d.digest(step, code, partsOfCode(step, step.Key))
 		// A list's first item helps to tell apart loops that are otherwise alike.
 		if items, ok := step.Constant().(starlark.Indexable); ok && items.Len() > 0 {
 			parts = append(parts, items.Index(0))

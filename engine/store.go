@@ -90,6 +90,7 @@ type StepCode struct {
 	Body       uint64
 	ShouldRun  uint64
 	OutputFile uint64
+	Key        uint64 // a loop's
 	// ReadsFiles says that the code can read a file without saying so as it runs.
 	ReadsFiles bool
 }

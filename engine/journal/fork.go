@@ -119,13 +119,18 @@ func (f *fork) nameIteration(b *branch) {
 	h := b.host
 	item, key := b.worker.Item()
 	it := &b.iteration
-	*it = iteration{parent: f.place.iteration, loop: f.place.node, index: b.index, value: item, keyed: key != nil}
-	if it.keyed {
-		it.item.digest = h.values.digest(&h.encoded, key)
-	} else {
-		it.valueDigest = h.values.digest(&h.encoded, item)
-		it.item.digest = it.valueDigest
-		it.item.before = f.itemsSeen.add(it.valueDigest)
+	*it = iteration{parent: f.place.iteration, loop: f.place.node, index: b.index, value: item}
+	known := &it.naming
+	known.keyChanges = it.loop.KeyChanges
+	known.value.digest = h.values.digest(&h.encoded, item)
+	known.value.before = f.itemsSeen.add(known.value.digest)
+	known.name = known.value
+	if key != nil {
+		known.name = itemKey{digest: h.values.digest(&h.encoded, key)}
+	}
+	it.item = known.name
+	if known.keyChanges > 0 {
+		it.item = h.replay.itemAfterKeyChange(f.place, *known)
 	}
 	if older, known := f.format1Item(it); known {
 		it.item = older

@@ -154,7 +154,7 @@ func (l *ledger) format1Iteration(loop visitKey, index int) *recordedIteration {
 		item.digest = roundDigest
 	}
 	number := -len(l.format1.iterations) - 1
-	it := l.addIteration(loop, index, item, number)
+	it := l.addIteration(loop, index, item, nil, number)
 	if it.number == number {
 		l.format1.iterations = append(l.format1.iterations, it)
 	}

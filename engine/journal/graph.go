@@ -47,6 +47,9 @@ type node struct {
 	Digest uint64 `json:"digest,omitempty"`
 	// Rounds is a repeat's max_iterations.
 	Rounds int `json:"rounds,omitempty"`
+	// Key is the digest of a loop's key, and KeyChanges how often edits have added, changed or removed that.
+	Key        uint64 `json:"key,omitempty"`
+	KeyChanges int    `json:"key_changes,omitempty"`
 	// Once says that a task allows no retries, and Continues that its failure does not halt the workflow.
 	Once      bool `json:"once,omitempty"`
 	Continues bool `json:"continues,omitempty"`
@@ -137,6 +140,7 @@ func newGraph(setup *engine.Setup) *graph {
 		n.step = step
 		n.code = setup.Code[i]
 		n.Digest = n.code.Body
+		n.Key = n.code.Key
 		n.Parent = -1
 		if step.Parent != nil {
 			n.Parent = step.Parent.ID

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 
@@ -18,9 +17,8 @@ type iteration struct {
 	index  int
 	item   itemKey
 
-	value       starlark.Value // the item; nil for a round
-	valueDigest uint64         // of the item, unless the loop has keys
-	keyed       bool
+	value  starlark.Value // the item; nil for a round
+	naming naming         // zero for a round
 
 	number   int                // by which records name it
 	recorded *recordedIteration // nil if no earlier process reached it
@@ -109,11 +107,12 @@ func (h *host) enter(it *iteration) {
 	if it.recorded != nil {
 		it.number = it.recorded.number
 		was := it.recorded.slotIn(it.loop)
-		if was.loop == it.loop.ID && was.index == it.index && h.replay.holdsSeat(it.recorded, was) && !h.isCorrected(it) {
+		if was.loop == it.loop.ID && was.index == it.index && h.replay.holdsSeat(it.recorded, was) && it.isNamedAs(was) {
 			return
 		}
 	}
-	h.record = h.record[:0].address(loop.address()).count(it.index).digest(it.item.digest).count(it.item.before)
+	h.record = h.record[:0].address(loop.address()).count(it.index).itemKey(it.item)
+	h.record = h.record.naming(it.unusualNaming())
 	h.past.written = h.log.add(recordIteration, h.record, h.preview(it))
 	if it.recorded == nil {
 		it.number = h.past.written
@@ -131,11 +130,6 @@ func (h *host) preview(it *iteration) []byte {
 	h.encoded = h.encoded[:0]
 	encoded := h.values.encode(&h.encoded, it.value)
 	return encoded[:min(len(encoded), previewSize)]
-}
-
-// isCorrected reports whether the log shows another item under an iteration's key.
-func (h *host) isCorrected(it *iteration) bool {
-	return it.keyed && len(it.recorded.preview) > 0 && !bytes.Equal(it.recorded.preview, h.preview(it))
 }
 
 // idempotencyKey returns the key of the task at a place. It follows the task's

@@ -165,7 +165,8 @@ func (l *ledger) applyToRun(kind recordKind, r *reader) error {
 			return err
 		}
 		index := r.count()
-		it := l.addIteration(loop, index, itemKey{digest: r.digest(), before: r.count()}, l.count)
+		item := r.itemKey()
+		it := l.addIteration(loop, index, item, r.naming(), l.count)
 		it.preview = r.data
 		l.numbered = append(l.numbered, numberedIteration{l.count, it})
 	case recordSecret:
@@ -181,14 +182,14 @@ func (l *ledger) applyToRun(kind recordKind, r *reader) error {
 }
 
 // addIteration notes that a loop ran an item at an index. An item that is new gets the number.
-func (l *ledger) addIteration(loop visitKey, index int, item itemKey, number int) *recordedIteration {
+func (l *ledger) addIteration(loop visitKey, index int, item itemKey, named *naming, number int) *recordedIteration {
 	key := iterationKey{loop.iteration, item}
 	it := l.iterations[key]
 	if it == nil {
 		it = &recordedIteration{iterationKey: key, number: number}
 		l.iterations[key] = it
 	}
-	it.moveTo(slot{loop: loop.step, index: index, position: l.count})
+	it.moveTo(slot{loop: loop.step, index: index, position: l.count, naming: named})
 	if len(l.sessions) > 1 {
 		l.seats[seat{loop.iteration, loop.step, index}] = l.count
 	}

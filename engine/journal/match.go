@@ -195,6 +195,10 @@ func (m *matcher) renumber() {
 		if old := m.was[n]; old != nil {
 			n.ID = old.ID
 			n.Format1 = old.Format1
+			n.KeyChanges = old.KeyChanges
+			if n.Key != old.Key {
+				n.KeyChanges++
+			}
 		} else {
 			lastID++
 			n.ID = lastID

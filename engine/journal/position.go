@@ -41,7 +41,8 @@ type recordedIteration struct {
 type slot struct {
 	loop     int // its ID
 	index    int
-	position int // of the record that says so
+	position int     // of the record that says so
+	naming   *naming // nil if the loop knew the iteration by its item alone
 }
 
 // slotIn returns where the loop last ran the iteration. If it never has, as after

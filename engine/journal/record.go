@@ -24,7 +24,7 @@ const (
 	recordValue         recordKind = 3  // 16 bytes of SHA-256, then an encoded value to the end
 	recordForgetHalters recordKind = 13 // nothing: every fork may end anew
 
-	recordIteration recordKind = 17 // the loop's address, index, item digest, count of equal items before it, preview
+	recordIteration recordKind = 17 // the loop's address, index, [itemKey], [naming], preview
 	recordSecret    recordKind = 18 // name, salted digest of its text
 	recordOwnChange recordKind = 19 // stamp text, digest text, name datum: the run changed a file that it had read
 

@@ -22,6 +22,7 @@ type replay struct {
 
 	decoded       sync.Map // each large value, by its position
 	repeated      repeats
+	renamed       renamedIndex
 	undoables     undoIndex
 	firstQuestion atomic.Pointer[string] // why the run has to stop, if it does
 

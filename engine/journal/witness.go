@@ -165,8 +165,8 @@ func (h *host) lookUp(c *engine.Call, name string) starlark.Value {
 // digestRead returns the digest of what the call finds under a name.
 func (h *host) digestRead(c *engine.Call, name string) uint64 {
 	v := h.lookUp(c, name)
-	if it := h.iteration; it != nil && it.value != nil && !it.keyed && isSameValue(v, it.value) {
-		return it.valueDigest
+	if it := h.iteration; it != nil && it.value != nil && isSameValue(v, it.value) {
+		return it.naming.value.digest
 	}
 	return h.values.digest(&h.encoded, v)
 }
