@@ -15,7 +15,7 @@ import (
 // That is every argument but those listed here, so a new one counts until it is listed.
 var (
 	taskPolicy = []string{
-		"name", "max_retries", "retry_delay", "on_error", "skip_on_failure", "timeout", "rate_limit", "ok_codes",
+		"name", "max_retries", "retry_delay", "on_error", "skip_on_failure", "timeout", "rate_limit",
 		"output_variable", "undo", "cache",
 		// These have digests of their own, or count by what the task reads.
 		"should_run", "output_file", "guardrails", "guardrail", "context",

@@ -158,6 +158,28 @@ main = workflow([loop(task(work, max_retries = 1, retry_delay = 0), over = [1, 2
 	}
 }
 
+func TestAnEditedTaskIsKnownInOtherSurroundings(t *testing.T) {
+	const work = `task(name = "work", handler = lambda ctx: note("new"))`
+	for _, edited := range []string{
+		`loop(` + work + `, over = [1], name = "lines")`,
+		`loop(when(lambda ctx: True, [` + work + `]), over = [1], name = "rows")`,
+		`workflow([loop(` + work + `, over = [1], name = "rows")])`,
+	} {
+		b := newBench(t, `main = workflow([loop(`+strings.Replace(work, "new", "old", 1)+`, over = [1], name = "rows")])`)
+		b.want(starflow.Completed, "", "old")
+		b.src = "main = workflow([" + edited + "])"
+		b.refuses("has been edited", resume, force)
+		b.want(starflow.Completed, "", "", resume, force, starflow.Keep("work"))
+	}
+}
+
+func TestACommandsExitCodesAreItsCode(t *testing.T) {
+	b := newBench(t, `main = workflow([task(name = "c", run = "exit 1", ok_codes = [0, 1])])`, starflow.AllowCommands(os.Environ))
+	b.want(starflow.Completed, "", "")
+	b.edit("[0, 1]", "[0]")
+	b.refuses("has been edited", resume, force)
+}
+
 func TestUnnamedStepsAreKnownByTheirCode(t *testing.T) {
 	b := newBench(t, `
 def each(text):

@@ -104,6 +104,13 @@ func (m *matcher) matchTasks() {
 	m.matchFormat1Tasks()
 	// A task that was renamed, or moved into another pattern.
 	m.pairBy(true, func(n *node) trait { return trait{a: n.Digest, b: uint64(n.depth())} })
+	// A named task that was edited, while a pattern around it was renamed, added or removed.
+	m.pairBy(true, func(n *node) trait {
+		if n.isUnnamed() {
+			return trait{}
+		}
+		return trait{a: uint64(n.depth()), text: n.Name}
+	})
 	// An unnamed task that takes the place of one that is gone.
 	m.matchNeighbours(false)
 	m.matchNeighbours(true)
