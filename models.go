@@ -1,10 +1,13 @@
 package starflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 )
 
@@ -76,6 +79,23 @@ func Tool(name, description string, fn any) Option {
 // kind [ReplyText]. Each reply ends with a line break.
 func StreamReplies() RunOption { return func(c *runConfig) { c.StreamReplies = true } }
 
-// MaxTokens halts a run, whatever on_error says, when it would start a model call
-// after a budget is spent. The script's top level and the runs that it starts share one budget.
+// MaxTokens ends a run, whatever on_error says, when it would start a model call
+// after a budget is spent. The calls that are under way finish. A recorded run is
+// then Waiting for a resume, and any other has Failed; either way its error wraps
+// [ErrLimit]. The script's top level and the runs that it starts share one budget.
 func MaxTokens(budget int) RunOption { return func(c *runConfig) { c.MaxTokens = budget } }
+
+// MaxCost is [MaxTokens] for US dollars. It refuses a model whose price is neither
+// listed nor given by its agent.
+func MaxCost(dollars float64) RunOption { return func(c *runConfig) { c.MaxCost = dollars } }
+
+// CacheReplies has agents reuse the replies that earlier runs accepted no longer ago
+// than age, or with zero at any time, unless the script says otherwise. It needs
+// [WithStore], or a cluster.
+func CacheReplies(age time.Duration) RunOption {
+	return func(c *runConfig) { c.CacheAge = cmp.Or(age, agent.AnyAge) }
+}
+
+// First pauses a recorded run as Waiting after so many items of an outermost loop.
+// The result's FailureReason says what all of them would take. [Resume] does the rest.
+func First(items int) RunOption { return func(c *runConfig) { c.First = items } }

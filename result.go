@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -28,8 +29,11 @@ const (
 	Skipped   Status = "skipped"
 )
 
-// Usage counts a model's tokens.
+// Usage counts the tokens of model requests, and what they cost.
 type Usage = engine.Usage
+
+// ModelUsage is one model's share of a [Usage].
+type ModelUsage = engine.ModelUsage
 
 // ErrRefused is wrapped by the error of a run that did not begin, because of its
 // inputs or of a fault that was found in its graph.
@@ -161,6 +165,9 @@ func (r *Result) Steps() (steps []StepRecord) {
 	return steps
 }
 
+// IsPreview reports whether [First] has paused the run.
+func (r *Result) IsPreview() bool { return strings.HasPrefix(r.FailureReason, engine.PreviewEnded) }
+
 // Variables returns the final variables. It fails only if one of them, such as
 // the outputs of nested loops, is larger than [Limits] allows.
 func (r *Result) Variables() (map[string]any, error) {
@@ -274,6 +281,8 @@ func (e *runError) Unwrap() (errs []error) {
 	switch {
 	case halt != nil:
 		errs = append(errs, halt)
+	case r.Status == Waiting && strings.HasPrefix(r.FailureReason, engine.BudgetSpent):
+		errs = append(errs, ErrLimit)
 	case r.Status == Waiting:
 		errs = append(errs, ErrWaiting)
 	case r.Status == Cancelled && r.cause != nil && !errors.Is(r.cause, context.DeadlineExceeded):

@@ -184,13 +184,19 @@ func historyArg(t *script.Thread, args *script.Args) []model.Message {
 // ready returns an agent's settings, with what the current task and its workflows add.
 func (r *runner) ready(a agent.Agent) (agent.Agent, error) {
 	if r.call != nil {
-		for flow := r.call.Step; flow != nil && len(a.Models) == 0; flow = flow.Flow {
-			if flow.Workflow != nil && flow.Workflow.Model != "" {
-				a.Models = []string{flow.Workflow.Model}
-			}
-		}
+		a.Models = modelsAt(r.call.Step, a.Models)
 	}
 	return r.withPolicy(a)
+}
+
+// modelsAt returns an agent's own models, or else that of the nearest workflow around a step.
+func modelsAt(step *engine.Step, own []string) []string {
+	for flow := step; flow != nil && len(own) == 0; flow = flow.Flow {
+		if flow.Workflow != nil && flow.Workflow.Model != "" {
+			return []string{flow.Workflow.Model}
+		}
+	}
+	return own
 }
 
 // withPolicy fills in the names of an agent's models, and adds the policy of the task and the run.
@@ -199,16 +205,28 @@ func (r *runner) withPolicy(a agent.Agent) (agent.Agent, error) {
 	a.Models, err = renderModels(a.Models, r.call)
 	a.Policy = agent.Policy{Budget: r.runtime.Budget, Retries: defaultRetries}
 	if r.call == nil {
+		a.Policy.OnText = r.runtime.OnReplyText
+		// A top level with a tape must ask for the same each time that it runs.
+		if cache := r.runtime.Cache; cache != nil && r.env.Tape == nil {
+			a.Policy.Cache = cache
+			a.CacheAge = cmp.Or(a.CacheAge, cache.Age)
+		}
 		return a, err
 	}
 	a.Policy.Budget = r.launch.Budget
-	a.Policy.Run = &r.launch.agents
+	a.Policy.Run = r.launch.Agents
+	a.Policy.Cache = r.launch.Cache
+	a.Policy.Memory = r.memoryOfCall()
 	if r.launch.StreamReplies {
 		a.Policy.OnText = r.emitReplyText
 	}
 	for step := r.call.Step; step != nil; step = step.Parent {
 		a.Policy.InLoop = a.Policy.InLoop || step.Kind == engine.KindLoop && step != r.call.Step
+		if step.Workflow != nil {
+			a.CacheAge = cmp.Or(a.CacheAge, step.Workflow.CacheAge)
+		}
 	}
+	a.CacheAge = cmp.Or(a.CacheAge, r.launch.Cache.Age)
 	if task := r.call.Step.Task; task != nil {
 		a.Policy.Retries = task.MaxRetries
 		if task.FixedDelay {

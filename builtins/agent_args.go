@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -28,6 +29,8 @@ func serverParams() []script.Param {
 		optional("options", "A dict of further fields for each request, in the protocol's own words."),
 		optional("price", "`(input, output)` in dollars for a million tokens, in place of the listed price."),
 		optional("rate_limit", "A `rate_limit(…)` that every request counts against."),
+		optional("cache", "True, or an age such as `\"7d\"`, reuses the replies that earlier runs accepted. "+
+			"The default is the workflow's."),
 	}
 }
 
@@ -44,7 +47,25 @@ func serverArgs(t *script.Thread, args *script.Args) agent.Agent {
 		Options:   optionsArg(t, args),
 		Price:     priceArg(args),
 		RateLimit: rateLimitArg(args, "rate_limit"),
+		CacheAge:  cacheArg(args),
 	}
+}
+
+// cacheArg returns how old a cached reply may be, or zero if the argument was left out.
+func cacheArg(args *script.Args) time.Duration {
+	switch args.Value("cache") {
+	case starlark.None:
+		return 0
+	case starlark.True:
+		return agent.AnyAge
+	case starlark.False:
+		return agent.NoCache
+	}
+	age, err := value.Duration(args.Value("cache"))
+	if err != nil || age == 0 {
+		args.Want("cache", `True, False or an age such as "7d"`)
+	}
+	return age
 }
 
 func keyArg(t *script.Thread, args *script.Args) starlark.Value {
@@ -163,9 +184,22 @@ func toolsArg(t *script.Thread, args *script.Args) agent.Tools {
 		for _, tool := range elements(args.Value("tools")) {
 			args.Reject("tools", tools.Add(tool))
 			t.Keep(tool)
+			tools.HoldState = tools.HoldState || runnerOf(t).call != nil && enclosesContainer(tool)
 		}
 	}
 	return tools
+}
+
+// enclosesContainer reports whether a tool is a nested function through which a list, a dict or a set may change.
+func enclosesContainer(tool starlark.Value) bool {
+	def, ok := tool.(*starlark.Function)
+	for i := 0; ok && i < def.NumFreeVars(); i++ {
+		switch _, v := def.FreeVar(i); v.(type) {
+		case *starlark.List, *starlark.Dict, *starlark.Set, starlark.Tuple, *value.Struct, starlark.Callable:
+			return true
+		}
+	}
+	return false
 }
 
 // schemaArg reads a JSON Schema, and returns nil if it was left out.

@@ -16,7 +16,7 @@ import (
 var (
 	taskPolicy = []string{
 		"name", "max_retries", "retry_delay", "on_error", "skip_on_failure", "timeout", "rate_limit",
-		"output_variable", "undo", "cache",
+		"output_variable", "undo",
 		// These have digests of their own, or count by what the task reads.
 		"should_run", "output_file", "guardrails", "guardrail", "context",
 	}

@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/agent"
 	"github.com/starflow-lang/starflow/lang/expr"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/effect"
@@ -28,6 +29,7 @@ type runner struct {
 	call   *engine.Call // nil between calls
 	// outcome is the current call's. It lives here so that it need not be allocated.
 	outcome engine.Outcome
+	memory  *agent.Memory // the current call's, once it has asked a model
 
 	context   *stepContext
 	argument  [1]starlark.Value
@@ -77,6 +79,9 @@ func (r *runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	r.outcome = engine.Outcome{}
 	if err := r.run(c); err != nil {
 		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage, Effected: r.outcome.Effected, Wait: r.outcome.Wait}
+	}
+	if r.memory != nil || c.Role == engine.RoleGuardrail {
+		r.settleReplies(ctx, c)
 	}
 	r.call = nil
 	return &r.outcome
@@ -175,6 +180,12 @@ func (r *runner) BeginEffect(change engine.Effect) error {
 }
 
 func (r *runner) Spend(usage engine.Usage) { r.outcome.Usage.Add(usage) }
+
+func (r *runner) Note(note *engine.Note) {
+	if r.call.Witness != nil {
+		r.call.Witness.Note(note)
+	}
+}
 
 func (r *runner) HasVariable(name string) bool {
 	v, _ := r.call.Lookup(name)

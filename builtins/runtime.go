@@ -21,8 +21,12 @@ type Runtime struct {
 	World    *effect.World
 	// Start runs what a script's start() asks for.
 	Start func(context.Context, *Launch) (*engine.Result, error)
-	// Budget bounds the tokens of the top level, unless it is nil.
+	// Budget bounds what the top level spends, unless it is nil.
 	Budget *agent.Budget
+	// Cache is the top level's. It may be nil.
+	Cache *agent.Cache
+	// OnReplyText, unless it is nil, gets the replies to the top level as they arrive.
+	OnReplyText func(text string)
 
 	runners    sync.Pool
 	rateLimits []*engine.RateLimit
@@ -38,8 +42,11 @@ type Launch struct {
 	Plan      *engine.Plan
 	Variables []value.Entry
 
-	// Budget bounds the run's tokens, unless it is nil.
+	// Budget bounds what the run spends, unless it is nil.
 	Budget *agent.Budget
+	// Agents and Cache are what the run's agents share. A run's calls on a worker have launches of their own.
+	Agents *agent.Run
+	Cache  *agent.Cache
 	// StreamReplies has agents emit their replies as these arrive.
 	StreamReplies bool
 	// Emit gets what the code prints, logs and reports, from many goroutines.
@@ -54,7 +61,9 @@ type Launch struct {
 	runtime *Runtime
 	sealer  value.Sealer
 	mocks   map[string]code // by the name of a task or an agent
-	agents  agent.Run
+	// These are where Agents and Cache point at first.
+	agents agent.Run
+	cache  agent.Cache
 }
 
 // NewLaunch readies a run of step with sealed variables. Its error says what is
@@ -76,7 +85,10 @@ func (rt *Runtime) NewLaunch(step *Step, variables []value.Entry) (*Launch, erro
 // UncheckedLaunch is [Runtime.NewLaunch] for a run that another process has checked, and walks.
 func (rt *Runtime) UncheckedLaunch(step *Step) *Launch {
 	plan, _ := step.Plan()
-	return &Launch{Step: step, Plan: plan, runtime: rt, sealer: value.Sealer{MaxSize: rt.Instance.Limits().ValueSize}}
+	l := &Launch{Step: step, Plan: plan, runtime: rt, sealer: value.Sealer{MaxSize: rt.Instance.Limits().ValueSize}}
+	l.Agents = &l.agents
+	l.Cache = &l.cache
+	return l
 }
 
 // KeepHistory saves the attempts of a run that has ended, for get_history.

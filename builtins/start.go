@@ -85,14 +85,18 @@ func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
 	variables = secrets.MaskEntries(variables)
 	var steps, errs []starlark.Value
 	for record := range result.Records() {
-		steps = append(steps, value.Dict(
+		fields := []value.Entry{
 			textEntry("step", record.Name()),
 			textEntry("path", record.PathText()),
 			textEntry("status", record.Status.String()),
 			value.Entry{Key: "output", Value: secrets.MaskValue(record.Output)},
 			value.Entry{Key: "error", Value: secrets.MaskValue(record.Failure.Text())},
 			intEntry("retries", record.Retries),
-		))
+		}
+		if !record.Usage.IsZero() {
+			fields = append(fields, value.Entry{Key: "usage", Value: usageDict(record.Usage)})
+		}
+		steps = append(steps, value.Dict(fields...))
 	}
 	for _, fault := range result.Errors {
 		errs = append(errs, value.Dict(
@@ -112,12 +116,15 @@ func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
 		value.Entry{Key: "errors", Value: starlark.NewList(errs)},
 		value.Entry{Key: "failure_reason", Value: reason},
 		value.Entry{Key: "variables", Value: value.Dict(variables...)},
-		value.Entry{Key: "usage", Value: value.Dict(
-			intEntry("prompt_tokens", result.Usage.PromptTokens),
-			intEntry("completion_tokens", result.Usage.CompletionTokens),
-			intEntry("total_tokens", result.Usage.TotalTokens))},
+		value.Entry{Key: "usage", Value: usageDict(result.Usage)},
 		textEntry("run_id", result.RunID),
 	), nil
+}
+
+func usageDict(usage engine.Usage) starlark.Value {
+	text, _ := usage.MarshalJSON() // Its numbers are finite.
+	dict, _ := value.ParseJSON(string(text))
+	return dict
 }
 
 func textEntry(key, text string) value.Entry {

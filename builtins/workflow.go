@@ -34,6 +34,7 @@ func workflowFunc() *script.Builtin {
 		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or "+
 			"`on_workflow_complete` to a function of one event dict."),
 		optional("model", "The model of the agents that name none, also in workflows inside this one."),
+		optional("cache", "True, or an age, reuses the replies that earlier runs accepted, for the agents that do not say."),
 		script.Optional("process", starlark.String("sequential"),
 			"With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
 		optional("manager_llm",
@@ -45,6 +46,7 @@ func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	flow := &engine.Workflow{
 		Description:    args.String("description"),
 		Model:          args.String("model"),
+		CacheAge:       cacheArg(args),
 		Params:         paramsArg(t, args),
 		InputVariable:  variableArg(args, "input_variable"),
 		History:        args.Bool("history"),

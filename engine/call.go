@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -94,6 +95,9 @@ func (c *Call) Lookup(name string) (starlark.Value, error) {
 	case name == varIdempotencyKey:
 		return starlark.String(c.IdempotencyKey()), nil
 	}
+	if task, ok := strings.CutSuffix(name, errorSuffix); ok && c.Step.Flow != nil && c.Step.Flow.hasTask(task) {
+		return starlark.None, nil // It has not failed.
+	}
 	return nil, nil
 }
 
@@ -120,7 +124,14 @@ func (c *Call) Variable(name string) (starlark.Value, error) {
 	if isHidden(name) {
 		return nil, nil
 	}
-	return force(c.strand.scope.get(name))
+	v := c.strand.scope.get(name)
+	if v == nil && strings.HasSuffix(name, errorSuffix) {
+		failed, err := force(c.strand.scope.get(hiddenPrefix + name))
+		if failed != starlark.None {
+			return failed, err
+		}
+	}
+	return force(v)
 }
 
 // Names lists the variables that are set.

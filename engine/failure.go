@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,12 @@ var (
 	ErrRanOut = errors.New("the repeat ran out of rounds")
 )
 
+// These start the reason of a run that waits for a resume which names it.
+const (
+	BudgetSpent  = "the budget is spent: "
+	PreviewEnded = "the preview has ended: "
+)
+
 // A Failure is why a call gave no value. All of it but Source and Cause
 // survives a journal. A builtin returns one as its error to choose the kind;
 // any other error is a Mistake.
@@ -58,6 +65,15 @@ type Failure struct {
 	Pos        diag.Pos      `json:"pos,omitzero"`
 	Callers    []diag.Frame  `json:"callers,omitempty"`
 	Hint       string        `json:"hint,omitempty"`
+	// Status is the HTTP status or the exit code behind it, or zero.
+	Status int `json:"status,omitempty"`
+	// Reply is the raw text that a model last gave the task, or "".
+	Reply string `json:"reply,omitempty"`
+	// Drains has the forks around it start no more branches, and cancel none, so that
+	// what is under way is not lost. It is for the kinds Exhausted and Parked.
+	Drains bool `json:"drains,omitempty"`
+	// Unanswered says that a request to a model failed.
+	Unanswered bool `json:"unanswered,omitempty"`
 	// Source is the line at Pos, for a process that does not have the script.
 	Source string `json:"-"`
 	Cause  error  `json:"-"`
@@ -85,26 +101,45 @@ func (f *Failure) Text() starlark.Value {
 // AsFailure returns a new failure with err's text, of the kind that err wraps.
 func AsFailure(err error) *Failure {
 	failure := Fail(Mistake, err)
-	if errors.Is(err, value.ErrLimit) {
+	inner, ok := errors.AsType[*Failure](err)
+	if errors.Is(err, value.ErrLimit) && (!ok || !inner.Drains) {
 		failure.Kind = Exhausted
-	} else if inner, ok := errors.AsType[*Failure](err); ok {
+	} else if ok {
 		failure.Kind = inner.Kind
 		failure.RetryAfter = inner.RetryAfter
 		failure.Hint = inner.Hint
+		failure.Status = inner.Status
+		failure.Drains = inner.Drains
+		failure.Unanswered = inner.Unanswered
 	}
 	return failure
 }
 
-// Usage counts a model's tokens.
-type Usage struct {
-	PromptTokens     int `json:"prompt_tokens"`
-	CompletionTokens int `json:"completion_tokens"`
-	TotalTokens      int `json:"total_tokens"`
+// IsStop reports whether the call was stopped from outside, and did not come to
+// an end of its own. The next attempt may then use its replies and tools' results.
+func (f *Failure) IsStop() bool {
+	return f.Unanswered || f.Drains || f.Kind == Interrupted || f.Kind == Parked || errors.Is(f, ErrTimedOut)
 }
 
-// Add adds more to u.
-func (u *Usage) Add(more Usage) {
-	u.PromptTokens += more.PromptTokens
-	u.CompletionTokens += more.CompletionTokens
-	u.TotalTokens += more.TotalTokens
+// asVariable returns the value of the variable <name>_error.
+func (f *Failure) asVariable() starlark.Value {
+	kind := map[FailureKind]string{Mistake: "mistake", Transient: "transient", Rejected: "rejected", Exhausted: "limit"}[f.Kind]
+	if errors.Is(f, ErrTimedOut) {
+		kind = "timeout"
+	}
+	var status, reply starlark.Value = starlark.None, starlark.None
+	if f.Status != 0 {
+		status = starlark.MakeInt(f.Status)
+	}
+	if f.Reply != "" {
+		reply = starlark.String(f.Reply)
+	}
+	described := value.Dict(
+		textEntry("kind", cmp.Or(kind, "permanent")),
+		textEntry("message", f.Message),
+		value.Entry{Key: "status", Value: status},
+		value.Entry{Key: "reply", Value: reply},
+	)
+	value.Freeze(described)
+	return described
 }

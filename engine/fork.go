@@ -208,7 +208,7 @@ func (f *fork) noteTrouble(w *worker) {
 		f.closed = f.closed || f.step.Kind == KindLoop && !f.step.Fork.Concurrent
 	}
 	f.end = max(f.end, w.end)
-	if f.hasTooManyFailures() {
+	if f.hasTooManyFailures() || f.step.Kind == KindLoop && w.Parked != nil && w.Parked.Drains {
 		f.closed = true
 		f.limit = 0 // Nothing more is owed.
 	}
@@ -220,7 +220,7 @@ func (f *fork) verdict() End {
 	switch {
 	case f.interrupted && s.cancelled():
 		return cancelled
-	case f.failure != nil && (f.failure.Kind != Parked || f.end != halted):
+	case f.failure != nil && (f.failure.Kind != Parked || f.end < finishedEarly):
 		return s.abort(f.step, f.failure)
 	case f.end == cancelled && f.Parked != nil:
 		return waiting // The branch that halted the others was parked as it cleaned up.

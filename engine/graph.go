@@ -103,8 +103,10 @@ func (h Hook) String() string {
 
 // Workflow is a sequence with variables of its own.
 type Workflow struct {
-	Description    string
-	Model          string  // for the agents that name none, or ""
+	Description string
+	Model       string // for the agents that name none, or ""
+	// CacheAge is how old a cached reply may be, for the agents that do not say. Zero says nothing.
+	CacheAge       time.Duration
 	Params         []Param // always holds one named input
 	InputVariable  string  // the parameter that stands for the input, or ""
 	History        bool

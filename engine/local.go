@@ -162,6 +162,7 @@ func (h *localHost) callWithinTimeout(c *Call) *Outcome {
 			Message: fmt.Sprintf("timed out after %s", timeout),
 			Pos:     failure.Pos,
 			Callers: failure.Callers,
+			Reply:   failure.Reply,
 			Cause:   ErrTimedOut,
 		}
 	}

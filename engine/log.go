@@ -17,7 +17,7 @@ type LogEntry struct {
 
 // IsUsual reports whether e is of a task that completed at its first attempt and spent no tokens.
 func (e *LogEntry) IsUsual() bool {
-	return e.Status == Completed && e.Failure == nil && e.Retries == 0 && e.Usage == Usage{}
+	return e.Status == Completed && e.Failure == nil && e.Retries == 0 && e.Usage.IsZero()
 }
 
 // A Log is a list of entries that grows without being copied. Its zero value is empty.

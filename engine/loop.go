@@ -21,7 +21,12 @@ func (s *strand) loop(step *Step) End {
 		f.count = new(LoopCount)
 		s.emit(Event{Kind: LoopStarted, Path: s.path(step), Count: items.count, Loop: f.count})
 	}
-	e := f.run()
+	var e End
+	if s.run.First > 0 && step.isOutermostLoop() {
+		e = f.preview(items)
+	} else {
+		e = f.run()
+	}
 	f.setOutputs(e, varLoopOutputs, "\n")
 	if s.run.followed() {
 		s.emit(Event{Kind: LoopEnded, Path: s.path(step), Status: s.run.statusOf(e), Count: f.started, Loop: f.count})
@@ -37,6 +42,11 @@ type itemSource struct {
 	keys   *loopKeys // nil unless the loop has a key
 	index  int
 	count  int // -1 until a stream ends
+
+	// These are for a preview; see preview.go.
+	first     int      // how many items to hand out, or 0 for all
+	mostItems int      // how many of a stream's are counted
+	paused    *Failure // set once it has ended
 }
 
 // items evaluates what a loop runs over. The keys of a list are all checked here.
@@ -114,6 +124,9 @@ func looksLikeArray(text string) bool { return strings.HasPrefix(strings.TrimSpa
 func (i *itemSource) next(b *branch) (ok, more bool, failure *Failure) {
 	if i.index == i.count {
 		return false, false, nil
+	}
+	if i.first > 0 && i.index >= i.first {
+		return false, false, i.endPreview()
 	}
 	if i.cursor == nil {
 		b.item = i.list.Index(i.index)

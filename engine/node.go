@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -78,7 +79,9 @@ func init() {
 	}
 }
 
-func taskSets(task *Step) []string { return []string{task.output, task.marker} }
+func taskSets(task *Step) []string {
+	return []string{task.output, task.marker, strings.TrimPrefix(task.errorName, hiddenPrefix)}
+}
 func loopSets(loop *Step) []string { return []string{varLoopOutputs, loop.Fork.OutputVariable} }
 
 func always(name string) func(*Step) []string {

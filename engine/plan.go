@@ -41,12 +41,15 @@ type Step struct {
 	following []*Step // the steps after it in its list
 
 	// These are for a task.
-	waits    WaitKind
-	mayYield bool    // see [Host.Await]
-	output   string  // the variable that holds its output
-	outputAt int     // the place of that among the variables of Flow
-	marker   string  // the hidden variable by which its dependents see it, or ""
-	context  []*Step // its dependencies
+	waits     WaitKind
+	mayYield  bool    // see [Host.Await]
+	output    string  // the variable that holds its output
+	outputAt  int     // the place of that among the variables of Flow
+	marker    string  // the hidden variable by which its dependents see it, or ""
+	context   []*Step // its dependencies
+	errorName string  // the hidden variable that scripts read as <name>_error
+	// mayHaveFailed says that the variable can be set as the task completes, from an earlier round or a namesake.
+	mayHaveFailed bool
 
 	team      *teamOrder   // for a team
 	variables *sharedNames // for a workflow
@@ -192,8 +195,31 @@ func (f *flowPlanner) addTask(step *Step) {
 	step.waits = step.Task.Body.Traits().Kind.WaitKind()
 	step.mayYield = step.waits != "" && step.isAtTopOfBranch()
 	step.output = cmp.Or(step.Task.OutputVariable, step.Name+"_output")
+	step.errorName = hiddenPrefix + step.Name + errorSuffix
+	step.mayHaveFailed = f.names.has(step.output) || step.Task.Continue && step.isInRepeat()
 	f.names.add(step.output)
 	step.outputAt = f.names.index[step.output]
+}
+
+// errorSuffix ends the name of the variable that describes a task's failure.
+const errorSuffix = "_error"
+
+func (s *Step) isInRepeat() bool {
+	for outer := s.Parent; outer != s.Flow; outer = outer.Parent {
+		if outer.Kind == KindRepeat {
+			return true
+		}
+	}
+	return false
+}
+
+// hasTask reports whether a workflow has a task of that name.
+func (s *Step) hasTask(name string) bool {
+	found := false
+	for _, step := range slices.Concat(s.Branches...) {
+		step.visit(func(inner *Step) { found = found || inner.Kind == KindTask && inner.Name == name })
+	}
+	return found
 }
 
 // sets lists the variables that the engine sets for s.

@@ -43,6 +43,11 @@ type Witness interface {
 	Started(process string)
 	// IdempotencyKey replaces the key that the call's path would give.
 	IdempotencyKey() string
+	// Note adds to the call's transcript. Only the goroutine that runs the call may use it.
+	Note(*Note)
+	// Earlier returns, once, the task's notes from before a resume that have a Key or
+	// a Sample. Only those that the call may use again keep their Key.
+	Earlier() []Note
 }
 
 // An Effect is a change outside the run that code is about to make.

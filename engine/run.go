@@ -21,6 +21,8 @@ type Options struct {
 	Timeout      time.Duration
 	MaxTasks     int
 	MaxValueSize int
+	// First, unless it is zero, parks each outermost loop after so many items, if it has more.
+	First int
 	// Constants replace those of some steps; see [Step.Constant].
 	Constants map[*Step]starlark.Value
 	// Observed says whether the host wants events other than HookFailed.

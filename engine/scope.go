@@ -171,6 +171,17 @@ func (s *scope) get(name string) starlark.Value {
 	return nil
 }
 
+// holds reports whether a variable may be set, without noting a read.
+func (s *scope) holds(name string) bool {
+	for ; s != nil; s = s.parent {
+		at := s.find(name)
+		if at >= 0 && s.slots[at].value != nil || s.member != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // peek is get without noting a read.
 func (s *scope) peek(name string) starlark.Value {
 	throwaway := &scope{parent: s, isolated: true} // Only the first isolated scope notes a read.

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"context"
 
 	"github.com/starflow-lang/starflow/lang/value"
@@ -9,6 +11,7 @@ import (
 // A Store records runs, so that they can be resumed. The error of each method
 // says why the run cannot begin.
 type Store interface {
+	ReplyCache
 	// Begin starts to record a new run.
 	Begin(*Setup) (Recording, error)
 	// Recall returns what a recorded run was asked to do.
@@ -18,6 +21,14 @@ type Store interface {
 	Resume(*Setup, Resumption) (Recording, error)
 	// Undecided returns an error with the choices that a run needs before it can go on, or nil.
 	Undecided(run string) error
+}
+
+// A ReplyCache keeps models' replies for later runs. It is safe for concurrent use.
+type ReplyCache interface {
+	// Reply returns what was kept under a key no longer ago than age, or nil.
+	Reply(key string, age time.Duration) ([]byte, error)
+	// KeepReply replaces what is kept under a key.
+	KeepReply(key string, reply []byte) error
 }
 
 // A SharedStore is a [Store] that the process of an isolated run can open too.
@@ -47,6 +58,8 @@ type Recording interface {
 	AwaitLock(ctx, giveUp context.Context) *Failure
 	// Spent returns the tokens that the run spent before this hold.
 	Spent() Usage
+	// Samples returns the Sample of each note that the run made before this hold.
+	Samples() []string
 	// End adds to the result the tokens of attempts that a resume made void, records
 	// it, and lets go of the run. Its error says that some of it could not be recorded.
 	End(*Result) error

@@ -81,9 +81,24 @@ type retryState struct {
 	backoff  time.Duration
 	feedback []value.Entry // the variable that holds a guardrail's last words
 	spent    Usage
+	failure  *Failure // of the last attempt
 
 	cutOff       bool           // one of the attempts was cut off
 	cutOffOutput starlark.Value // what that one's body gave, or nil
+}
+
+// carryInto adds to an outcome what the attempts before it spent, and their last reply.
+func (r *retryState) carryInto(outcome *Outcome) {
+	outcome.Usage.Add(r.spent)
+	if outcome.Failure != nil && outcome.Failure.Reply == "" && r.failure.Reply != "" {
+		outcome.Failure = withReply(outcome.Failure, r.failure.Reply)
+	}
+}
+
+func withReply(failure *Failure, reply string) *Failure {
+	changed := *failure
+	changed.Reply = reply
+	return &changed
 }
 
 // attempts is the one retry loop.
@@ -97,13 +112,16 @@ func (s *strand) attempts(step *Step) End {
 	r := retryState{backoff: firstBackoff}
 	for {
 		outcome := s.attempt(step, r.retries+1, r.feedback)
-		outcome.Usage.Add(r.spent)
+		if r.retries > 0 {
+			r.carryInto(outcome)
+		}
 		if outcome.Failure == nil {
 			s.Worked = true
 			return s.taskCompleted(step, outcome, r.retries)
 		}
 		s.Worked = s.Worked || outcome.Failure.Kind != Parked || outcome.Effected
 		r.spent = outcome.Usage
+		r.failure = outcome.Failure
 		if step.hasUndo && isCutOff(outcome) {
 			r.cutOff = true
 			r.cutOffOutput = outcome.Value
@@ -195,9 +213,13 @@ func (s *strand) deliver(step *Step, number int, feedback []value.Entry, outcome
 	}
 	for i := range step.Task.Guardrails {
 		callOnOutput(RoleGuardrail, i, feedback)
-		if outcome.Failure != nil {
-			return &outcome
+		if outcome.Failure == nil {
+			continue
 		}
+		if step.Task.Body.Traits().Kind == CodeAgent {
+			outcome.Failure = withReply(outcome.Failure, value.Text(outcome.Value))
+		}
+		return &outcome
 	}
 	if step.Task.OutputFile == nil {
 		return &outcome
@@ -224,6 +246,9 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) End {
 	}
 	output := outcome.Value
 	s.setOutput(step, output)
+	if step.mayHaveFailed && s.scope.holds(step.errorName) {
+		s.scope.set(step.errorName, starlark.None, true)
+	}
 	for _, write := range outcome.Writes {
 		s.scope.set(write.Key, write.Value, false)
 	}
@@ -244,7 +269,7 @@ func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) End {
 	if outcome.Stop {
 		e = finishedEarly
 	}
-	if retries == 0 && outcome.Usage == (Usage{}) && !s.reportsRoutine() && !step.hooked {
+	if retries == 0 && outcome.Usage.IsZero() && !s.reportsRoutine() && !step.hooked {
 		s.log.addUsual(s.path(step), output)
 		return e
 	}
@@ -290,6 +315,9 @@ func (s *strand) taskFailed(entry LogEntry) End {
 	default:
 		if !step.Task.Gate {
 			s.setOutput(step, starlark.None)
+		}
+		if !step.Task.Gate && s.run.version >= UndoVersion {
+			s.scope.set(step.errorName, entry.Failure.asVariable(), true)
 		}
 		if step.marker != "" {
 			s.scope.set(step.marker, failedMarker, true)

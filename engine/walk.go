@@ -179,7 +179,9 @@ func (s *strand) fail(at Path, failure *Failure, mayContinue bool) End {
 		s.First = fault
 	}
 	s.Exhausted = s.Exhausted || failure.Kind == Exhausted
-	s.haltFailFast()
+	if !failure.Drains {
+		s.haltFailFast()
+	}
 	if mayContinue && !s.Exhausted && s.failFast == nil {
 		s.LastFailed = true
 		return goOn

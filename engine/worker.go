@@ -94,7 +94,7 @@ func (w *worker) Run(host Host) {
 	if w.end == goOn && w.Counted == 0 {
 		w.end = w.endIdle()
 	}
-	if w.end == finishedEarly || w.Exhausted {
+	if w.end == finishedEarly || w.Exhausted && (w.Halt == nil || !w.Halt.Failure.Drains) {
 		w.haltOthers()
 	}
 	if f.step.Kind == KindLoop && (w.First != nil || f.count != nil) {

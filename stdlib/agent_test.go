@@ -168,7 +168,7 @@ main = workflow([rate, lambda ctx: ctx.previous_result["n"] + 1])`
 	if system := d.requests[0].Messages[0].Content; !strings.Contains(system, `"required":["n"]`) {
 		t.Errorf("the model was not shown the schema: %q", system)
 	}
-	if first := d.Steps()[0]; first.Usage.TotalTokens != 30 || first.Retries != 2 || d.Usage != (starflow.Usage{PromptTokens: 21, CompletionTokens: 9, TotalTokens: 30}) {
+	if first := d.Steps()[0]; first.Usage.TotalTokens != 30 || first.Retries != 2 || d.Usage != first.Usage || d.Usage.PromptTokens != 21 {
 		t.Errorf("got %+v in a run of %+v, want every attempt counted", first, d.Usage)
 	}
 	converse(t, src, texts("{}")).want(3, starflow.Failed, "the output was rejected")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,7 +18,10 @@ import (
 	"github.com/starflow-lang/starflow/internal/stdlib/model/modeltest"
 )
 
-const ticketCount = 5000
+const (
+	ticketCount = 5000
+	perSecond   = 1500
+)
 
 // madeUpTicket returns row n. One in 250 has no text.
 func madeUpTicket(n int) []string {
@@ -31,7 +35,7 @@ func madeUpTicket(n int) []string {
 // ticketJob runs the example on a file as Excel saves it: a byte-order mark, CRLF
 // between rows, and LF inside cells. It returns the rows of both files that it wrote.
 func ticketJob(t *testing.T, options ...starflow.Option) (result *starflow.Result, classified, rejected [][]string) {
-	text := bytes.NewBufferString("\ufeffID,Subject,Body,Category\r\n")
+	text := bytes.NewBufferString("\ufeffid,subject,body,category\r\n")
 	for n := range ticketCount {
 		if err := csv.NewWriter(text).WriteAll([][]string{madeUpTicket(n)}); err != nil {
 			t.Fatal(err)
@@ -43,7 +47,12 @@ func ticketJob(t *testing.T, options ...starflow.Option) (result *starflow.Resul
 	if err := os.WriteFile(filepath.Join(folder, "in.csv"), text.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	prog, err := starflow.Load(os.DirFS("../scripts"), "classify_tickets.star", append(options, starflow.AllowFiles(folder))...)
+	source, err := os.ReadFile("../scripts/classify_tickets.star")
+	if err != nil {
+		t.Fatal(err)
+	}
+	faster := strings.Replace(string(source), `500, per = "1m", tokens = 200000`, fmt.Sprint(perSecond, `, per = "1s"`), 1)
+	prog, err := starflow.Compile("tickets.star", faster, append(options, starflow.AllowFiles(folder))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,13 +86,13 @@ func wantRows(t *testing.T, file string, got, want [][]string) {
 
 func TestTicketsOffline(t *testing.T) {
 	t.Parallel()
-	result, classified, rejected := ticketJob(t, starflow.MockModel(), starflow.AllowEnv(environment()))
+	result, classified, rejected := ticketJob(t, starflow.MockModel())
 	var wantClassified, wantRejected [][]string
 	for n := range ticketCount {
 		if row := madeUpTicket(n); row[2] == "" {
-			wantRejected = append(wantRejected, append(row, "the ticket has no text"))
+			wantRejected = append(wantRejected, append(row, "the ticket has no text", ""))
 		} else {
-			wantClassified = append(wantClassified, append(row, "billing", "1", "[mock]"))
+			wantClassified = append(wantClassified, append(row, "billing", "1"))
 		}
 	}
 	wantRows(t, "classified", classified, wantClassified)
@@ -95,7 +104,6 @@ func TestTicketsOffline(t *testing.T) {
 
 func TestTicketsWithFaults(t *testing.T) {
 	t.Parallel()
-	const perSecond = 1500
 	passing := []modeltest.Reply{
 		{Status: 429, Text: `{"error": {"message": "slow down"}}`, RetryAfter: "1"},
 		{Status: 200, Text: `{"choices": [{"mess`},
@@ -113,24 +121,30 @@ func TestTicketsWithFaults(t *testing.T) {
 		case first && n%100 >= 100-len(passing):
 			return passing[99-n%100]
 		}
-		return modeltest.Reply{Text: fmt.Sprintf(`{"summary": "about %d", "urgency": %d, "category": "bug"}`, n, n%4+1)}
+		return modeltest.Reply{Text: fmt.Sprintf(`{"urgency": %d, "category": "bug"}`, n%4+1)}
 	})
-	env := environment("OPENAI_BASE_URL", server.URL, "REQUESTS_PER_SECOND", strconv.Itoa(perSecond))
-	result, classified, rejected := ticketJob(t, starflow.AllowModels(env), starflow.AllowEnv(env))
+	result, classified, rejected := ticketJob(t, providerAt(server))
+	reasons := map[string]string{}
+	for _, failure := range result.Errors {
+		reasons[failure.Path] = failure.Message
+	}
 
 	var wantClassified, wantRejected [][]string
 	for n := range ticketCount {
 		row, requests := madeUpTicket(n), 1
 		switch {
 		case row[2] == "":
-			wantRejected, requests = append(wantRejected, append(row, "the ticket has no text")), 0
+			wantRejected = append(wantRejected, append(row, "the ticket has no text", ""))
+			requests = 0
 		case n%100 < len(lasting):
-			wantRejected, requests = append(wantRejected, append(row, "the model gave no valid answer")), []int{4, 1, 1}[n%100]
+			raw := []string{"{", "", `{"category":`}[n%100]
+			wantRejected = append(wantRejected, append(row, reasons[fmt.Sprintf("loop[%d]/classify", n)], raw))
+			requests = []int{4, 1, 1}[n%100]
 		case n%100 >= 100-len(passing):
 			requests++
 			fallthrough
 		default:
-			wantClassified = append(wantClassified, append(row, "bug", strconv.Itoa(n%4+1), fmt.Sprint("about ", n)))
+			wantClassified = append(wantClassified, append(row, "bug", strconv.Itoa(n%4+1)))
 		}
 		if got := int(asked[n].Load()); got != requests {
 			t.Fatalf("ticket %d was sent %d times, want %d", n, got, requests)

@@ -56,6 +56,15 @@ func howToGoOn(store *journal.Store, run *journal.Run, again []string) string {
 	if run.Status == journal.Failed && run.Reason == "" {
 		return "To retry what failed: " + resumeLine(run.ID, slices.Concat([]string{"--retry-failed"}, again)...)
 	}
+	if run.IsAtBudget() {
+		return "To go on with a larger budget: " + resumeLine(run.ID, slices.Concat(doubledBudgets(run), again)...)
+	}
+	if run.IsPreview() {
+		return "To do the rest: " + resumeLine(run.ID, again...)
+	}
+	if strings.HasSuffix(run.Reason, "--max-cost none") {
+		again = slices.Concat(again, []string{"--max-cost", "none"})
+	}
 	var questions []starflow.Question
 	if run.Status == journal.Waiting {
 		waiting, _ := store.Waiting(run.ID) // If it cannot be read, the resume says so.
@@ -68,6 +77,19 @@ func howToGoOn(store *journal.Store, run *journal.Run, again []string) string {
 	}
 	answers := cli.HowToAnswer("starflow", questions, "; starflow runs show "+run.ID+" --all lists them")
 	return answers + "Then: " + resumeLine(run.ID, again...)
+}
+
+// doubledBudgets returns the flags that allow twice what a run has spent, for the budgets that stopped it.
+func doubledBudgets(run *journal.Run) []string {
+	var flags []string
+	if strings.Contains(run.Reason, "--max-tokens") {
+		flags = append(flags, "--max-tokens", fmt.Sprint(2*run.Usage.TotalTokens))
+	}
+	if strings.Contains(run.Reason, "--max-cost") {
+		dollars, _ := run.Usage.Cost()
+		flags = append(flags, "--max-cost", fmt.Sprintf("%.2f", max(2*dollars, 0.01)))
+	}
+	return flags
 }
 
 // nextStep returns how to take a run further that another process ran, or "".

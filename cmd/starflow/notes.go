@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -96,6 +97,24 @@ func (c *commandLine) needsWebhook() bool {
 		}
 	}
 	return false
+}
+
+// noteBudgets returns the note, if one is needed, by which the budgets that a resume is given hold for later ones.
+func (c *commandLine) noteBudgets(flags *pflag.FlagSet, given *cli.Bounds) []starflow.Option {
+	noted := slices.Clip(c.flags)
+	if flags.Changed("max-tokens") {
+		noted = append(noted, fmt.Sprint("max-tokens=", given.MaxTokens))
+	}
+	if flags.Changed("max-cost") && given.MaxCost > 0 {
+		noted = append(noted, fmt.Sprint("max-cost=", given.MaxCost))
+	} else if flags.Changed("max-cost") {
+		noted = append(noted, "max-cost=none")
+	}
+	if len(noted) == len(c.flags) {
+		return nil
+	}
+	encoded, _ := json.Marshal(noted) // Of two with one name, the later wins.
+	return []starflow.Option{starflow.Note(noteFlags, string(encoded))}
 }
 
 // restoreFlags sets the flags that the run began with, unless they are given anew.

@@ -117,6 +117,9 @@ func (r *replFlags) run(args []string) error {
 	last := starflow.Completed
 	options := slices.Concat(r.access.Grants(folder), r.console.Options(), r.bounds.Options(), reporting, recorded)
 	options = append(options, starflow.OnResult(func(result *starflow.Result) { last = result.Status }))
+	if tty.IsTerminal(os.Stderr) && !r.console.Quiet {
+		options = append(options, r.console.StreamOptions()...)
+	}
 	err = repl.Run(ctx, config, options...)
 	switch {
 	case errors.Is(err, syscall.EPIPE):
@@ -128,7 +131,7 @@ func (r *replFlags) run(args []string) error {
 	case err != nil:
 		return err
 	case last != starflow.Completed && !tty.IsTerminal(os.Stdin):
-		return cli.ExitFor(last)
+		return cli.ExitFor(last, false)
 	}
 	return r.console.Finish(nil, false)
 }

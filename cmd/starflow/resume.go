@@ -20,6 +20,7 @@ type resumeFlags struct {
 	rerun, keep, skip             []string
 	folder                        string
 	cancel                        bool // for runs cancel
+	budgetNote                    []starflow.Option
 }
 
 func resumeCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func resumeCommand() *cobra.Command {
 	r.addLastingFlags(flags)
 	r.console.AddFlags(flags)
 	r.detach.addFlag(flags)
+	r.addModelFlags(flags)
 	return command
 }
 
@@ -81,6 +83,7 @@ func (r *resumeFlags) resume(ctx context.Context, id string, flags *pflag.FlagSe
 
 // restore enters the run's folder, and sets the flags that it began with.
 func (r *resumeFlags) restore(began *commandLine, flags *pflag.FlagSet) error {
+	r.budgetNote = began.noteBudgets(flags, &r.bounds)
 	if err := began.restoreFlags(flags); err != nil {
 		return err
 	}
@@ -111,6 +114,7 @@ func (r *resumeFlags) options(id string, began *commandLine) []starflow.Option {
 		starflow.Keep(r.keep...),
 		starflow.Skip(r.skip...),
 	}
+	options = append(options, r.budgetNote...)
 	if r.retryFailed {
 		options = append(options, starflow.RetryFailed())
 	}

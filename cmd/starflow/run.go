@@ -23,6 +23,9 @@ type runFlags struct {
 	report  cli.Reporting
 	record  recording
 	detach  detaching
+
+	first  int
+	stream bool
 }
 
 func runCommand() *cobra.Command {
@@ -51,6 +54,7 @@ func runCommand() *cobra.Command {
 	r.console.AddFlags(command.Flags())
 	r.record.addFlag(command.Flags())
 	r.detach.addFlag(command.Flags())
+	r.addModelFlags(command.Flags())
 	return command
 }
 
@@ -60,6 +64,13 @@ func (r *runFlags) addLastingFlags(flags *pflag.FlagSet) {
 	r.access.IsolateSandbox(flags)
 	r.bounds.AddFlags(flags)
 	r.report.AddFlags(flags)
+}
+
+// addModelFlags defines --first and --stream, which hold for one command.
+func (r *runFlags) addModelFlags(flags *pflag.FlagSet) {
+	flags.Func("first", "pause after this many `items` of a loop, and project the tokens, cost and time of all",
+		cli.SetCount(&r.first))
+	flags.BoolVar(&r.stream, "stream", false, "show models' replies on stderr as they arrive")
 }
 
 // open returns the context and the options that a run and a resume both compile
@@ -83,6 +94,10 @@ func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starf
 		return ctx, nil, nil, err
 	}
 	options = slices.Concat(recorded, r.console.Options(), reporting, detached, r.bounds.Options())
+	options = append(options, starflow.First(r.first))
+	if r.stream {
+		options = append(options, r.console.StreamOptions()...)
+	}
 	done = func() {
 		r.report.Close(ctx)
 		r.record.close()

@@ -140,7 +140,7 @@ func waitCommand() *cobra.Command {
 		if run.Status != journal.Completed {
 			fmt.Fprintln(os.Stderr, tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
 		}
-		return cli.ExitFor(starflow.Status(run.Status))
+		return cli.ExitFor(starflow.Status(run.Status), run.IsAtBudget())
 	})
 }
 
@@ -182,7 +182,7 @@ func pruneCommand() *cobra.Command {
 	})
 	command.Long = command.Short + ". Without a flag, it applies the retention that runs apply by themselves."
 	command.Flags().Func("older-than", "remove the runs that ended longer ago than `age`, such as 7d or 12h", func(text string) (err error) {
-		given.Age, err = parseAge(text)
+		given.Age, err = cli.ParseAge(text)
 		return err
 	})
 	command.Flags().UintVar(&keep, "keep", 0, "remove all but this many of the newest `runs`")

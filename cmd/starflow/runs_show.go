@@ -22,11 +22,14 @@ import (
 
 func showCommand() *cobra.Command {
 	var all bool
-	command := storeCommand("show RUN", "Show a run and its tasks", cobra.ExactArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
+	const summary = "Show a run and its tasks, or the messages and output of the task at PATH"
+	command := storeCommand("show RUN [PATH]", summary, cobra.RangeArgs(1, 2), func(store *journal.Store, args []string, asJSON bool) error {
 		history, err := store.Read(args[0])
 		switch {
 		case err != nil:
 			return err
+		case len(args) > 1:
+			return showPath(history, args[1], all, asJSON)
 		case asJSON:
 			return printHistoryJSON(history)
 		}
@@ -56,12 +59,15 @@ func verdict(run *journal.Run) string {
 	return string(run.Status)
 }
 
-func showSummary(out io.Writer, history *journal.History, consoleFile string) {
-	field := func(name, text string) {
-		if text != "" {
-			fmt.Fprintf(out, "%-9s %s\n", name, text)
-		}
+// showField prints a line of a summary, unless it has no text.
+func showField(out io.Writer, name, text string) {
+	if text != "" {
+		fmt.Fprintf(out, "%-9s %s\n", name, text)
 	}
+}
+
+func showSummary(out io.Writer, history *journal.History, consoleFile string) {
+	field := func(name, text string) { showField(out, name, text) }
 	field("run", history.ID)
 	field("status", gist(verdict(&history.Run)))
 	field("script", title(&history.Run))
@@ -73,8 +79,9 @@ func showSummary(out io.Writer, history *journal.History, consoleFile string) {
 	if !history.Ended.IsZero() {
 		field("ended", history.Ended.Format(time.DateTime)+", after "+between(history.Started, history.Ended))
 	}
-	if tokens := history.Usage.TotalTokens; tokens > 0 {
-		field("tokens", fmt.Sprint(tokens))
+	field("usage", history.Usage.Describe())
+	for _, share := range history.Usage.ByModel() {
+		field("model", tty.OneLine(share.Model)+inParentheses(share.Describe()))
 	}
 	field("output", gist(history.Output().Text()))
 	if _, err := os.Stat(consoleFile); err == nil {

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -45,33 +43,13 @@ func userRetention() (journal.Retention, error) {
 	case "forever":
 		return journal.Retention{}, nil
 	}
-	age, err := parseAge(text)
+	age, err := cli.ParseAge(text)
 	if err != nil {
 		return journal.Retention{}, fmt.Errorf("STARFLOW_KEEP: %w, or forever", err)
 	}
 	retention := journal.DefaultRetention()
 	retention.Age = age
 	return retention, nil
-}
-
-// parseAge reads a duration, or a number of days such as 30d. It never returns
-// zero, which would mean no limit.
-func parseAge(text string) (time.Duration, error) {
-	const (
-		day     = 24 * time.Hour
-		maxDays = 100_000 // More would overflow a Duration.
-	)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.ParseFloat(number, 64)
-		if err == nil && days >= 0 {
-			return max(time.Duration(min(days, maxDays)*float64(day)), 1), nil
-		}
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age < 0 {
-		return 0, fmt.Errorf("got %q, want an age such as 30d, 12h or 90m", text)
-	}
-	return max(age, 1), nil
 }
 
 // withStore returns a RunE that opens the user's store, calls run, and closes the store.

@@ -54,6 +54,8 @@ const (
 	callAnswered           // It is a wait that has its answer.
 	callTimedOut           // Its task's timeout cut it off.
 	callFormat1            // Format 1 recorded it, without its code.
+	callStopped            // Its failure is a stop; see [engine.Failure.IsStop].
+	callDrains             // Its failure drains the forks around it.
 )
 
 func (c *call) has(flag callFlags) bool { return c.flags&flag != 0 }
@@ -82,7 +84,7 @@ func isPartOfAttempt(role engine.Role) bool {
 func (r record) call(c *call) record {
 	r = r.count(int(c.key.role)).count(c.key.index).count(c.key.attempt)
 	r = r.count(int(c.flags)).count(int(c.failure)).time(c.began).time(c.took)
-	r = r.count(c.usage.PromptTokens).count(c.usage.CompletionTokens).count(c.usage.TotalTokens)
+	r = r.usage(c.usage)
 	r = r.digest(c.code).count(len(c.reads))
 	for _, read := range c.reads {
 		r = r.text(read.name).digest(read.digest)
@@ -97,7 +99,7 @@ func (r *reader) callHead(c *call) {
 	c.failure = engine.FailureKind(r.count())
 	c.began = r.time()
 	c.took = r.time()
-	c.usage = engine.Usage{PromptTokens: r.count(), CompletionTokens: r.count(), TotalTokens: r.count()}
+	c.usage = r.usage()
 	c.code = r.digest()
 }
 
@@ -114,7 +116,7 @@ func (r *reader) callTail(c *call) {
 
 // failureValue is a tuple of the message, the hint, the nanoseconds before a
 // retry, and then a tuple of function, file, line and column for the failure's
-// place and for each caller.
+// place and for each caller. If it has a status or a reply, those two come last.
 func failureValue(f *engine.Failure) starlark.Value {
 	fields := starlark.Tuple{starlark.String(f.Message), starlark.String(f.Hint), starlark.MakeInt64(int64(f.RetryAfter))}
 	for _, frame := range append([]diag.Frame{{Pos: f.Pos}}, f.Callers...) {
@@ -125,6 +127,9 @@ func failureValue(f *engine.Failure) starlark.Value {
 			starlark.MakeInt(frame.Pos.Col),
 		})
 	}
+	if f.Status != 0 || f.Reply != "" {
+		fields = append(fields, starlark.MakeInt(f.Status), starlark.String(f.Reply))
+	}
 	return fields
 }
 
@@ -132,7 +137,11 @@ func failureValue(f *engine.Failure) starlark.Value {
 func asFailure(c *call, v starlark.Value) (*engine.Failure, error) {
 	const beforeFrames = 3
 	failure := &engine.Failure{Kind: c.failure}
+	failure.Drains = c.has(callDrains)
 	fields, _ := v.(starlark.Tuple)
+	if rest := len(fields) - 2; rest > beforeFrames && unpack(fields[rest:], &failure.Status, &failure.Reply) {
+		fields = fields[:rest]
+	}
 	var wait int64
 	if len(fields) <= beforeFrames || !unpack(fields[:beforeFrames], &failure.Message, &failure.Hint, &wait) {
 		return nil, errMalformed()

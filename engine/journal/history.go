@@ -110,6 +110,8 @@ type Attempt struct {
 	Usage  engine.Usage `json:"usage,omitzero"`
 	// Superseded says that a resume has set it aside.
 	Superseded bool `json:"superseded,omitempty"`
+
+	notes []shownNote
 }
 
 // Read returns the history of a run, which may still be running.
@@ -197,6 +199,10 @@ func (h *History) addAttempts(task *Task, v *visit) {
 	var c call
 	for _, e := range slices.Backward(entries) {
 		e.read(&c)
+		notes, noted := h.ledger.notesOf(v, &c)
+		if c.has(callBegun) {
+			c.usage = noted
+		}
 		task.Usage.Add(c.usage)
 		if c.has(callByHand) {
 			task.ByHand = v.holds(e)
@@ -207,7 +213,9 @@ func (h *History) addAttempts(task *Task, v *visit) {
 			task.setWait(h.waitAt(task.Path, v, e, &c))
 		}
 		if isPartOfAttempt(c.key.role) && len(task.Attempts) > 0 {
-			h.addToAttempt(&task.Attempts[len(task.Attempts)-1], e, &c)
+			attempt := &task.Attempts[len(task.Attempts)-1]
+			attempt.notes = append(attempt.notes, notes...)
+			h.addToAttempt(attempt, e, &c)
 		}
 	}
 }

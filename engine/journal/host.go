@@ -188,6 +188,8 @@ func (h *host) describe(made *call, c *engine.Call, outcome *engine.Outcome) {
 	case outcome.Failure != nil:
 		made.flags |= callFailed
 		made.set(callTimedOut, errors.Is(outcome.Failure, engine.ErrTimedOut))
+		made.set(callStopped, outcome.Failure.IsStop())
+		made.set(callDrains, outcome.Failure.Drains)
 		made.failure = outcome.Failure.Kind
 		result = failureValue(outcome.Failure)
 	case c.Role == engine.RoleItems && !isList(result):

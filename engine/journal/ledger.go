@@ -39,11 +39,13 @@ type ledger struct {
 	stoppedAt  int // the position of the last recordStopped
 	settledAt  int // the position at which the run last reached its end
 	spent      engine.Usage
+	samples    []string // of the notes
 
 	// These are of the latest session.
 	halting   []halting
 	processes map[*visit][]string // of the calls that have not ended
 	busy      map[visitKey]busyNote
+	spending  map[*visit]engine.Usage // by the calls that have not ended
 	questions []question
 	output    datum
 }
@@ -80,6 +82,7 @@ func newLedger(g *graph, onlyAsking bool) *ledger {
 		digests:    map[valueDigest]int{},
 		halters:    map[visitKey]halter{},
 		cleanups:   map[visitKey]*cleanup{},
+		spending:   map[*visit]engine.Usage{},
 		processes:  map[*visit][]string{},
 		busy:       map[visitKey]busyNote{},
 	}
@@ -140,6 +143,7 @@ func (l *ledger) applyToRun(kind recordKind, r *reader) error {
 		l.halting = nil
 		l.questions = nil
 		l.output = datum{}
+		l.settleSpending()
 		clear(l.processes)
 		clear(l.busy)
 	case recordStopped:
@@ -275,6 +279,8 @@ func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
 	switch kind {
 	case recordCall:
 		l.addCall(v, r)
+	case recordNote:
+		l.addNote(v, r)
 	case recordEnded:
 		at := r.time()
 		status := asStatus(r.bytes())
@@ -295,6 +301,9 @@ func (l *ledger) applyToVisit(v *visit, kind recordKind, r *reader) error {
 		v.voidBefore = l.count
 		v.voidReason = voidReason(r.count())
 		v.undo = notUndone
+		if v.voidReason != voidFailed && v.transcript != nil {
+			v.transcript.reusableFrom = l.count
+		}
 		if v.voidReason == voidUndone {
 			v.undoCount++
 			v.undoable = nil
@@ -328,6 +337,9 @@ func (l *ledger) addCall(v *visit, r *reader) {
 	l.spent.Add(c.usage)
 	if l.isUnderWay(v) && !c.has(callByHand) {
 		e.previous = v.last.previous // This record says how that call ended.
+	}
+	if !c.has(callBegun) {
+		l.endNotes(v, &c)
 	}
 	delete(l.processes, v)
 	delete(l.busy, v.visitKey)

@@ -32,9 +32,14 @@ func (s *Store) Expired(r Retention) ([]Run, error) {
 	return slices.DeleteFunc(runs, func(run Run) bool { return run.Status == Running || run.Status == Waiting }), err
 }
 
-// Prune removes the runs that r does not keep, and returns them.
+// Prune removes the runs that r does not keep, and returns them. It also removes
+// the cached replies that are older than r.Age.
 func (s *Store) Prune(r Retention) ([]Run, error) {
-	return s.removeChosen(func() ([]Run, error) { return s.Expired(r) })
+	removed, err := s.removeChosen(func() ([]Run, error) { return s.Expired(r) })
+	if err == nil && r.Age > 0 {
+		err = s.deleteReplies(r.Age)
+	}
+	return removed, err
 }
 
 // Remove removes runs, also Waiting ones, and returns them. If one is unknown

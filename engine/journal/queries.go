@@ -3,8 +3,11 @@ package journal
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/starflow-lang/starflow/engine"
 )
 
 // This file and queries_waits.go hold every query of the store. Its tables are in
@@ -13,16 +16,21 @@ import (
 func queryRuns(t *transaction, clauses string, args ...any) []Run {
 	const columns = `SELECT number, id, workflow, script, by_script, status, sessions, started, updated,
 		owner, key, lock, due,
-		reason, failures, prompt_tokens, completion_tokens, total_tokens FROM runs `
+		reason, failures, prompt_tokens, completion_tokens, total_tokens, usage FROM runs `
 	var runs []Run
 	var run Run
 	var started, updated int64
+	var usage []byte
 	var due sql.NullInt64
 	scan := into(&run.number, &run.ID, &run.Workflow, &run.Script, &run.ByScript, (*string)(&run.Status),
 		&run.sessions, &started, &updated, &run.Owner, &run.Key, &run.Lock, &due, &run.Reason, &run.Failures,
-		&run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens)
+		&run.Usage.PromptTokens, &run.Usage.CompletionTokens, &run.Usage.TotalTokens, &usage)
 	t.each(func(rows *sql.Rows) error {
+		run.Usage = engine.Usage{}
 		err := scan(rows)
+		if err == nil && len(usage) > 0 {
+			err = run.Usage.Unpack(usage)
+		}
 		run.Started = timeOf(started)
 		run.Ended = timeOf(updated)
 		run.mayBeDue = due.Valid
@@ -134,10 +142,8 @@ func (s *Store) touchRun(number int64) error {
 func (s *Store) endRun(run *Run, p *parking) error {
 	return s.write(func(t *transaction) {
 		parkRun(t, run, p)
-		t.exec(`UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?,
-			prompt_tokens = ?, completion_tokens = ?, total_tokens = ? WHERE number = ?`,
-			string(run.Status), run.Ended.UnixMicro(), run.Reason, run.Failures,
-			run.Usage.PromptTokens, run.Usage.CompletionTokens, run.Usage.TotalTokens, run.number)
+		t.exec(`UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?, usage = ? WHERE number = ?`,
+			string(run.Status), run.Ended.UnixMicro(), run.Reason, run.Failures, run.Usage.Pack(), run.number)
 	})
 }
 
@@ -310,4 +316,41 @@ func (s *Store) shrink(run int64) error {
 		}
 	}
 	return nil
+}
+
+// Reply implements [engine.ReplyCache].
+func (s *Store) Reply(key string, age time.Duration) (reply []byte, err error) {
+	if err := s.open(); err != nil {
+		return nil, s.explain("open", err)
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.selectReply == nil {
+		const query = "SELECT reply FROM replies WHERE key = ? AND kept >= ?"
+		s.selectReply, err = s.writer.PrepareContext(context.Background(), query)
+	}
+	if err == nil {
+		err = s.selectReply.QueryRow([]byte(key), now()-age.Microseconds()).Scan(&reply)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return reply, s.explain("read", err)
+}
+
+// KeepReply implements [engine.ReplyCache].
+func (s *Store) KeepReply(key string, reply []byte) error {
+	return s.write(func(t *transaction) {
+		t.exec("INSERT OR REPLACE INTO replies (key, kept, reply) VALUES (?, ?, ?)", []byte(key), now(), reply)
+	})
+}
+
+// deleteReplies removes those that are older than age.
+func (s *Store) deleteReplies(age time.Duration) error {
+	return s.write(func(t *transaction) {
+		t.each(ignoreRow, "PRAGMA secure_delete = FAST")
+		if t.exec("DELETE FROM replies WHERE kept < ?", now()-age.Microseconds()) > 0 {
+			t.each(ignoreRow, "PRAGMA incremental_vacuum")
+		}
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"time"
+
+	"github.com/starflow-lang/starflow/engine"
 )
 
 type recordKind byte
@@ -14,7 +16,7 @@ type recordKind byte
 // bytes, or twice the position of a recordValue plus one. A datum of no bytes is
 // no value. An address is a step's ID, and then the position of the
 // recordIteration around the step, or 0. A preview is the start of an encoded
-// item, to the record's end.
+// item, to the record's end. A usage is, as text, what [engine.Usage.Pack] gives.
 //
 // These numbers and layouts are the stored format; see [migrations]. The numbers
 // that are left out belong to format 1, which format1.go reads.
@@ -47,6 +49,7 @@ const (
 	recordQuestion      recordKind = 47 // see [question]: the run stopped here, since it needs a choice
 	recordUndoable      recordKind = 56 // output datum, then the name and datum of each variable: what an undo is given
 	recordBusy          recordKind = 60 // attempt, time: the task's body has been under way since then; see busy.go
+	recordNote          recordKind = 70 // see [note]
 )
 
 // hasAddress reports whether a record of this kind starts with an address.
@@ -70,6 +73,8 @@ func (r record) digest(sum uint64) record { return binary.LittleEndian.AppendUin
 func (r record) text(s string) record     { return append(r.count(len(s)), s...) }
 func (r record) bytes(b []byte) record    { return append(r.count(len(b)), b...) }
 func (r record) address(a address) record { return r.count(a.step).count(a.iteration) }
+
+func (r record) usage(u engine.Usage) record { return r.bytes(u.Pack()) }
 
 func (r record) truth(holds bool) record {
 	if holds {
@@ -117,6 +122,14 @@ func (r *reader) bytes() []byte    { return r.take(r.count()) }
 func (r *reader) text() string     { return string(r.bytes()) }
 func (r *reader) truth() bool      { return r.count() != 0 }
 func (r *reader) address() address { return address{step: r.count(), iteration: r.count()} }
+
+func (r *reader) usage() engine.Usage {
+	var u engine.Usage
+	if u.Unpack(r.bytes()) != nil {
+		r.short = true
+	}
+	return u
+}
 
 func (r *reader) digest() uint64 {
 	sum := r.take(8)

@@ -203,10 +203,11 @@ func (v *visit) hasFailed() bool {
 }
 
 // renew sets a step that failed to be tried again. A pattern keeps what it has
-// done, and a body that finished is repeated only if its guardrail failed.
+// done, and a body that finished is repeated only if its guardrail failed it.
 func (r *resumption) renew(v *visit) {
 	_, last := v.lastCall()
-	if r.nodeOf(v).is(engine.KindTask) && (!v.attempts().finished || last.key.role == engine.RoleGuardrail && last.has(callFailed)) {
+	wasRefused := last.key.role == engine.RoleGuardrail && last.has(callFailed) && !last.has(callStopped)
+	if r.nodeOf(v).is(engine.KindTask) && (!v.attempts().finished || wasRefused) {
 		r.voidUnasked(v, voidFailed)
 		return
 	}

@@ -78,7 +78,7 @@ func (p *replay) outcome(e *entry, c *call) (*engine.Outcome, error) {
 
 // supersede takes in a call that this process has made at v, which may be nil.
 func (p *replay) supersede(v *visit, c *call) {
-	if c.usage != (engine.Usage{}) {
+	if !c.usage.IsZero() {
 		p.spending.Lock()
 		p.spentSince.Add(c.usage)
 		p.spending.Unlock()

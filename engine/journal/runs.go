@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -71,6 +72,12 @@ const (
 	reasonCancelled   = "the run was cancelled"
 	reasonCleanupOwed = "the run was cancelled, and its undoing and cleanup are still owed"
 )
+
+// IsPreview reports whether the run is paused after the first items of a loop.
+func (r *Run) IsPreview() bool { return strings.HasPrefix(r.Reason, engine.PreviewEnded) }
+
+// IsAtBudget reports whether the run is paused because it has spent its budget.
+func (r *Run) IsAtBudget() bool { return strings.HasPrefix(r.Reason, engine.BudgetSpent) }
 
 // OwesCleanup reports whether the run was cancelled while no process held it, and has not yet undone and cleaned up.
 func (r *Run) OwesCleanup() bool { return r.Status == Cancelled && r.Reason == reasonCleanupOwed }

@@ -117,6 +117,13 @@ CREATE UNIQUE INDEX keys ON runs (key, key_scope) WHERE key <> '';
 CREATE INDEX questions ON waits (began) WHERE kind <> 'signal';
 CREATE INDEX early ON signals (run, name);
 CREATE INDEX queues ON turns (lock);
+ALTER TABLE runs ADD COLUMN usage BLOB; -- in place of the three counts; see engine.Usage.Pack
+CREATE TABLE replies (
+	key   BLOB PRIMARY KEY, -- see agent.Cache
+	kept  INTEGER NOT NULL,
+	reply BLOB NOT NULL
+);
+CREATE INDEX replies_by_age ON replies (kept);
 CREATE INDEX unfinished ON runs (script) WHERE status <> 'completed';`,
 	}
 }

@@ -58,7 +58,8 @@ type Store struct {
 	writing     sync.Mutex // guards the rest
 	writer      *sql.Conn
 	insertBatch *sql.Stmt
-	written     int64 // roughly, in bytes
+	selectReply *sql.Stmt // nil until the cache is used
+	written     int64     // roughly, in bytes
 }
 
 var _ engine.Store = (*Store)(nil)
@@ -105,6 +106,9 @@ func (s *Store) Close() error {
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if s.selectReply != nil {
+		_ = s.selectReply.Close() // It only read.
+	}
 	return s.explain("close", errors.Join(s.insertBatch.Close(), s.writer.Close(), s.db.Close()))
 }
 

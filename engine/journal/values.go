@@ -132,7 +132,10 @@ func (e *encoder) digest(buf *[]byte, v starlark.Value) uint64 {
 }
 
 // datum returns v, which may be nil, as a record holds it. Its bytes lie in *buf.
-func (e *encoder) datum(buf *[]byte, v starlark.Value) datum {
+func (e *encoder) datum(buf *[]byte, v starlark.Value) datum { return e.sharedFrom(largeValue, buf, v) }
+
+// sharedFrom is datum for a value that is stored once if it takes at least so many bytes.
+func (e *encoder) sharedFrom(least int, buf *[]byte, v starlark.Value) datum {
 	if v == nil {
 		e.noteSecrets()
 		return datum{}
@@ -142,7 +145,7 @@ func (e *encoder) datum(buf *[]byte, v starlark.Value) datum {
 		return datum{position: note.position}
 	}
 	encoded := e.encode(buf, v)
-	if len(encoded) < largeValue {
+	if len(encoded) < least {
 		return datum{encoded: encoded}
 	}
 	whole := sha256.Sum256(encoded)

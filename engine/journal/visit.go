@@ -28,6 +28,7 @@ type visit struct {
 	undoCount  int    // how often the task has been undone, and then set to run again
 	undoable   *entry // its last recordUndoable, or nil
 	source     *source
+	transcript *transcript // nil unless a call has made a note
 
 	status  Status // "" until the step has ended
 	message *datum

@@ -45,6 +45,8 @@ func (c *Client) Start(ctx context.Context, job *transport.Job) (err error) {
 			Bundle:    codec.PackBundle(&job.Bundle),
 			MaxTasks:  options.MaxTasks,
 			MaxTokens: job.MaxTokens,
+			MaxCost:   job.MaxCost,
+			CacheAge:  job.CacheAge,
 			Observed:  options.Observed,
 		},
 		Plan:         codec.PackPlan(job.Plan),

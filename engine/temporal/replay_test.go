@@ -9,6 +9,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 	"testing/fstest"
 
@@ -195,7 +196,9 @@ func (r *recording) replay(t *testing.T) error {
 		}
 	}
 	result, _ := starflow.Follow(t.Context(), NewClient(ended, "", storage), r.Run)
-	if got := resultText(t, result); got != r.Result {
+	// The first release counted no cost.
+	costs := regexp.MustCompile(`,"cached_tokens":0,"cost":0(\.0)?`)
+	if got := resultText(t, result); costs.ReplaceAllString(got, "") != costs.ReplaceAllString(r.Result, "") {
 		return errors.New("the replay came to\n" + got + "\nand the run to\n" + r.Result)
 	}
 	return nil

@@ -227,6 +227,40 @@ func TestTokenBudgetCountsEveryWorkflow(t *testing.T) {
 	})
 }
 
+func TestAgentsShareABudgetACacheAndABreaker(t *testing.T) {
+	bubble(t, func(t *testing.T, sizes sizes) {
+		var requests atomic.Int64
+		model := starflow.ModelFunc(func(_ context.Context, r *starflow.ModelRequest) (reply starflow.ModelReply, err error) {
+			reply.Content = fmt.Sprint(requests.Add(1))
+			if r.Model == "gone" {
+				return starflow.ModelReply{Fault: "model_unusable"}, starflow.Permanent(errors.New("no such model"))
+			}
+			reply.Usage.PromptTokens = 10
+			return reply, nil
+		})
+		storage := newMemory()
+		newCluster := func() *Client {
+			c := newTestCluster(t, sizes)
+			c.cluster.storage = storage
+			c.worker = newWorker(t, storage, starflow.WithModel(model))
+			return c.cluster
+		}
+		const source = `main = workflow([loop(agent("a", "Help", model = "m", price = (1000, 0)), over = ["x"] * 4)])`
+		result := run(t.Context(), t, newCluster(), source, starflow.MaxCost(0.03), starflow.CacheReplies(0))
+		checkError(t, result.Err(), "$0.030 is spent")
+		result = run(t.Context(), t, newCluster(), source, starflow.CacheReplies(0))
+		if cost, _ := result.Usage.Cost(); result.Text() != "1\n2\n3\n4" || cost != 0.01 {
+			t.Errorf("got %q for %v dollars, want three replies from the cache", result.Text(), cost)
+		}
+
+		requests.Store(0)
+		run(t.Context(), t, newCluster(), `main = workflow([task(agent = agent("a", "Help", model = "gone"), on_error = "continue")] * 3)`)
+		if requests.Load() != 1 {
+			t.Errorf("a model that is gone was asked %d times", requests.Load())
+		}
+	})
+}
+
 // failing is storage that cannot create anything while it is down.
 type failing struct {
 	engine.Storage

@@ -58,8 +58,10 @@ type program struct {
 	Run       string
 	Bundle    transport.Packed
 	MaxTasks  int
-	MaxTokens int  `json:",omitempty"`
-	Observed  bool `json:",omitempty"` // send every event, and not only the outline
+	MaxTokens int           `json:",omitempty"`
+	MaxCost   float64       `json:",omitempty"`
+	CacheAge  time.Duration `json:",omitempty"`
+	Observed  bool          `json:",omitempty"` // send every event, and not only the outline
 	// Secrets names those that the run has read so far. A task may show one that
 	// it never asked for, such as a command that prints its environment.
 	Secrets []string `json:",omitempty"`

@@ -74,6 +74,8 @@ func WorkerOptions() worker.Options {
 type runState struct {
 	codecs codecs
 	tokens ledger
+	cost   ledger
+	shared sync.Map
 }
 
 // serve runs an activity's work on the compiled program, with heartbeats.
@@ -172,10 +174,16 @@ func (w *Worker) call(ctx context.Context, r program, input []byte) (output []by
 		run.codecs.hide(r.Secrets)
 		said := &transcript{codec: run.codecs.masked}
 		around := &transport.Surroundings{
-			Observe:   said.observe,
-			Say:       said.say,
-			Spend:     run.tokens.add,
-			MaxTokens: r.MaxTokens,
+			Observe:      said.observe,
+			Say:          said.say,
+			Spend:        run.tokens.add,
+			MaxTokens:    r.MaxTokens,
+			Pay:          run.cost.add,
+			MaxCost:      r.MaxCost,
+			Replies:      replyCache{w.storage},
+			CacheAge:     r.CacheAge,
+			CountRequest: requestCounter(w.storage, r.Run),
+			Shared:       &run.shared,
 		}
 		var outcome *transport.PackedOutcome
 		compiled.Serve(ctx, around, func(host engine.Host) {
@@ -204,7 +212,11 @@ func (w *Worker) runState(run string, secrets *value.Secrets) (state *runState, 
 		codecs := newCodecs(w.storage, run, secrets, w.compiler.LookupEnv)
 		codecs.CacheSize = 128 << 20
 		codecs.masked.CacheSize = 1 << 20
-		return &runState{codecs: codecs, tokens: ledger{storage: w.storage, name: folder(run) + "/tokens"}}, nil
+		return &runState{
+			codecs: codecs,
+			tokens: ledger{storage: w.storage, name: folder(run) + "/tokens"},
+			cost:   ledger{storage: w.storage, name: folder(run) + "/cost"},
+		}, nil
 	})
 	return state, release
 }

@@ -81,6 +81,9 @@ func (g *guest) equip(w *effect.World) {
 		w.Model = model.Mock{}
 	} else if g.granted.Model {
 		w.Model = hostModel{g, w}
+		w.Resolve = func(ctx context.Context, r *model.Request) (model.Target, error) {
+			return resolveModel.call(ctx, g.conn, r.Pack())
+		}
 	}
 	if g.granted.Offline {
 		w.Model = model.Offline{Model: w.Model}

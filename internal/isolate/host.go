@@ -9,6 +9,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -89,6 +90,9 @@ func (j *job) serveGrants() {
 	}
 	if granted.Model {
 		askModel.serve(s, j.askModel)
+		resolveModel.serve(s, func(r *request, asked model.PackedRequest) (model.Target, error) {
+			return w.Target(r.ctx, &model.Request{Model: asked.Model, BaseURL: asked.BaseURL, API: asked.API, Embed: asked.Embed})
+		})
 	}
 	if granted.Modules {
 		readModule.serve(s, func(_ *request, name string) ([]byte, error) {
@@ -143,11 +147,11 @@ func (j *job) askModel(r *request, packed model.PackedRequest) (model.PackedRepl
 		return model.PackedReply{}, err
 	}
 	reply, err := j.host.Runtime.World.Model.Complete(outbound.Metered(r.ctx, r.spend), sent)
-	usage := reply.Usage
-	usage.TotalTokens = model.TotalTokens(usage)
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.usage.Add(usage)
+	if share := reply.Share(j.host.Runtime.World.Secrets.Mask(reply.Name(sent.Model))); share.TotalTokens > 0 {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.usage.Add(engine.UsageOf(share))
+	}
 	return model.PackReply(reply, err)
 }
 

@@ -32,6 +32,7 @@ const (
 	describeTool method[string, model.Tool]                     = iota
 	makeRequest  method[outbound.Request, outbound.Response]    = iota
 	askModel     method[model.PackedRequest, model.PackedReply] = iota
+	resolveModel method[model.PackedRequest, model.Target]      = iota
 	lookUpEnv    method[string, variable]                       = iota
 	readModule   method[string, []byte]                         = iota
 	openFile     method[fileRequest, file]                      = iota

@@ -109,6 +109,11 @@ var policies = []policy{
 		status: "failed", notes: "a b saw:a", records: "a b:failed shows", errors: []string{"fatal"},
 	},
 	{
+		name:   "error_variable",
+		steps:  `step("a", fatal, on_error = "continue"), step("b", lambda ctx: note(ctx.render("{{a_error.kind}}:{{a_error.message}}")))`,
+		status: "failed", notes: "a b permanent:fatal", records: "a:failed b", errors: []string{"fatal"},
+	},
+	{
 		name: "skip_on_failure", steps: `step("a", fatal, skip_on_failure = True)`,
 		status: "failed", notes: "a", records: "a:failed", errors: []string{"fatal"},
 	},

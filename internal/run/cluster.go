@@ -72,6 +72,9 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 	if options.Store != nil {
 		return Start{}, errors.New("a cluster keeps its own record of a run: leave out WithStore")
 	}
+	if options.First > 0 {
+		return Start{}, errors.New("a run on a cluster cannot be paused for a resume: leave out First")
+	}
 	j, err := c.prepare(options)
 	if err != nil {
 		return Start{}, err
@@ -88,6 +91,8 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 		Options:     j.walk,
 		MaxParallel: options.MaxParallel,
 		MaxTokens:   options.MaxTokens,
+		MaxCost:     options.MaxCost,
+		CacheAge:    options.CacheAge,
 		Secrets:     &c.Runtime.World.Secrets,
 	}
 	sent.Bundle.Flow = options.Flow

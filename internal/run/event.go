@@ -66,6 +66,10 @@ func (e *Event) payload() (p object) {
 		p.text("status", e.Status.String())
 		p.number("attempt", e.Attempt)
 		p.number("total_tokens", e.Usage.TotalTokens)
+		if !e.Usage.IsZero() {
+			p.number("cached_tokens", e.Usage.CachedTokens())
+			p.add("cost", costOf(e.Usage))
+		}
 		p.add("replayed", starlark.Bool(e.Replayed))
 	case engine.LoopStarted:
 		if e.Count >= 0 {
@@ -92,6 +96,14 @@ func (e *Event) payload() (p object) {
 		p.text("error", secrets.Mask(e.Failure.Message))
 	}
 	return p
+}
+
+// costOf returns None if the cost is not known.
+func costOf(usage engine.Usage) starlark.Value {
+	if dollars, known := usage.Cost(); known {
+		return starlark.Float(dollars)
+	}
+	return starlark.None
 }
 
 // An object is the members of a JSON object, in order.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -99,9 +100,22 @@ func NewInstance(settings *Settings, source Source) *Instance {
 		}),
 		World:  world,
 		Start:  in.startForScript,
-		Budget: agent.NewBudget(settings.ByScript.MaxTokens),
+		Budget: agent.NewBudget(settings.ByScript.MaxTokens, settings.ByScript.MaxCost),
+		Cache:  &agent.Cache{Store: settings.ByScript.Store, Age: settings.ByScript.CacheAge},
+	}
+	if settings.ByScript.StreamReplies {
+		in.Runtime.OnReplyText = in.tellReplyText
 	}
 	return in
+}
+
+// tellReplyText gives the observers a part of a reply to the top level, which has neither a run nor a path.
+func (in *Instance) tellReplyText(text string) {
+	nowhere := engine.Path{Step: &engine.Step{Node: &engine.Node{}}}
+	e := &Event{Event: engine.Event{Kind: engine.ReplyText, Path: nowhere, Text: text}, Time: time.Now(), Runtime: in.Runtime}
+	for _, observe := range in.settings.ByScript.Observers {
+		observe(e)
+	}
 }
 
 func (in *Instance) runTopLevel(ctx context.Context) (err error) {

@@ -33,7 +33,7 @@ func (in *Instance) Execute(ctx context.Context, options *Options) (*Result, err
 	if err != nil {
 		return nil, err
 	}
-	j.launch.Budget = agent.NewBudget(options.MaxTokens)
+	j.launch.Budget = agent.NewBudget(options.MaxTokens, options.MaxCost)
 	return j.run(ctx)
 }
 
@@ -88,6 +88,8 @@ func (in *Instance) prepare(options *Options) (*job, error) {
 
 func (in *Instance) newJob(options *Options, launch *builtins.Launch, runID string) *job {
 	launch.StreamReplies = options.StreamReplies
+	launch.Cache.Store = options.Store
+	launch.Cache.Age = options.CacheAge
 	limits := in.Runtime.Instance.Limits()
 	return &job{
 		instance: in,
@@ -100,6 +102,7 @@ func (in *Instance) newJob(options *Options, launch *builtins.Launch, runID stri
 			MaxTasks:     limits.Tasks,
 			MaxValueSize: limits.ValueSize,
 			Stepper:      options.Stepper,
+			First:        options.First,
 		},
 	}
 }
@@ -116,12 +119,28 @@ func (j *job) start() Start {
 	return Start{RunID: j.walk.RunID, Plan: j.launch.Plan, ByScript: j.byScript, Runtime: j.instance.Runtime}
 }
 
+// checkSpending refuses a run that could spend more than its options mean to allow.
+func (j *job) checkSpending(ctx context.Context) error {
+	switch previews := j.options.First > 0; {
+	case j.options.Resumption.Cancel:
+		return nil
+	case previews && (j.options.Store == nil || j.byScript):
+		return errors.New("--first pauses a run for a resume, so it needs a store and a workflow that is declared, not started")
+	case previews && !j.launch.Plan.HasPreview():
+		return errors.New("--first pauses a loop, and the workflow has none")
+	}
+	return j.launch.CheckPrices(ctx)
+}
+
 // run walks the plan in this process. Its error says why the run did not begin.
 func (j *job) run(ctx context.Context) (*Result, error) {
 	if err := j.planWaits(); err != nil {
 		return nil, err
 	}
 	if err := j.options.Admit(j.start()); err != nil {
+		return nil, err
+	}
+	if err := j.checkSpending(ctx); err != nil {
 		return nil, err
 	}
 	if j.options.Store != nil {

@@ -74,7 +74,9 @@ func (j *job) record(cancel context.CancelFunc) error {
 	if err != nil {
 		return setup.Secrets.Known.MaskError(err)
 	}
-	j.launch.Budget.Charge(j.recording.Spent().TotalTokens)
+	j.launch.Budget.Charge(j.recording.Spent())
+	j.launch.Cache.Reserve(j.recording.Samples())
+	j.launch.Agents.Resumable = !j.byScript
 	options.Recorded(j.walk.RunID)
 	return nil
 }

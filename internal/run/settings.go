@@ -88,6 +88,11 @@ type Request struct {
 	Timeout     time.Duration
 	MaxParallel int
 	MaxTokens   int
+	MaxCost     float64
+	// CacheAge is how old a cached reply may be, where the script does not say.
+	CacheAge time.Duration
+	// First, unless it is zero, pauses the run after so many items of a loop.
+	First int
 	// StreamReplies asks for the events of kind ReplyText.
 	StreamReplies bool
 

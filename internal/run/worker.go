@@ -99,9 +99,20 @@ func (c compiled) Limits() (tasks, valueSize int) {
 func (c compiled) Secrets() *value.Secrets         { return &c.Runtime.World.Secrets }
 func (c compiled) RateLimits() []*engine.RateLimit { return c.Runtime.RateLimits() }
 
+// sharedByAgents is what the calls of one run on one worker know together.
+type sharedByAgents struct {
+	run   agent.Run
+	cache agent.Cache
+}
+
 func (c compiled) Serve(ctx context.Context, around *transport.Surroundings, body func(engine.Host)) {
 	launch := c.Runtime.UncheckedLaunch(c.step)
-	launch.Budget = agent.SharedBudget(around.MaxTokens, around.Spend)
+	launch.Budget = agent.SharedBudget(around.MaxTokens, around.MaxCost, around.Spend, around.Pay)
+	shared, _ := around.Shared.LoadOrStore("agents", &sharedByAgents{
+		cache: agent.Cache{Store: around.Replies, Age: around.CacheAge, Count: around.CountRequest},
+	})
+	launch.Agents = &shared.(*sharedByAgents).run
+	launch.Cache = &shared.(*sharedByAgents).cache
 	launch.Emit = func(e *engine.Event) {
 		switch {
 		case e.Kind == engine.Printed || e.Kind == engine.Logged:

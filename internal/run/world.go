@@ -41,7 +41,9 @@ func (s *Settings) AllowProviders(lookup func(name string) (string, bool)) {
 func (s *Settings) AllowMCP() { s.Grants.NewMCPClient = mcp.NewClient }
 
 func connectProviders(m *Models, world *effect.World, config outbound.Config) model.Model {
-	return &provider.Client{HTTP: sharedClient(world, config), LookupEnv: m.Providers, ProvidersOnly: world.HTTP == nil}
+	client := &provider.Client{HTTP: sharedClient(world, config), LookupEnv: m.Providers, ProvidersOnly: world.HTTP == nil}
+	world.Resolve = client.Resolve
+	return client
 }
 
 // sharedClient returns the one pool of connections of a world that is not closed.

@@ -2,6 +2,8 @@ package transport
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/lang/value"
@@ -26,6 +28,8 @@ type Job struct {
 	Options     engine.Options
 	MaxParallel int
 	MaxTokens   int
+	MaxCost     float64
+	CacheAge    time.Duration
 	Secrets     *value.Secrets
 }
 
@@ -71,4 +75,15 @@ type Surroundings struct {
 	// pass MaxTokens unless that is zero.
 	Spend     func(tokens int64) (total int64, err error)
 	MaxTokens int
+	// Pay and MaxCost are the same for its cost, in nanodollars and in dollars.
+	Pay     func(nanodollars int64) (total int64, err error)
+	MaxCost float64
+
+	// Replies is the cluster's cache, and CacheAge the run's default for it.
+	Replies  engine.ReplyCache
+	CacheAge time.Duration
+	// CountRequest adds one to the run's requests that have a digest, and returns their number.
+	CountRequest func(digest string) (int, error)
+	// Shared is for what the run's calls on this worker keep for one another.
+	Shared *sync.Map
 }

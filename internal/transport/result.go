@@ -43,6 +43,9 @@ type packedFailure struct {
 	Callers    []diag.Frame
 	Source     []byte `json:",omitempty"`
 	Cause      []byte `json:",omitempty"`
+	Status     int    `json:",omitempty"`
+	Reply      Packed `json:",omitempty"`
+	Drains     bool   `json:",omitempty"`
 }
 
 func (c *Codec) packFailure(f *engine.Failure) *packedFailure {
@@ -58,6 +61,11 @@ func (c *Codec) packFailure(f *engine.Failure) *packedFailure {
 		Pos:        f.Pos,
 		Callers:    f.Callers,
 		Source:     []byte(f.Source),
+		Status:     f.Status,
+		Drains:     f.Drains,
+	}
+	if f.Reply != "" {
+		p.Reply = c.packText(f.Reply)
 	}
 	if c.PackCause != nil {
 		p.Cause = c.PackCause(f.Cause)
@@ -77,6 +85,11 @@ func (c *Codec) unpackFailure(p *packedFailure) *engine.Failure {
 		Pos:        p.Pos,
 		Callers:    p.Callers,
 		Source:     string(p.Source),
+		Status:     p.Status,
+		Drains:     p.Drains,
+	}
+	if p.Reply != nil {
+		f.Reply = c.unpackText(p.Reply)
 	}
 	if c.UnpackCause != nil {
 		f.Cause = c.UnpackCause(p.Cause)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,9 @@ func Duration(v starlark.Value) (time.Duration, error) {
 		text := string(v)
 		if strings.Trim(text, "0123456789.") == "" { // a bare number is seconds
 			text += "s"
+		}
+		if days, err := strconv.ParseFloat(strings.TrimSuffix(text, "d"), 64); err == nil && strings.HasSuffix(text, "d") {
+			text = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
 		}
 		var err error
 		d, err = time.ParseDuration(text)

@@ -3,6 +3,8 @@
 package effect
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -40,6 +42,8 @@ type Grants struct {
 
 	// Model answers agents, or is nil.
 	Model model.Model
+	// Resolve tells where Model sends a request. It is nil if Model is the host's own.
+	Resolve func(context.Context, *model.Request) (model.Target, error)
 
 	// LookupEnv reads an environment variable, or is nil.
 	LookupEnv func(name string) (string, bool)
@@ -70,6 +74,14 @@ type World struct {
 
 	console   sync.Mutex
 	resources resources
+}
+
+// Target returns where a request to the world's model goes.
+func (w *World) Target(ctx context.Context, r *model.Request) (model.Target, error) {
+	if w.Resolve == nil {
+		return model.Target{Server: r.BaseURL, Model: cmp.Or(r.Model, "default")}, nil
+	}
+	return w.Resolve(ctx, r)
 }
 
 // Printed masks a line that the script printed, and passes it to Print.
@@ -131,6 +143,8 @@ type Attempt interface {
 	Started(process string)
 	// Spend counts a model's tokens against the run.
 	Spend(engine.Usage)
+	// Note adds to the attempt's transcript, if the run is recorded.
+	Note(*engine.Note)
 	// Output reports a whole line that a command wrote, for live display.
 	Output(line string)
 	// HasVariable reports whether the task can read a variable of that name.

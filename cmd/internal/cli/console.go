@@ -154,7 +154,7 @@ func (c *Console) Finish(result *starflow.Result, declared bool) error {
 	case result == nil:
 		return nil
 	}
-	return ExitFor(result.Status)
+	return ExitFor(result.Status, errors.Is(result.Err(), starflow.ErrLimit))
 }
 
 // writeResult writes the whole result as JSON, or the output of a run that was not stopped midway.

@@ -24,7 +24,11 @@ const (
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // ExitFor returns nil for a run that completed, and otherwise its [Exit].
-func ExitFor(status starflow.Status) error {
+// A run that has spent its budget waits too, but has not done what was asked.
+func ExitFor(status starflow.Status, atLimit bool) error {
+	if atLimit && status == starflow.Waiting {
+		return ExitFailed
+	}
 	switch status {
 	case starflow.Completed:
 		return nil

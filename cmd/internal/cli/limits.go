@@ -24,13 +24,13 @@ func (a *Access) AddLimitFlags(flags *pflag.FlagSet) {
 	defaults := starflow.Limits{}.OrDefaults()
 	flags.Func("max-tasks",
 		fmt.Sprintf("the most `tasks` in one run (default %d)", defaults.Tasks),
-		setCount(&a.Limits.Tasks))
+		SetCount(&a.Limits.Tasks))
 	flags.Func("max-steps",
 		fmt.Sprintf("the most Starlark `instructions` in one call or top level (default %d)", defaults.Steps),
-		setCount(&a.Limits.Steps))
+		SetCount(&a.Limits.Steps))
 	flags.Func("max-call-depth",
 		fmt.Sprintf("the most nested Starlark `calls` (default %d)", defaults.CallDepth),
-		setCount(&a.Limits.CallDepth))
+		SetCount(&a.Limits.CallDepth))
 	flags.Func("max-value-size",
 		fmt.Sprintf("the most that one output or variable holds, as a `size` (default %dMiB)", defaults.ValueSize>>20),
 		setSize(&a.Limits.ValueSize))
@@ -73,8 +73,8 @@ func (a *Access) isolation() ([]starflow.Option, error) {
 	return []starflow.Option{starflow.Isolated(limits)}, nil
 }
 
-// setCount returns the parser of a flag that holds a number above zero.
-func setCount[T int | uint64](count *T) func(string) error {
+// SetCount returns the parser of a flag that holds a number above zero.
+func SetCount[T int | uint64](count *T) func(string) error {
 	return func(text string) error {
 		n, err := strconv.Atoi(text)
 		if err != nil || n <= 0 {

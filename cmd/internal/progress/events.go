@@ -83,8 +83,8 @@ func (v *View) taskEnded(r *run, e *starflow.Event) {
 	if e.Attempt > 1 {
 		facts = append(facts, formatCount(e.Attempt, "attempt"))
 	}
-	if tokens := e.Usage().TotalTokens; tokens > 0 {
-		facts = append(facts, formatCount(tokens, "token"))
+	if spent := e.Usage().Describe(); spent != "" {
+		facts = append(facts, spent)
 	}
 	line := tty.OneLine(path) + v.parenthesise(facts)
 	if failure := e.Failure(); failure != nil {

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/starflow-lang/starflow"
@@ -22,7 +23,7 @@ func (v *View) Summarise(result *starflow.Result) {
 		}
 		v.addLine(v.screen.Paint(tty.Red, "error:") + " " + tty.Harmless(group.first.Error()))
 		if group.others > 0 {
-			v.addLine("  and " + formatCount(group.others, "more failure") + " of " + tty.OneLine(group.first.Place()))
+			v.addLine("  and " + formatCount(group.others, "more failure") + " of " + tty.OneLine(group.first.Place()) + " like it")
 		}
 	}
 	if hidden > 0 {
@@ -32,33 +33,47 @@ func (v *View) Summarise(result *starflow.Result) {
 	v.screen.Draw(nil)
 }
 
-// A failureGroup is the first failure of a step, and how many of its other iterations failed.
+// A failureGroup is a failure of a step, and how many of its other iterations failed with the same message.
 type failureGroup struct {
 	first  *starflow.StepError
 	others int
+	// isFurther says that an earlier group is of the same step.
+	isFurther bool
 }
 
-// groupFailures groups the failures by step. The one that halted the run comes first.
+// groupFailures groups the failures by step and message. The one that halted the run
+// comes first, then the first of each step, and then the others, the commonest first.
 func groupFailures(result *starflow.Result) []*failureGroup {
+	type kind struct{ place, message string }
 	var groups []*failureGroup
-	byPlace := map[string]*failureGroup{}
-	startGroup := func(failure *starflow.StepError) {
-		group := &failureGroup{first: failure}
-		byPlace[failure.Place()] = group
-		groups = append(groups, group)
+	byKind := map[kind]*failureGroup{}
+	places := map[string]bool{}
+	add := func(failure *starflow.StepError) {
+		of := kind{failure.Place(), failure.Message}
+		if group := byKind[of]; group != nil {
+			group.others++
+			return
+		}
+		byKind[of] = &failureGroup{first: failure, isFurther: places[of.place]}
+		places[of.place] = true
+		groups = append(groups, byKind[of])
 	}
 	halt := result.Halt()
 	if halt != nil {
-		startGroup(halt)
+		add(halt)
 	}
 	for _, failure := range result.Errors {
-		group := byPlace[failure.Place()]
-		if group == nil {
-			startGroup(failure)
-		} else if failure != halt {
-			group.others++
+		if failure != halt {
+			add(failure)
 		}
 	}
+	weight := func(group *failureGroup) int {
+		if group.isFurther {
+			return group.others
+		}
+		return len(result.Errors)
+	}
+	slices.SortStableFunc(groups, func(a, b *failureGroup) int { return weight(b) - weight(a) })
 	return groups
 }
 
@@ -71,6 +86,10 @@ func (v *View) outcome(result *starflow.Result) string {
 		return strings.Join(facts, ", ")
 	case halt != nil && halt.Path != "":
 		return "halted at " + tty.OneLine(halt.Path) + v.parenthesise(facts)
+	case result.IsPreview():
+		// The totals are the preview's, so they come before the projection.
+		ended, projection, _ := strings.Cut(result.FailureReason, ": ")
+		return ended + v.parenthesise(facts) + "\n" + tty.OneLine(projection)
 	case result.FailureReason != "":
 		return shorten(result.FailureReason) + v.parenthesise(facts)
 	}
@@ -90,8 +109,8 @@ func (v *View) totals(result *starflow.Result) []string {
 			facts = append(facts, fmt.Sprintf("%s %s", formatNumber(tally[status]), status))
 		}
 	}
-	if tokens := result.Usage.TotalTokens; tokens > 0 {
-		facts = append(facts, formatCount(tokens, "token"))
+	if spent := result.Usage.Describe(); spent != "" {
+		facts = append(facts, spent)
 	}
 	if v.duration > 0 {
 		facts = append(facts, formatDuration(v.duration))

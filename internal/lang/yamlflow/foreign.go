@@ -45,7 +45,7 @@ var foreignTable = []foreignKeys{
 	{"output_file context expected_output", "agent", warned, "move it to a task"},
 	{"async_execution", "task", warned, "steps run in order, unless they stand under parallel"},
 	{"config", "task", warned, "give the task its options directly"},
-	{"cache", "", warned, "a resumed run keeps its answers, and a new run asks again"},
+	{"cache", "", warned, "to reuse replies, run with --cache"},
 
 	{"planning planning_llm", "", refused, noSuchFeature + ", or add a first step that writes a plan"},
 	{"reasoning", "", refused, noSuchFeature + ", or give an agent reasoning_effort"},

@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -41,15 +42,19 @@ type Agent struct {
 	// Price and RateLimit may be nil.
 	Price     *model.Price
 	RateLimit *engine.RateLimit
-	Policy    Policy
+	// CacheAge is how old a cached reply may be. Unless it is above zero, the cache is not used.
+	CacheAge time.Duration
+	Policy   Policy
 }
 
 // A Policy is what the task and the run that use an agent add to it.
 type Policy struct {
 	// RateLimit is the task's, or nil. Like the agent's, it counts each request.
 	RateLimit *engine.RateLimit
-	// Budget and Run may be nil.
+	// These four may be nil. Memory is nil outside a task.
 	Budget *Budget
+	Cache  *Cache
+	Memory *Memory
 	Run    *Run
 	// InLoop makes a fatal error halt the run, since each other item would meet it too.
 	InLoop bool
@@ -75,23 +80,27 @@ type Question struct {
 func (a Agent) String() string { return strings.TrimSpace("the agent " + a.Name) }
 
 // Ask holds a conversation, and returns the answer: text, or data if there is a schema.
-func (a Agent) Ask(t *script.Thread, q Question) (starlark.Value, error) {
-	text, err := a.converse(t, q)
-	switch {
-	case err != nil:
-		return nil, err
-	case q.Schema != nil:
-		return q.Schema.Parse(text)
-	}
-	return starlark.String(text), nil
-}
-
-func (a Agent) converse(t *script.Thread, q Question) (string, error) {
+func (a Agent) Ask(t *script.Thread, q Question) (answer starlark.Value, err error) {
 	s, err := a.begin(t, a.String())
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	offer, err := s.agent.Tools.open(t)
+	text, err := s.converse(q, false)
+	answer = starlark.String(text)
+	if err == nil && q.Schema != nil {
+		answer, err = q.Schema.Parse(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.accept()
+	return answer, nil
+}
+
+// converse returns the model's answer. underWay says that the task has come too far to start again.
+func (s *session) converse(q Question, underWay bool) (string, error) {
+	a := s.agent
+	offer, err := a.Tools.open(s.thread)
 	if err != nil {
 		return "", err
 	}
@@ -99,8 +108,9 @@ func (a Agent) converse(t *script.Thread, q Question) (string, error) {
 	request.Schema = q.Schema
 	request.Tools = offer.described()
 	request.Messages = a.opening(q, offer.instructions, &s.env.Secrets)
+	s.noteOpening()
 	for turn := 1; ; turn++ {
-		reply, err := s.ask(turn > 1)
+		reply, err := s.ask(underWay || turn > 1)
 		if err != nil || len(reply.ToolCalls) == 0 {
 			return reply.Content, err
 		}
@@ -109,12 +119,11 @@ func (a Agent) converse(t *script.Thread, q Question) (string, error) {
 		}
 		reply.Role = model.Assistant
 		request.Messages = append(request.Messages, reply.Message)
-		for _, call := range reply.ToolCalls {
-			result, err := offer.answer(t, call)
+		for i, call := range reply.ToolCalls {
+			result, err := s.callTool(offer, i, call)
 			if err != nil {
 				return "", err
 			}
-			result.Content = s.env.Secrets.Mask(result.Content)
 			request.Messages = append(request.Messages, result)
 		}
 	}
@@ -145,7 +154,9 @@ func (a Agent) begin(t *script.Thread, what string) (*session, error) {
 	if env.Model == nil {
 		return nil, effect.Denied(what, "a model")
 	}
-	if _, offline := env.Model.(model.Offline); offline { // No server is involved, of either kind.
+	_, offline := env.Model.(model.Offline)
+	if offline { // No server is involved, of either kind.
+		a.CacheAge = NoCache
 		a.Tools = Tools{}
 		a.RateLimit = nil
 		a.Policy.RateLimit = nil
@@ -156,13 +167,17 @@ func (a Agent) begin(t *script.Thread, what string) (*session, error) {
 	if err := a.CheckModels(); err != nil {
 		return nil, engine.Fail(engine.Permanent, err)
 	}
-	if err := env.Begin(effect.Model, what); err != nil {
-		return nil, err
-	}
-	s := &session{agent: a, thread: t, env: env, request: model.Request{
+	s := &session{agent: a, what: what, offline: offline, thread: t, env: env, memory: cmp.Or(a.Policy.Memory, &Memory{})}
+	s.request = model.Request{
 		BaseURL: a.BaseURL, API: a.API, Temperature: a.Temperature, MaxTokens: a.MaxTokens,
 		ReasoningEffort: a.ReasoningEffort, Options: a.Options, Price: a.Price,
-	}}
+	}
+	// In a task of a real run, the effect begins only with a request: a reply from the cache is none.
+	if env.Mode != effect.Live || env.Attempt == nil {
+		if err := s.beginEffect(); err != nil {
+			return nil, err
+		}
+	}
 	var err error
 	s.request.APIKey, err = a.revealKey(env)
 	if err != nil {

@@ -20,12 +20,14 @@ func (a Agent) Embed(t *script.Thread, texts []string) ([][]float64, error) {
 		for _, text := range firstBatch(texts[len(vectors):]) {
 			s.request.Embed = append(s.request.Embed, s.env.Secrets.Mask(text))
 		}
+		s.noteOpening()
 		reply, err := s.ask(len(vectors) > 0)
 		if err != nil {
 			return nil, err
 		}
 		vectors = append(vectors, reply.Vectors...)
 	}
+	s.accept()
 	return vectors, nil
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -9,14 +10,15 @@ import (
 )
 
 // A Run is what the agents of one run share, until it ends or is resumed: the
-// breaker for fatal errors, and the requests that are under way. The zero value is
-// ready for concurrent use, and nil remembers nothing.
+// breaker for fatal errors, and the memories of calls that were stopped. The zero
+// value is ready for concurrent use, and nil has no breaker.
 type Run struct {
-	// Each request holds underWay for reading, so that a writer waits for them all.
-	underWay sync.RWMutex
+	// Resumable says that the run is parked at a budget, and not halted.
+	Resumable bool
 
 	mu    sync.Mutex
 	fatal map[route]fatalError // A refused key is under a route with no model.
+	left  map[string]*Memory   // by the name of the call
 }
 
 type fatalError struct {
@@ -57,19 +59,27 @@ func (r *Run) fatalError(to *server) (model.Fault, error) {
 	return "", nil
 }
 
-// beginRequest counts a request as under way until end is called.
-func (r *Run) beginRequest() (end func()) {
-	if r == nil {
-		return func() {}
+// LeaveMemory keeps the memory of a call that was stopped, for its next attempt.
+func (r *Run) LeaveMemory(call string, m *Memory) {
+	if len(m.kept)+len(m.samples) == 0 {
+		return
 	}
-	r.underWay.RLock()
-	return r.underWay.RUnlock
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.left == nil {
+		r.left = map[string]*Memory{}
+	}
+	r.left[call] = &Memory{kept: m.kept, samples: m.samples}
 }
 
-// awaitRequests returns when the requests that are now under way have ended.
-func (r *Run) awaitRequests() {
-	if r != nil {
-		r.underWay.Lock()
-		defer r.underWay.Unlock()
+// TakeMemory returns what the last attempt of a call has left, or else a new memory.
+func (r *Run) TakeMemory(call func() string) *Memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.left) == 0 {
+		return &Memory{}
 	}
+	name := call()
+	defer delete(r.left, name)
+	return cmp.Or(r.left[name], &Memory{})
 }

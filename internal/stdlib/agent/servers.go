@@ -34,6 +34,13 @@ type health struct {
 
 	mu        sync.Mutex
 	downUntil time.Time
+	targets   map[targetKind]model.Target
+}
+
+// A targetKind is what, beside its route, decides where a request goes.
+type targetKind struct {
+	api    model.API
+	embeds bool
 }
 
 func (h *health) isDown(now time.Time) bool {
@@ -83,7 +90,23 @@ func (s *servers) get(r *model.Request, name string) *server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.routes[to] == nil {
-		s.routes[to] = &health{pacer: newPacer()}
+		s.routes[to] = &health{pacer: newPacer(), targets: map[targetKind]model.Target{}}
 	}
 	return &server{route: to, name: name, health: s.routes[to]}
+}
+
+// target returns where the session's request to a server goes.
+func (s *session) target(server *server) (model.Target, error) {
+	kind := targetKind{s.request.API, len(s.request.Embed) > 0}
+	server.mu.Lock()
+	defer server.mu.Unlock()
+	if target, known := server.targets[kind]; known {
+		return target, nil
+	}
+	request := &model.Request{Model: server.name, BaseURL: s.request.BaseURL, API: s.request.API, Embed: s.request.Embed}
+	target, err := s.env.Target(s.thread.Context(), request)
+	if err == nil {
+		server.targets[kind] = target
+	}
+	return target, err
 }

@@ -16,26 +16,60 @@ import (
 )
 
 // A session makes the requests of one conversation. From the outside in, a request
-// goes through ask, which repeats it; askAny, which picks a model; askModel, which
-// waits out refusals; and send, which makes it once.
+// goes through ask, which repeats it; askAny, which picks a model; askCached;
+// askModel, which waits out refusals; and send, which makes it once.
 type session struct {
 	agent   Agent
+	what    string // names the effect for the user
+	offline bool
 	thread  *script.Thread
 	env     *effect.Env
+	memory  *Memory
+
 	request model.Request
+	digest  string // of the request
+	key     string // of its reply in the memory
+	// replies are the notes of the replies so far, but for those that have just come from the cache.
+	replies []*engine.Note
 }
+
+var errNoStore = errors.New("the run has no store")
 
 // ask returns the reply to the current request. If the conversation has come too
 // far to be started again, it repeats the request itself after a passing failure.
-func (s *session) ask(underWay bool) (reply model.Reply, err error) {
-	s.thread.Blocking(func() {
-		reply, err = s.askAny()
-		if underWay && isTransient(err) {
-			reply, err = s.repeat(err)
-		}
-	})
-	return reply, err
+func (s *session) ask(underWay bool) (model.Reply, error) {
+	s.digest = digestRequest(&s.request, &s.env.Secrets)
+	s.key = s.memory.nextKey(digestOf([]byte(s.digest), s.agent.Models))
+	reply, found, err := s.recall(s.key)
+	if err != nil || found && s.checkAnswer(&reply) == nil {
+		return reply, err
+	}
+	reply, err = s.askAny()
+	if underWay && isTransient(err) {
+		reply, err = s.repeat(err)
+	}
+	if err == nil {
+		return reply, nil
+	}
+	failure := engine.AsFailure(err)
+	failure.Status = reply.Status
+	failure.Unanswered = true
+	return reply, failure
 }
+
+// accept says that the conversation's answer is what was asked for.
+func (s *session) accept() {
+	for _, note := range s.replies {
+		if note.Sample != "" && note.From == "" {
+			s.memory.accepted = append(s.memory.accepted, note)
+		}
+	}
+	if policy := s.agent.Policy; policy.Memory == nil && policy.Cache != nil {
+		policy.Cache.Keep(s.env, s.memory) // No task is there to reject it.
+	}
+}
+
+func (s *session) beginEffect() error { return s.env.Begin(effect.Model, s.what) }
 
 func isTransient(err error) bool {
 	return err != nil && engine.AsFailure(err).Kind == engine.Transient
@@ -44,6 +78,7 @@ func isTransient(err error) bool {
 // repeat stands in for the task's retries, after a request has failed with err.
 func (s *session) repeat(err error) (model.Reply, error) {
 	policy := s.agent.Policy
+	var reply model.Reply
 	backoff := time.Second
 	for range policy.Retries {
 		delay := *cmp.Or(policy.RetryDelay, &backoff)
@@ -51,13 +86,12 @@ func (s *session) repeat(err error) (model.Reply, error) {
 		if err := s.sleep(max(delay, engine.AsFailure(err).RetryAfter)); err != nil {
 			return model.Reply{}, err
 		}
-		var reply model.Reply
 		reply, err = s.askAny()
 		if !isTransient(err) {
 			return reply, err
 		}
 	}
-	return model.Reply{}, engine.Fail(engine.Permanent, err) // The retries are spent.
+	return reply, engine.Fail(engine.Permanent, err) // The retries are spent.
 }
 
 // askAny asks the first of the agent's models that works.
@@ -70,7 +104,7 @@ func (s *session) askAny() (model.Reply, error) {
 	var failures []error
 	allFatal := true
 	for i, server := range servers {
-		reply, err = s.askModel(server)
+		reply, err = s.askCached(server)
 		isDown := reply.Fault.Fatal() || reply.Fault == model.Unavailable || reply.Fault == model.RateLimited
 		if err == nil || !isDown || s.thread.Context().Err() != nil {
 			return reply, err
@@ -90,7 +124,7 @@ func (s *session) giveUp(failures []error, allFatal bool) error {
 	failure.Message = strings.ReplaceAll(errors.Join(failures...).Error(), "\n", "; ")
 	if allFatal && s.agent.Policy.InLoop {
 		failure.Kind = engine.Exhausted
-		s.awaitOthers()
+		failure.Drains = true
 	}
 	return failure
 }
@@ -113,16 +147,17 @@ func (s *session) servers() ([]*server, error) {
 	return append(up, down...), nil
 }
 
-// askModel sends the request to one model until that does more than ask for another try.
-func (s *session) askModel(server *server) (model.Reply, error) {
+// askModel sends the request to one model until that does more than ask for another
+// try. sample is the key for its answer in the cache, or "".
+func (s *session) askModel(server *server, sample string) (model.Reply, error) {
 	const mostAdaptations = 8 // A client has fewer, but a host's wrapper could repeat one for ever.
 	adaptations := 0
 	backoff := 200 * time.Millisecond
 	for {
-		reply, err := s.send(server)
+		reply, err := s.send(server, sample)
 		switch {
 		case err == nil:
-			return reply, s.checkAnswer(&reply)
+			return reply, nil
 		case reply.Fault == model.Adapted && adaptations < mostAdaptations:
 			adaptations++
 		case reply.Fault == model.RateLimited && !server.pacer.hopeless(s.env.Clock.Now()):
@@ -153,35 +188,49 @@ func (s *session) checkAnswer(reply *model.Reply) error {
 	return nil
 }
 
-// send makes one request when the limits allow it, and counts what it took.
-func (s *session) send(server *server) (model.Reply, error) {
+// send makes one request when the limits allow it, and notes what came of it.
+func (s *session) send(server *server, sample string) (reply model.Reply, err error) {
 	if reply, err := s.forbidden(server); err != nil {
 		return reply, err
 	}
-	turn, err := s.awaitTurn(server)
+	var turn *turn
+	s.thread.Blocking(func() { turn, err = s.awaitTurn(server) })
 	if err != nil {
 		return model.Reply{}, err
 	}
-	reply, sent, err := s.sendNow(server)
-	turn.end(&reply, sent, err)
-	if !sent && reply.Fault == "" {
-		s.awaitOthers()
+	reply, err = s.forbidden(server) // That may have changed during the wait.
+	if err == nil {
+		err = s.beginEffect()
 	}
+	if err != nil {
+		turn.end(&reply, false, err)
+		return reply, err
+	}
+	s.thread.Blocking(func() {
+		reply, err = s.complete(server)
+		turn.end(&reply, true, err)
+	})
+
+	note := s.noteReply(server, &reply)
+	note.Usage = s.spend(note.Name, &reply, err == nil)
+	if err == nil {
+		err = s.checkAnswer(&reply)
+	}
+	if err != nil {
+		note.Error = err.Error()
+	} else {
+		note.Key = s.key
+		note.Sample = sample
+		note.State = stateOf(&reply)
+		s.replies = append(s.replies, note)
+	}
+	s.note(note)
 	return reply, err
 }
 
-// sendNow makes one request, unless that was forbidden during the wait for its turn.
-func (s *session) sendNow(server *server) (reply model.Reply, sent bool, err error) {
+// complete makes one request now.
+func (s *session) complete(server *server) (model.Reply, error) {
 	policy := s.agent.Policy
-	end := policy.Run.beginRequest()
-	defer end()
-	reply.Fault, err = policy.Run.fatalError(server)
-	if err == nil {
-		err = policy.Budget.admit()
-	}
-	if err != nil {
-		return reply, false, err
-	}
 	request := s.request
 	request.Model = server.name
 	var live *liveText
@@ -189,55 +238,50 @@ func (s *session) sendNow(server *server) (reply model.Reply, sent bool, err err
 		live = &liveText{show: policy.OnText}
 		request.OnText = live.add
 	}
-	reply, err = s.env.Model.Complete(s.thread.Context(), &request)
+	reply, err := s.env.Model.Complete(s.thread.Context(), &request)
 	if live != nil {
 		live.end(reply.Content)
 	}
 	if err != nil {
 		policy.Run.note(server, reply.Fault, err)
 	}
-	s.spend(&reply)
-	return reply, true, err
+	reply.Usage.TotalTokens = model.TotalTokens(reply.Usage)
+	return reply, err
 }
 
 // forbidden returns an error if the breaker or the budget allows no request to a server.
 func (s *session) forbidden(server *server) (model.Reply, error) {
-	if fault, err := s.agent.Policy.Run.fatalError(server); err != nil {
+	policy := s.agent.Policy
+	if fault, err := policy.Run.fatalError(server); err != nil {
 		return model.Reply{Fault: fault}, err
 	}
-	err := s.agent.Policy.Budget.admit()
-	if err != nil {
-		s.awaitOthers()
+	if err := s.checkPrice(server); err != nil {
+		return model.Reply{}, err
 	}
-	return model.Reply{}, err
+	return model.Reply{}, policy.Budget.admit(policy.Run != nil && policy.Run.Resumable)
 }
 
 // spend counts a reply against the task and the budget. A reply that passes the
 // budget has been paid for, and so is kept.
-func (s *session) spend(reply *model.Reply) {
-	reply.Usage.TotalTokens = model.TotalTokens(reply.Usage)
-	if reply.Usage.TotalTokens == 0 {
-		return
+func (s *session) spend(name string, reply *model.Reply, answered bool) engine.Usage {
+	if reply.Usage.TotalTokens == 0 && !reply.Cost.Known && (!answered || s.offline) {
+		return engine.Usage{}
 	}
+	share := reply.Share(name)
+	usage := engine.UsageOf(share)
 	if s.env.Attempt != nil {
-		s.env.Attempt.Spend(reply.Usage)
+		s.env.Attempt.Spend(usage)
 	}
-	if err := s.agent.Policy.Budget.spend(reply.Usage.TotalTokens); err != nil {
+	if err := s.agent.Policy.Budget.spend(share); err != nil {
 		s.env.Logged("warn", err.Error())
 	}
-}
-
-// awaitOthers waits for the run's requests that are under way, before an error
-// that halts the run, which would cancel them and lose their replies.
-func (s *session) awaitOthers() {
-	release := engine.HoldTimeout(s.thread.Context())
-	defer release()
-	s.agent.Policy.Run.awaitRequests()
+	return usage
 }
 
 // sleep waits, outside the task's timeout.
-func (s *session) sleep(d time.Duration) error {
+func (s *session) sleep(d time.Duration) (err error) {
 	release := engine.HoldTimeout(s.thread.Context())
 	defer release()
-	return s.env.Clock.Sleep(s.thread.Context(), d)
+	s.thread.Blocking(func() { err = s.env.Clock.Sleep(s.thread.Context(), d) })
+	return err
 }

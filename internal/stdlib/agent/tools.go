@@ -19,6 +19,9 @@ import (
 type Tools struct {
 	functions []tool
 	servers   []*mcp.Server
+	// HoldState says that a tool may change a value of the current attempt, which
+	// the result of an earlier attempt's call would leave as it is.
+	HoldState bool
 }
 
 // A tool's call takes the arguments as the model wrote them. An error that is

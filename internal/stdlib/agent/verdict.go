@@ -38,10 +38,16 @@ func (a Agent) Judge(t *script.Thread, requirement string, output starlark.Value
 	a.MaxTokens = 0
 	a.MaxTurns = 1
 	a.Policy.OnText = nil
-	reply, err := a.converse(t, Question{Prompt: "Requirement:\n" + requirement + "\n\nOutput:\n" + text, Schema: schema})
+	s, err := a.begin(t, a.String())
 	if err != nil {
 		return "", err
 	}
+	// The output has been paid for, so a request that fails in passing is repeated alone.
+	reply, err := s.converse(Question{Prompt: "Requirement:\n" + requirement + "\n\nOutput:\n" + text, Schema: schema}, true)
+	if err != nil {
+		return "", err
+	}
+	s.accept()
 	return objectionIn(reply, schema), nil
 }
 

@@ -81,14 +81,14 @@ func (r *response) check(t *script.Thread, _ *script.Args) (starlark.Value, erro
 	}
 	// A model's server answers 409 when it is busy. Others mean that the request clashes with their data.
 	if !outbound.MayPass(r.Status) || r.Status == http.StatusConflict {
-		return nil, &engine.Failure{Kind: engine.Permanent, Message: message}
+		return nil, &engine.Failure{Kind: engine.Permanent, Message: message, Status: r.Status}
 	}
 	wait := outbound.RetryAfter(r.Header)
 	if wait > outbound.MaxRetryAfter {
 		message += fmt.Sprintf(" (the server asks to wait %v, and the limit is %v)", wait, outbound.MaxRetryAfter)
-		return nil, &engine.Failure{Kind: engine.Permanent, Message: message}
+		return nil, &engine.Failure{Kind: engine.Permanent, Message: message, Status: r.Status}
 	}
-	return nil, &engine.Failure{Kind: engine.Transient, Message: message, RetryAfter: wait}
+	return nil, &engine.Failure{Kind: engine.Transient, Message: message, RetryAfter: wait, Status: r.Status}
 }
 
 // ResponseType describes a response.

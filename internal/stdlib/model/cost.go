@@ -1,6 +1,10 @@
 package model
 
-import "github.com/starflow-lang/starflow/engine"
+import (
+	"cmp"
+
+	"github.com/starflow-lang/starflow/engine"
+)
 
 // A Cost is an amount in US dollars. Its zero value is unknown, not free.
 type Cost struct {
@@ -35,4 +39,28 @@ func (p Price) Of(reply *Reply) Cost {
 // TotalTokens returns the total of a usage that may state only its parts.
 func TotalTokens(usage engine.Usage) int {
 	return max(usage.TotalTokens, usage.PromptTokens+usage.CompletionTokens)
+}
+
+// Share returns what a reply spent, under the name of its model.
+func (r *Reply) Share(name string) engine.ModelUsage {
+	return engine.ModelUsage{
+		Model:            name,
+		PromptTokens:     r.Usage.PromptTokens,
+		CompletionTokens: r.Usage.CompletionTokens,
+		TotalTokens:      TotalTokens(r.Usage),
+		CachedTokens:     r.CachedTokens,
+		Dollars:          r.Cost.Dollars,
+		Unpriced:         !r.Cost.Known,
+	}
+}
+
+// Name returns the model that gave a reply, as a script would name it. asked is the name in the request.
+func (r *Reply) Name(asked string) string {
+	if r.Model == "" {
+		return cmp.Or(asked, "default")
+	}
+	if r.Provider == "" || r.Provider == "openai" {
+		return r.Model
+	}
+	return r.Provider + "/" + r.Model
 }

@@ -54,6 +54,15 @@ type Request struct {
 	OnText func(text string)
 }
 
+// A Target is where a request goes, once the defaults are filled in.
+type Target struct {
+	// Server is the address and the protocol.
+	Server string
+	Model  string
+	// Priced says that the model is in the list of prices.
+	Priced bool
+}
+
 // API names a protocol.
 type API string
 

@@ -63,8 +63,8 @@ func (p *PackedRequest) Unpack() (*Request, error) {
 	return r, err
 }
 
-// A PackedReply is a [Reply] for another process. If the reply has a Fault, it
-// holds the error too, so that a replay of the one has the other.
+// A PackedReply is a [Reply] for another process. If the reply says anything of a
+// request that failed, it holds the error too, so that a replay of the one has the other.
 type PackedReply struct {
 	Reply      Reply
 	Kind       engine.FailureKind
@@ -74,7 +74,8 @@ type PackedReply struct {
 
 // PackReply packs what [Model.Complete] returned. It gives back an error that it did not pack.
 func PackReply(reply Reply, err error) (PackedReply, error) {
-	if err == nil || reply.Fault == "" {
+	isBlank := reply.Fault == "" && reply.Status == 0 && reply.Content == "" && reply.Usage.IsZero()
+	if err == nil || isBlank {
 		return PackedReply{Reply: reply}, err
 	}
 	failure := engine.AsFailure(err)

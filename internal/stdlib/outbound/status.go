@@ -30,6 +30,11 @@ func RetryAfter(header http.Header) time.Duration {
 	if err != nil {
 		return 0
 	}
+	return Until(until, header)
+}
+
+// Until returns how long it is until a time that a reply with these headers has named.
+func Until(until time.Time, header http.Header) time.Duration {
 	now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
 	if err != nil {
 		now = time.Now()

@@ -39,6 +39,7 @@ func newRig(t testing.TB, limits ...script.Limits) *rig {
 }
 
 func (r *rig) ReadFile()               {}
+func (r *rig) Note(*engine.Note)       {}
 func (r *rig) Spend(engine.Usage)      {}
 func (r *rig) Mark() string            { return r.mark }
 func (r *rig) Started(identity string) { r.started = append(r.started, identity) }

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	tailBytes = 2000 // A failure quotes at most this much of stderr.
-	tailLines = 20
+	tailBytes  = 2000 // A failure quotes at most this much of stderr.
+	tailLines  = 20
+	notedBytes = 32 << 10 // The record of a run keeps this much of the end of each output.
 
 	liveLineBytes = 16 << 10 // Live display breaks an endless line here.
 	liveLines     = 100_000  // It shows at most this many lines of one command.
@@ -62,9 +63,9 @@ func (s *stream) drain(from io.Reader, limit int, secrets *value.Secrets) error 
 
 // Write takes masked text.
 func (s *stream) Write(p []byte) (int, error) {
-	s.tail = append(s.tail, p[max(len(p)-tailBytes-1, 0):]...)
-	if len(s.tail) > 2*tailBytes {
-		s.tail = append(s.tail[:0], s.tail[len(s.tail)-tailBytes-1:]...)
+	s.tail = append(s.tail, p[max(len(p)-notedBytes-1, 0):]...)
+	if len(s.tail) > 2*notedBytes {
+		s.tail = append(s.tail[:0], s.tail[len(s.tail)-notedBytes-1:]...)
 	}
 	if s.live == nil {
 		return len(p), nil
@@ -88,6 +89,16 @@ func (s *stream) ending() string {
 	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(string(s.tail[from:]), "")), "\n")
 	text := strings.Join(lines[max(len(lines)-tailLines, 0):], "\n")
 	if from > 0 || len(lines) > tailLines {
+		return "…" + text
+	}
+	return text
+}
+
+// noted returns the end of the stream, masked, for the record of the run.
+func (s *stream) noted() string {
+	from := max(len(s.tail)-notedBytes, 0)
+	text := strings.TrimRight(string(s.tail[from:]), "\n")
+	if from > 0 {
 		return "…" + text
 	}
 	return text

@@ -65,6 +65,11 @@ func (j *job) perform(t *script.Thread, vars expr.Vars, what string) error {
 		defer cancel()
 	}
 	t.Blocking(func() { err = j.run(ctx, env, t.Instance().Limits().ValueSize) })
+	for _, output := range []*stream{&j.stdout, &j.stderr} {
+		if env.Attempt != nil && len(output.tail) > 0 {
+			env.Attempt.Note(&engine.Note{Role: output.name, Name: j.command.Source(), Text: output.noted()})
+		}
+	}
 	if err == nil && j.command.okCodes != nil && !slices.Contains(j.command.okCodes, j.code) {
 		return j.failure()
 	}
@@ -74,6 +79,7 @@ func (j *job) perform(t *script.Thread, vars expr.Vars, what string) error {
 // failure describes an unwanted exit code. As a mistake, it is retried only on request.
 func (j *job) failure() error {
 	failure := engine.Fail(engine.Mistake, errors.New("command failed with "+j.ending()))
+	failure.Status = j.code
 	if j.code == 128+int(syscall.SIGPIPE) {
 		failure.Hint = "a program was still writing to a pipe whose reader had ended, which pipefail counts as a failure: " +
 			"in place of head -n 5, write sed -n 1,5p, or start the script with set +o pipefail"

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/starflow-lang/starflow/internal/stdlib/model"
+	"github.com/starflow-lang/starflow/internal/stdlib/outbound"
 )
 
 // allowanceIn reads the headers of one rate limit, as OpenAI or Anthropic names
@@ -24,24 +25,14 @@ func allowanceIn(header http.Header, unit string) model.Allowance {
 	return model.Allowance{Limit: max(limit, 0), Remaining: remaining, Reset: reset}
 }
 
-// waitIn reads seconds, a duration such as "6m0s", or a time. It returns zero for anything else.
+// waitIn reads OpenAI's duration, such as "6m0s", or Anthropic's time. A gateway may
+// write it as a Retry-After is written. It returns zero for anything else.
 func waitIn(text string, header http.Header) time.Duration {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
 	if wait, err := time.ParseDuration(text); err == nil {
 		return max(wait, 0)
 	}
-	until, err := http.ParseTime(text)
-	if err != nil {
-		until, err = time.Parse(time.RFC3339, text)
+	if until, err := time.Parse(time.RFC3339, text); err == nil {
+		return outbound.Until(until, header)
 	}
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(header.Get("Date")) // The server's clock may differ from ours.
-	if err != nil {
-		now = time.Now()
-	}
-	return max(until.Sub(now), 0)
+	return outbound.RetryAfter(http.Header{"Retry-After": {text}, "Date": header.Values("Date")})
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -79,7 +80,8 @@ func (c *Client) target(r *model.Request) (target, error) {
 	}
 	var to target
 	to.provider, to.model = model.SplitName(name)
-	if err := c.locate(&to, r); err != nil {
+	err := c.locate(&to, r)
+	if to.base == nil {
 		return to, err
 	}
 	switch {
@@ -94,7 +96,18 @@ func (c *Client) target(r *model.Request) (target, error) {
 	default:
 		to.api = model.Chat
 	}
-	return to, nil
+	return to, err
+}
+
+// Resolve tells where a request would go. It needs no key, and leaves any fault to [Client.Complete].
+func (c *Client) Resolve(_ context.Context, r *model.Request) (model.Target, error) {
+	to, _ := c.target(r)
+	resolved := model.Target{Model: to.model}
+	if to.base != nil {
+		resolved.Server = fmt.Sprint(to.base, " ", to.api)
+	}
+	_, resolved.Priced = ListedPrice(to.provider + "/" + to.model)
+	return resolved, nil
 }
 
 // locate sets a target's address and key.
