@@ -50,7 +50,8 @@ func Resume(runID string) RunOption {
 
 // Cancel goes on with a run only to cancel it: from its recorded sources, it
 // undoes what the run has done, and cleans up. It is for a run that no process
-// holds, such as one that waits or was killed.
+// holds, such as one that waits or was killed. If the top level now gives those
+// steps other values, it needs [Force].
 func Cancel(runID string) RunOption {
 	return func(c *runConfig) {
 		Resume(runID)(c)

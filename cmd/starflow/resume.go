@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -145,7 +147,7 @@ func (r *resumeFlags) goOn(ctx context.Context, id string, began *commandLine, f
 	if err != nil && ctx.Err() != nil {
 		return r.console.Fail(cli.ExitCancelled, err)
 	} else if err != nil {
-		return err
+		return r.explainFailedLoad(err, id, began)
 	}
 	defer prog.Close()
 	result, err := prog.Run(ctx)
@@ -155,13 +157,36 @@ func (r *resumeFlags) goOn(ctx context.Context, id string, began *commandLine, f
 		_ = finish(result) // It shows the choices. The exit code is a refusal's.
 		return cli.ExitUsage
 	case needsChoice:
-		again := r.record.again
-		if r.folder != "" {
-			again = append(again, "--dir", began.folder)
-		}
-		return fmt.Errorf("cannot resume run %s: %s", id, explainChoices(undecided, again))
+		return fmt.Errorf("cannot resume run %s: %s", id, explainChoices(undecided, r.flagsToRepeat(began)))
 	case errors.Is(err, starflow.ErrRefused):
 		return err
 	}
 	return finish(result)
+}
+
+// flagsToRepeat returns the flags that another try at a resume that was refused needs too.
+func (r *resumeFlags) flagsToRepeat(began *commandLine) []string {
+	if r.folder == "" {
+		return r.record.again
+	}
+	return slices.Concat(r.record.again, []string{"--dir", began.folder})
+}
+
+// explainFailedLoad adds a way to go on to the error of a script that no longer loads.
+func (r *resumeFlags) explainFailedLoad(err error, id string, began *commandLine) error {
+	recorded, read, storeErr := r.record.store.Script(id, os.LookupEnv)
+	if storeErr != nil {
+		return err
+	}
+	for _, name := range read {
+		if _, gone := os.Stat(name); gone != nil && !r.access.Sandbox { // A sandbox has names of its own.
+			return fmt.Errorf("%w\nhint: the top level runs again, and the store has no copy of %s: put it back", err, name)
+		}
+	}
+	text, _ := r.access.ReadScript(began.script) // One that is gone differs too.
+	if r.asStarted || r.cancel || bytes.Equal(text, recorded) {
+		return err
+	}
+	flags := slices.Concat([]string{"--as-started"}, r.flagsToRepeat(began))
+	return fmt.Errorf("%w\nTo go on with the recorded script: %s", err, resumeLine(id, flags...))
 }

@@ -23,6 +23,7 @@ func cancelCommand() *cobra.Command {
 		return r.cancelRun(args[0])
 	})
 	r.addFolderFlag(command.Flags())
+	command.Flags().BoolVar(&r.force, "force", false, "undo and clean up though the data that those steps use has changed")
 	return command
 }
 

@@ -182,11 +182,30 @@ func (r *resumption) prepareToCancel(secretsAreSame bool) error {
 	if r.run.Status == Completed || r.run.Status == Failed {
 		return fmt.Errorf("it has already %s", r.run.Status)
 	}
+	if n := r.changedTidying(); n != nil && !r.how.Force {
+		return fmt.Errorf("the step %s would not do what it was to do when the run began: put back the files "+
+			"and environment variables that the script's top level reads, or give --force", n.Place)
+	}
 	r.setup.Options.Abandoned = true
 	passed := map[sessionValue]bool{}
 	for i := 0; i < len(r.inOrder) && !secretsAreSame; i++ {
 		if err := r.checkSecrets(r.inOrder[i], passed); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// changedTidying returns the first step of an undo or a cleanup whose code is not the recorded one, or nil.
+func (r *resumption) changedTidying() *node {
+	for _, n := range r.graph.nodes {
+		if !n.inCleanup && n.undoOf == nil {
+			continue
+		}
+		old := r.was[n]
+		isUnedited := old != nil && old.Names == 0 && !r.changes.edited // Format 1 has no digests.
+		if !isUnedited && (old == nil || old.Digest != n.Digest) {
+			return n
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -277,4 +278,22 @@ func (s *Store) Notes(id string, lookupEnv func(name string) (string, bool)) (ma
 		return nil, err
 	}
 	return setup.readNotes()
+}
+
+// Script returns the text of a run's script, and the names of the files that its
+// top level read. lookupEnv is as for [Store.Notes].
+func (s *Store) Script(id string, lookupEnv func(name string) (string, bool)) (text []byte, read []string, err error) {
+	request, err := s.Recall(id, engine.SecretSource{Known: new(value.Secrets), LookupEnv: lookupEnv})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(request.Sources) == 0 {
+		return nil, nil, cmp.Or(request.NoSources, errMalformed())
+	}
+	for _, input := range request.TopLevel.Inputs {
+		if input.Digest != "" {
+			read = append(read, input.Name)
+		}
+	}
+	return request.Sources[0].Text, read, nil
 }

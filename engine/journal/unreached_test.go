@@ -34,7 +34,8 @@ func TestAHaltUndoesWhatTheResumeHasNotReached(t *testing.T) {
 		{"a step", `book(["a", "b"])`, "trip([", "trip([" + failing, starflow.Failed},
 		{"a cancellation", `book(["a", "b"])`, "trip([", "trip([lambda ctx: cancel(), ", starflow.Cancelled},
 		{
-			"at depth", `repeat(workflow([loop(book(["a", "b"]), over = [1])], variables = {"trip": "t"}), until = lambda ctx: True)`,
+			"at depth",
+			`repeat(workflow([loop(book(["a", "b"]), over = [1])], variables = {"trip": "t"}), until = lambda ctx: True)`,
 			"trip([", "trip([" + failing, starflow.Failed,
 		},
 	} {
