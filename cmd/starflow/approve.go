@@ -19,13 +19,16 @@ func rejectCommand() *cobra.Command {
 	return answerCommand("reject", "rejected", "Say no to an approval that a run waits for", (*journal.Store).Reject)
 }
 
-func answerCommand(verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Approval, error)) *cobra.Command {
+func answerCommand(
+	verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Approval, error),
+) *cobra.Command {
 	var given cli.Answering
 	var asJSON bool
 	command := &cobra.Command{
-		Use:               verb + " RUN [PATH]",
-		Short:             help,
-		Long:              help + ". PATH is needed when several wait. The answer takes effect when the run is resumed.",
+		Use:   verb + " RUN [PATH]",
+		Short: help,
+		Long: help +
+			". PATH is needed when several wait. The answer takes effect when the run is resumed.",
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeRun,
 		RunE: withStore(func(store *journal.Store, args []string) error {

@@ -41,7 +41,9 @@ func runsCommand() *cobra.Command {
 }
 
 // storeCommand returns a command that has --json, and the user's store at hand.
-func storeCommand(use, help string, args cobra.PositionalArgs, run func(store *journal.Store, args []string, asJSON bool) error) *cobra.Command {
+func storeCommand(
+	use, help string, args cobra.PositionalArgs, run func(store *journal.Store, args []string, asJSON bool) error,
+) *cobra.Command {
 	command := &cobra.Command{Use: use, Short: help, Args: args, ValidArgsFunction: cobra.NoFileCompletions}
 	if strings.Contains(use, "RUN") {
 		command.ValidArgsFunction = completeRun
@@ -54,22 +56,31 @@ func storeCommand(use, help string, args cobra.PositionalArgs, run func(store *j
 func listCommand() *cobra.Command {
 	var limit uint
 	var status string
-	command := storeCommand("list", "List the runs, newest first", cobra.NoArgs, func(store *journal.Store, _ []string, asJSON bool) error {
-		most := int(min(limit, 1<<30))
-		if status == "" {
-			runs, err := store.List(most)
+	command := storeCommand("list", "List the runs, newest first", cobra.NoArgs,
+		func(store *journal.Store, _ []string, asJSON bool) error {
+			most := int(min(limit, 1<<30))
+			if status == "" {
+				runs, err := store.List(most)
+				return printRuns(runs, asJSON, err)
+			}
+			statuses := []journal.Status{
+				journal.Running,
+				journal.Interrupted,
+				journal.Waiting,
+				journal.Completed,
+				journal.Failed,
+				journal.Cancelled,
+			}
+			if !slices.Contains(statuses, journal.Status(status)) {
+				return fmt.Errorf("--status: got %q, want one of %s", status, statuses)
+			}
+			runs, err := store.List(0)
+			runs = slices.DeleteFunc(runs, func(run journal.Run) bool { return run.Status != journal.Status(status) })
+			if most > 0 {
+				runs = runs[:min(most, len(runs))]
+			}
 			return printRuns(runs, asJSON, err)
-		}
-		statuses := []journal.Status{journal.Running, journal.Interrupted, journal.Waiting, journal.Completed, journal.Failed, journal.Cancelled}
-		if !slices.Contains(statuses, journal.Status(status)) {
-			return fmt.Errorf("--status: got %q, want one of %s", status, statuses)
-		}
-		runs, err := store.List(0)
-		if runs = slices.DeleteFunc(runs, func(run journal.Run) bool { return run.Status != journal.Status(status) }); most > 0 {
-			runs = runs[:min(most, len(runs))]
-		}
-		return printRuns(runs, asJSON, err)
-	})
+		})
 	command.Aliases = []string{"ls"}
 	command.Flags().UintVarP(&limit, "limit", "n", 0, "list at most this many `runs`")
 	command.Flags().StringVar(&status, "status", "", "list only the runs with this `status`")
@@ -91,7 +102,8 @@ func printRuns(runs []journal.Run, asJSON bool, err error) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tSTATUS\tSTARTED\tTOOK\tSCRIPT")
 	for _, run := range runs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", run.ID, run.Status, run.Started.Format(time.DateTime), between(run.Started, run.Ended), title(&run))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			run.ID, run.Status, run.Started.Format(time.DateTime), between(run.Started, run.Ended), title(&run))
 	}
 	return errors.Join(table.Flush(), out.Flush())
 }
@@ -117,38 +129,41 @@ func between(began, ended time.Time) string {
 }
 
 func waitCommand() *cobra.Command {
-	return storeCommand("wait RUN", "Wait for a run to end, print its output, and exit as it did", cobra.ExactArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
-		run, err := store.WaitIdle(context.Background(), args[0])
-		if err != nil {
-			return err
-		}
-		history, err := store.Read(run.ID)
-		switch {
-		case err != nil:
-		case asJSON:
-			err = printHistoryJSON(history)
-		case !history.Output().IsNone():
-			text := strings.TrimSuffix(history.Output().Text(), "\n")
-			if tty.IsTerminal(os.Stdout) {
-				text = tty.HarmlessInColour(text)
+	return storeCommand("wait RUN", "Wait for a run to end, print its output, and exit as it did", cobra.ExactArgs(1),
+		func(store *journal.Store, args []string, asJSON bool) error {
+			run, err := store.WaitIdle(context.Background(), args[0])
+			if err != nil {
+				return err
 			}
-			_, err = fmt.Println(text)
-		}
-		if err != nil {
-			return err
-		}
-		if run.Status != journal.Completed {
-			fmt.Fprintln(os.Stderr, tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
-		}
-		return cli.ExitFor(starflow.Status(run.Status), run.IsAtBudget())
-	})
+			history, err := store.Read(run.ID)
+			switch {
+			case err != nil:
+			case asJSON:
+				err = printHistoryJSON(history)
+			case !history.Output().IsNone():
+				text := strings.TrimSuffix(history.Output().Text(), "\n")
+				if tty.IsTerminal(os.Stdout) {
+					text = tty.HarmlessInColour(text)
+				}
+				_, err = fmt.Println(text)
+			}
+			if err != nil {
+				return err
+			}
+			if run.Status != journal.Completed {
+				fmt.Fprintln(os.Stderr,
+					tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
+			}
+			return cli.ExitFor(starflow.Status(run.Status), run.IsAtBudget())
+		})
 }
 
 func removeCommand() *cobra.Command {
-	return storeCommand("rm RUN...", "Remove runs that are not running", cobra.MinimumNArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
-		removed, err := store.Remove(args...)
-		return printRemoved(removed, asJSON, err)
-	})
+	return storeCommand("rm RUN...", "Remove runs that are not running", cobra.MinimumNArgs(1),
+		func(store *journal.Store, args []string, asJSON bool) error {
+			removed, err := store.Remove(args...)
+			return printRemoved(removed, asJSON, err)
+		})
 }
 
 func printRemoved(runs []journal.Run, asJSON bool, err error) error {
@@ -164,27 +179,31 @@ func pruneCommand() *cobra.Command {
 	var keep uint
 	var dryRun bool
 	var command *cobra.Command
-	command = storeCommand("prune", "Remove old runs, but none that is waiting or running", cobra.NoArgs, func(store *journal.Store, _ []string, asJSON bool) (err error) {
-		if given.Runs = int(min(keep, 1<<30)); keep == 0 && command.Flags().Changed("keep") {
-			given.Age = 1
-		}
-		if given == (journal.Retention{}) {
-			if given, err = userRetention(); err != nil {
-				return err
+	command = storeCommand("prune", "Remove old runs, but none that is waiting or running", cobra.NoArgs,
+		func(store *journal.Store, _ []string, asJSON bool) (err error) {
+			given.Runs = int(min(keep, 1<<30))
+			if keep == 0 && command.Flags().Changed("keep") {
+				given.Age = 1
 			}
-		}
-		if dryRun {
-			runs, err := store.Expired(given)
-			return printRuns(runs, asJSON, err)
-		}
-		removed, err := store.Prune(given)
-		return printRemoved(removed, asJSON, err)
-	})
+			if given == (journal.Retention{}) {
+				given, err = userRetention()
+				if err != nil {
+					return err
+				}
+			}
+			if dryRun {
+				runs, err := store.Expired(given)
+				return printRuns(runs, asJSON, err)
+			}
+			removed, err := store.Prune(given)
+			return printRemoved(removed, asJSON, err)
+		})
 	command.Long = command.Short + ". Without a flag, it applies the retention that runs apply by themselves."
-	command.Flags().Func("older-than", "remove the runs that ended longer ago than `age`, such as 7d or 12h", func(text string) (err error) {
-		given.Age, err = cli.ParseAge(text)
-		return err
-	})
+	command.Flags().Func("older-than", "remove the runs that ended longer ago than `age`, such as 7d or 12h",
+		func(text string) (err error) {
+			given.Age, err = cli.ParseAge(text)
+			return err
+		})
 	command.Flags().UintVar(&keep, "keep", 0, "remove all but this many of the newest `runs`")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would be removed")
 	return command

@@ -17,13 +17,15 @@ import (
 func cancelCommand() *cobra.Command {
 	r := &resumeFlags{cancel: true}
 	const help = "Cancel a run, and wait until it has undone and cleaned up"
-	command := storeCommand("cancel RUN", help, cobra.ExactArgs(1), func(store *journal.Store, args []string, asJSON bool) error {
-		r.record.store = store
-		r.console.JSON = asJSON
-		return r.cancelRun(args[0])
-	})
+	command := storeCommand("cancel RUN", help, cobra.ExactArgs(1),
+		func(store *journal.Store, args []string, asJSON bool) error {
+			r.record.store = store
+			r.console.JSON = asJSON
+			return r.cancelRun(args[0])
+		})
 	r.addFolderFlag(command.Flags())
-	command.Flags().BoolVar(&r.force, "force", false, "undo and clean up though the data that those steps use has changed")
+	command.Flags().BoolVar(&r.force, "force", false,
+		"undo and clean up though the data that those steps use has changed")
 	return command
 }
 

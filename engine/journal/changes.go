@@ -103,9 +103,11 @@ func (r *resumption) compareInputs() error {
 		case r.isOwnChange(input.Name, digest):
 			r.changes.inputsMoved = true
 			r.changes.notices = append(r.changes.notices, fmt.Sprintf(
-				"the run itself has changed %s: finished tasks stand, and the top level has read it as it is now", input.Name))
+				"the run itself has changed %s: finished tasks stand, and the top level has read it as it is now",
+				input.Name))
 		default:
-			r.changes.noteEdit(false, "%s, which the script's top level reads, has changed since the run began", input.Name)
+			r.changes.noteEdit(false, "%s, which the script's top level reads, has changed since the run began",
+				input.Name)
 		}
 	}
 	return nil
@@ -219,7 +221,8 @@ func (r *resumption) compareLoopFiles() {
 			r.changes.noCopy = r.changes.noCopy || !source.isKept
 		default:
 			reported[name] = true
-			r.changes.note(source.isKept, "%s", describeLoopChange(r.pathOf(v.visitKey), name, source, unreadable[name]))
+			r.changes.note(source.isKept, "%s",
+				describeLoopChange(r.pathOf(v.visitKey), name, source, unreadable[name]))
 		}
 	}
 }

@@ -70,8 +70,13 @@ type node struct {
 }
 
 func (n *node) is(kind engine.Kind) bool { return n.Kind == kind.String() }
-func (n *node) iterates() bool           { return n.is(engine.KindLoop) || n.is(engine.KindRepeat) }
 func (n *node) isRemoved() bool          { return n.order < 0 }
+
+// iterates reports whether the steps below the node have an index in their paths.
+func (n *node) iterates() bool {
+	kind, known := engine.KindNamed(n.Kind)
+	return known && kind.Indexed()
+}
 
 // segment returns the last part of the node's place.
 func (n *node) segment() string { return n.Place[strings.LastIndexByte(n.Place, '/')+1:] }

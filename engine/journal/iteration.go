@@ -83,7 +83,7 @@ func (h *host) iterationOf(loop *node, at engine.Indexes) *iteration {
 	if loop == nil {
 		return nil
 	}
-	isRepeat := loop.step.Kind == engine.KindRepeat
+	isRepeat := loop.step.Fork == nil
 	var parent *iteration
 	if isRepeat {
 		parent = h.iterationOf(loop.loop, *at.Outer)

@@ -29,7 +29,8 @@ func (h *host) judgeTask(c *engine.Call, at place, v *visit) verdict {
 	}
 	edited := v.isEdited(at.node, &sum)
 	// If the task's code or policy is no longer what led through its attempts, only the last one counts.
-	if sum.finished && (sum.body.code != at.node.taskCode() && !sum.body.has(callFormat1) || sum.count-1 > c.Step.Task.MaxRetries) {
+	otherCode := sum.body.code != at.node.taskCode() && !sum.body.has(callFormat1)
+	if sum.finished && (otherCode || sum.count-1 > c.Step.Task.MaxRetries) {
 		h.skippedAttempts = sum.count - 1
 	}
 	judged := h.judgeAttempts(c, at, v, &sum, edited)

@@ -160,7 +160,8 @@ func (m *matcher) matchNeighbours(backwards bool) {
 		if n.isRemoved() || n.step != nil && !n.isUnnamed() {
 			return trait{}
 		}
-		return trait{a: uint64(neighbour[n]), b: uint64(n.depth()), text: strconv.FormatBool(n.inCleanup || n.undoOf != nil)}
+		tidiesUp := n.inCleanup || n.undoOf != nil
+		return trait{a: uint64(neighbour[n]), b: uint64(n.depth()), text: strconv.FormatBool(tidiesUp)}
 	})
 }
 

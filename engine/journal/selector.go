@@ -41,9 +41,11 @@ func (g *graph) parseSelector(text string) (*selector, error) {
 	place := strings.Join(places, "/")
 	if at := slices.IndexFunc(g.nodes[1:], func(n *node) bool { return n.Place == place }); at >= 0 {
 		s.nodes = g.nodes[at+1 : at+2]
-		for n, part := s.nodes[0].parent, len(given)-2; part >= 0; n, part = n.parent, part-1 {
+		n := s.nodes[0]
+		for _, index := range slices.Backward(given[:len(given)-1]) {
+			n = n.parent
 			if n.iterates() {
-				s.indexes = slices.Insert(s.indexes, 0, given[part])
+				s.indexes = slices.Insert(s.indexes, 0, index)
 			}
 		}
 		return s, nil

@@ -97,7 +97,11 @@ func (w *setupWriter) putScript(stored *storedSetup, g *graph) {
 	sources := make([]storedSource, len(w.Sources))
 	texts := make(starlark.Tuple, len(w.Sources))
 	for i, source := range w.Sources {
-		sources[i] = storedSource{Name: w.Secrets.Known.Mask(source.Name), Digest: digestText(source.Text), Syntax: w.Syntax[i]}
+		sources[i] = storedSource{
+			Name:   w.Secrets.Known.Mask(source.Name),
+			Digest: digestText(source.Text),
+			Syntax: w.Syntax[i],
+		}
 		texts[i] = starlark.Tuple{starlark.String(source.Name), starlark.Bytes(source.Text)}
 	}
 	stored.graph = w.marshal(g.nodes)

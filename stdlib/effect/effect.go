@@ -218,7 +218,8 @@ func (e *Env) Reveal(secret value.Secret) (string, error) {
 	}
 	text, set := e.LookupEnv(secret.Name)
 	if !set && e.Mode == Live {
-		return "", engine.Fail(engine.Permanent, fmt.Errorf("%s: the environment variable %s is not set", secret, secret.Name))
+		return "", engine.Fail(engine.Permanent,
+			fmt.Errorf("%s: the environment variable %s is not set", secret, secret.Name))
 	}
 	e.Secrets.Add(secret.Name, text)
 	return text, nil

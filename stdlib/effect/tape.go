@@ -42,7 +42,8 @@ func (t *Tape) Take(builtin string, read func() (starlark.Value, error)) (starla
 		return v, err
 	}
 	if !t.NextIs(builtin) {
-		return nil, engine.Fail(engine.Exhausted, fmt.Errorf("the top level calls %s here, which it did not where the run was started", builtin))
+		return nil, engine.Fail(engine.Exhausted,
+			fmt.Errorf("the top level calls %s here, which it did not where the run was started", builtin))
 	}
 	reading := t.Readings[0]
 	t.Readings = t.Readings[1:]
