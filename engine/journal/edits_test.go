@@ -158,6 +158,15 @@ main = workflow([loop(task(work, max_retries = 1, retry_delay = 0), over = [1, 2
 	}
 }
 
+func TestAKeepHoldsThoughTheResumeStopsBeforeItsTask(t *testing.T) {
+	b := newBench(t, `main = workflow([task(name = "late", handler = lambda ctx: note("old"))])`)
+	b.want(starflow.Completed, "", "old")
+	b.edit("old", "new")
+	b.edit("workflow([", "workflow([approval(), ")
+	b.want(starflow.Waiting, "", "", resume, force, starflow.Keep("late"))
+	b.want(starflow.Completed, "", "", resume, starflow.Ask(sayYes))
+}
+
 func TestAnEditedTaskIsKnownInOtherSurroundings(t *testing.T) {
 	const work = `task(name = "work", handler = lambda ctx: note("new"))`
 	for _, edited := range []string{

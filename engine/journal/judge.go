@@ -63,9 +63,9 @@ func (h *host) judgeAttempts(c *engine.Call, at place, v *visit, sum *attempts, 
 	case !edited && !inDoubt:
 		return verdict{holds: e}
 	case sum.finished && sum.effect && edited:
-		return h.keepOrAsk(at, v, e, askEdited)
+		return verdict{question: askEdited}
 	case sum.finished && sum.effect:
-		return h.keepOrAsk(at, v, e, askInDoubt)
+		return h.keepOrAsk(at, v, e)
 	case cutOff.question != askNothing:
 		return cutOff
 	case edited:
@@ -106,7 +106,7 @@ func (h *host) judgeCall(c *engine.Call, at place, v *visit) verdict {
 	if !recorded.has(callEffect) || recorded.has(callFailed|callStream) {
 		return verdict{}
 	}
-	return h.keepOrAsk(at, v, e, askInDoubt)
+	return h.keepOrAsk(at, v, e)
 }
 
 // isLastHook reports whether the call is the outermost workflow's on_workflow_complete.
@@ -120,10 +120,10 @@ func (h *host) isInDoubt(v *visit, position int) bool {
 	return max(position, v.keptAt) < h.past.effect.position
 }
 
-// keepOrAsk settles a question by keeping e, if the resume was told to.
-func (h *host) keepOrAsk(at place, v *visit, e *entry, asked questionKind) verdict {
+// keepOrAsk settles a doubt by keeping e, if the resume was told to.
+func (h *host) keepOrAsk(at place, v *visit, e *entry) verdict {
 	if !v.mayKeep {
-		return verdict{question: asked}
+		return verdict{question: askInDoubt}
 	}
 	h.add(recordKept, h.recordAt(at).digest(at.node.taskCode()))
 	return verdict{holds: e}

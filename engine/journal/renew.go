@@ -77,13 +77,14 @@ func (r *resumption) voidUnasked(v *visit, reason voidReason) {
 	}
 }
 
-// applyChoices sets aside the tasks that are to run again, and records those that were done by hand.
+// applyChoices sets aside the tasks that are to run again, and records those that are kept or were done by hand.
 func (r *resumption) applyChoices() {
 	none, _ := value.Encode(nil, starlark.None, nil)
 	for _, v := range r.inOrder {
 		_, isSkipped := r.skip[v]
 		_, isRerun := r.rerun[v]
 		if !isSkipped && !isRerun {
+			r.recordKeep(v)
 			continue
 		}
 		if v.undo != notUndone {
@@ -101,6 +102,16 @@ func (r *resumption) applyChoices() {
 				result: datum{encoded: none},
 			}))
 		}
+	}
+}
+
+// recordKeep makes the choice to keep a task last, since the run may stop before it comes to the task.
+func (r *resumption) recordKeep(v *visit) {
+	if !v.mayKeep {
+		return
+	}
+	if sum := v.attempts(); sum.finished && sum.effect {
+		r.stage(recordKept, record(nil).address(v.address()).digest(r.nodeOf(v).taskCode()))
 	}
 }
 

@@ -226,7 +226,7 @@ func (r *resumption) askAboutResults(secretsAreSame bool) {
 		case isCutOff(n, &sum) && (edited || !sum.body.has(callTimedOut)):
 			r.open.ask(askCutOff, v)
 		case n.inCleanup: // It runs again whenever its workflow does.
-		case edited && sum.finished && sum.effect && !v.mayKeep:
+		case edited && sum.finished && sum.effect:
 			r.open.ask(askEdited, v)
 		}
 		if secretsAreSame || edited && !sum.effect {

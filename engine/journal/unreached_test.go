@@ -61,3 +61,13 @@ func TestWorkFromBeforeTheRunsEndIsNotUndoneUnreached(t *testing.T) {
 	b.edit(`["a"]`, `["b", "bad", "a"]`)
 	b.want(starflow.Failed, "", "+b -b/seatb/t", resume, force)
 }
+
+func TestConcurrentWorkflowsEachUndoTheirOwn(t *testing.T) {
+	b := newBench(t, reserving+`main = workflow([loop(trip([book(["a"])]), over = [1, 2, 3], parallel = True)])`)
+	_, _ = b.run()
+	b.edit(`["a"]`, `["bad", "a"]`)
+	_, err := b.run(resume, force)
+	if got := strings.Join(b.notes, " "); got != "-a/seata/t -a/seata/t -a/seata/t" {
+		t.Errorf("got the notes %q (%v), want each row undone once", got, err)
+	}
+}
