@@ -14,11 +14,17 @@ import (
 
 // A RunAPI answers the page of a run. Its handlers only read, and check no
 // token. Each takes the run from the wildcard {id} of its route.
-type RunAPI struct{ cache cache }
+type RunAPI struct {
+	cache   cache
+	replies replies
+}
 
 // NewRunAPI returns the API of a store's runs.
 func NewRunAPI(store *journal.Store) *RunAPI {
-	return &RunAPI{cache{store: store, runs: map[string]*openRun{}}}
+	return &RunAPI{
+		cache:   cache{store: store, runs: map[string]*openRun{}},
+		replies: replies{byRun: map[string]*runReplies{}},
+	}
 }
 
 var errNoTask = errors.New("the run has no such task")
@@ -42,7 +48,11 @@ func (a *RunAPI) Tasks(w http.ResponseWriter, r *http.Request) {
 		sort:   query.Get("sort"),
 	}
 	a.answer(w, r, false, func(run *openRun) (any, error) {
-		return run.index.window(r.Context(), f, number(query, "offset"))
+		found, err := run.index.window(r.Context(), f, number(query, "offset"))
+		if err == nil {
+			a.replies.addTo(run.history.ID, found.Tasks...)
+		}
+		return found, err
 	})
 }
 
@@ -52,6 +62,7 @@ func (a *RunAPI) Task(w http.ResponseWriter, r *http.Request) {
 	a.answer(w, r, true, func(run *openRun) (any, error) {
 		for {
 			if t := run.index.find(id); t != nil {
+				a.replies.addTo(run.history.ID, t)
 				return t, nil
 			}
 			if run.history.Progress() == 1 || r.Context().Err() != nil {
@@ -77,16 +88,21 @@ func (a *RunAPI) Timeline(w http.ResponseWriter, r *http.Request) {
 // Changes sends an event at once, and then whenever the run has changed, until the request ends.
 func (a *RunAPI) Changes(w http.ResponseWriter, r *http.Request) {
 	const pause, longestSilence = 250 * time.Millisecond, 15 * time.Second
-	var sent *index
+	// A state differs whenever the run does.
+	type state struct {
+		index  *index
+		pieces int
+	}
+	var sent state
 	var sentAt time.Time
 	for {
-		var latest *index
+		var latest state
 		err := a.cache.use(r.PathValue("id"), true, func(run *openRun) error {
-			latest = run.index
+			latest = state{run.index, a.replies.pieces(run.history.ID)}
 			return nil
 		})
 		if err != nil {
-			if sent == nil {
+			if sentAt.IsZero() {
 				writeError(w, err)
 			}
 			return

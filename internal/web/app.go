@@ -11,7 +11,7 @@ import (
 // so that it needs one route and no inline code. All its addresses are relative.
 func App() http.Handler {
 	const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+		"form-action 'none'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 	files := map[string]file{
 		"":       newFile("text/html", asset("app.html")),
 		"script": newFile("text/javascript", script("api.js", "forms.js", "workflows.js", "runs.js", "live.js", "app.js")),

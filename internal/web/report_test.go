@@ -34,7 +34,7 @@ func record(ctx context.Context, t testing.TB, store *journal.Store, src string,
 		usage := starflow.Usage{PromptTokens: 1200, CompletionTokens: 34}
 		return starflow.ModelReply{Message: starflow.ModelMessage{Content: "a reply"}, Usage: usage}, nil
 	})
-	options = append(options, starflow.WithStore(store), starflow.WithModel(model))
+	options = append([]starflow.Option{starflow.WithStore(store), starflow.WithModel(model)}, options...)
 	prog, err := starflow.Compile("flow.star", src, options...)
 	if err != nil {
 		t.Error(err)
@@ -304,6 +304,40 @@ func BenchmarkMillionTasks(b *testing.B) {
 	b.ReportMetric(first.Seconds()/float64(b.N), "s/first")
 	b.ReportMetric(whole.Seconds()/float64(b.N), "s/whole")
 	b.ReportMetric(search.Seconds()/float64(b.N), "s/search")
+}
+
+func TestReportShowsWhatAgentsAndCommandsSaid(t *testing.T) {
+	store := openStore(t)
+	model := starflow.ModelFunc(func(_ context.Context, request *starflow.ModelRequest) (starflow.ModelReply, error) {
+		reply := starflow.ModelReply{Usage: starflow.Usage{PromptTokens: 1000, TotalTokens: 1000}}
+		if len(request.Messages) <= 2 {
+			reply.ToolCalls = []starflow.ModelToolCall{{ID: "1", Name: "stock", Arguments: `{"sku":"A-1"}`}}
+		} else {
+			reply.Content = "Seven."
+		}
+		return reply, nil
+	})
+	record(t.Context(), t, store, `
+def stock(sku):
+    """Counts what is left."""
+    return 7
+
+clerk = agent("clerk", "Be brief.", model = "small", tools = [stock], price = (10, 10))
+main = workflow([
+    task(name = "count", agent = clerk, action = "How many {{sku}}?"),
+    task(name = "ship", run = "echo packed; echo no van >&2; exit 3"),
+], variables = {"sku": "A-1"})`, starflow.WithModel(model), starflow.AllowCommands(os.Environ))
+	b := startBrowser(t)
+	b.openReport(store)
+	b.press("count")
+	b.expect(`texts(".message pre").split("|").slice(1).join("|")`, `How many A-1?|Calls stock {"sku":"A-1"}|7|Seven.`)
+	b.expect(`/Model.*small.*Cost\$0.020/.test(texts(".detail .facts"))`, "true")
+	b.checkLayout()
+	b.keys(kb.Escape)
+	b.press("ship")
+	b.expect(`texts(".message")`, "stdoutpacked|stderrno van")
+	b.eval(`view.go({task: null, search: "how many a-1"})`)
+	b.expect(listed, "count")
 }
 
 func TestReportShowsEachKindOfWait(t *testing.T) {

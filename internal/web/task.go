@@ -21,6 +21,8 @@ type task struct {
 	Usage  starflow.Usage `json:"usage,omitzero"`
 	Output string         `json:"output,omitempty"`
 	Error  string         `json:"error,omitempty"`
+	// Reply is what a model has said so far, while the task runs.
+	Reply string `json:"reply,omitempty"`
 	// Group is the number of its [failureGroup], or 0.
 	Group int    `json:"group,omitempty"`
 	Cause *cause `json:"cause,omitempty"`
@@ -48,7 +50,8 @@ type attempt struct {
 	Superseded bool           `json:"superseded,omitempty"`
 	Error      string         `json:"error,omitempty"`
 	// Output is set only if it is not the task's.
-	Output string `json:"output,omitempty"`
+	Output     string         `json:"output,omitempty"`
+	Transcript []journal.Note `json:"transcript,omitempty"`
 }
 
 // formerPrefix starts the id of a former task. No path starts so.
@@ -109,11 +112,25 @@ func (x *index) describeAttempt(recorded *journal.Attempt, isFinal bool, text fu
 	if !isFinal {
 		a.Output = text(recorded.Output.Text())
 	}
+	for _, note := range recorded.Transcript() {
+		note.Name = text(note.Name)
+		note.Text = text(note.Text)
+		note.Error = text(note.Error)
+		for i := range note.Attachments {
+			note.Attachments[i] = text(note.Attachments[i])
+		}
+		for i := range note.ToolCalls {
+			call := &note.ToolCalls[i]
+			call.Name = text(call.Name)
+			call.Arguments = text(call.Arguments)
+		}
+		a.Transcript = append(a.Transcript, note)
+	}
 	return a
 }
 
 func (a *attempt) addsNothingTo(t *task) bool {
-	return a.Status == t.Status && a.Error == t.Error && a.Output == "" && !a.Superseded
+	return a.Status == t.Status && a.Error == t.Error && a.Output == "" && !a.Superseded && a.Transcript == nil
 }
 
 // clipTo returns a function that cuts texts to room bytes.

@@ -99,9 +99,9 @@ class App {
           link("/runs", "Runs"),
           link("/waiting", "Waiting",
             this.#waiting > 0 && el("span.badge.waiting", this.#waiting < 100 ? this.#waiting : "99+"))),
-        this.#me && el("form.me", { method: "post", action: "signout" },
+        this.#me && el(".me",
           el("span.faint", `${this.#me.name} · ${this.#me.role}`),
-          el("button.small", "Sign out"))),
+          button(".small", () => post("signout").finally(() => location.reload()), "Sign out"))),
       this.#trouble && el("p.note.failed", { role: "alert" }, sentence(this.#trouble)));
   }
 }

@@ -9,8 +9,9 @@ function drawDetail(run, task) {
       ["Status", badge(task.status)],
       ["Began", task.began && dateTime(timeOf(run, task.began))],
       ["Took", took(task, run.end)],
+      ["Model", Object.keys(task.usage?.models ?? {}).join(", ")],
       ["Tokens", tokens(task.usage)],
-      ["Cost", task.usage?.total_tokens && money(task.usage.cost)],
+      ["Cost", task.usage?.total_tokens && (money(task.usage.cost) || "unknown")],
       ["Declared at", position(step?.pos)],
     ]),
     task.id && el("p.note", "It ran before a resume, and is no longer part of the run."),
@@ -23,6 +24,7 @@ function drawDetail(run, task) {
       [el("h3", "Answer"), el("p.question", answerText(task.wait), ` (${dateTime(task.wait.answer.at)})`)],
     task.error && [el("h3", "Error"), failureText(task)],
     part("Output", task.output),
+    task.reply && [el("h3", "The reply so far"), el(".reply", block(task.reply))],
     task.attempts && drawAttempts(run, task.attempts),
     codeNames[step?.code] && part(codeNames[step.code], step.label));
 }
@@ -66,7 +68,25 @@ function drawAttempts(run, attempts) {
           dateTime(timeOf(run, attempt.began)),
           attempt.superseded && "set aside by a resume",
         ].filter(Boolean).join(" · "))),
-      facts(".facts", [["Tokens", tokens(attempt.usage)]]),
-      part("Error", attempt.error, ".error"),
-      part("Output", attempt.output)))];
+      attempt.transcript?.map(drawNote),
+      part("Output", attempt.transcript?.some(note => note.text === attempt.output) ? "" : attempt.output),
+      part("Error", attempt.error, ".error")))];
+}
+
+const roleNames = { system: "Instructions", user: "Message", assistant: "Reply", tool: "Tool's result" };
+
+// drawNote shows one message, reply or tool's result, or one output of a command.
+function drawNote(note) {
+  const about = [
+    roleNames[note.role] && note.name,
+    tokens(note.usage) && counted(note.usage.total_tokens, "token"),
+    tokens(note.usage) && money(note.usage.cost),
+    note.from && `from the ${note.from}`,
+  ];
+  return el(note.role === "assistant" ? ".message.reply" : ".message",
+    el("h3", el("b", roleNames[note.role] ?? note.role), about.filter(Boolean).map(fact => ` · ${fact}`)),
+    note.text && block(note.text),
+    note.attachments?.map(attachment => el("p.faint", `Attached: ${attachment}`)),
+    note.tool_calls?.map(call => el("pre", el("b", `Calls ${call.name} `), indented(call.arguments))),
+    note.error && block(note.error, ".error"));
 }

@@ -46,10 +46,10 @@ function relative(time) {
 // timeOf returns the time of a moment of a run, which counts from its start.
 const timeOf = (run, moment) => Date.parse(run.started) + moment / 1e3;
 
+// money words a cost as `starflow runs show` does. An unknown one is "".
 function money(dollars) {
   if (dollars == null) return "";
-  const digits = dollars >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
-  return `$${dollars.toLocaleString("en", digits)}`;
+  return `$${dollars.toFixed(dollars > 0 ? Math.max(2, 1 - Math.floor(Math.log10(dollars))) : 2)}`;
 }
 
 function tokens(usage) {

@@ -13,7 +13,7 @@ function fileSource(text) {
   }
 
   // These fields hold names of the page's own, or of the script, which a search passes over.
-  const unsearched = new Set(["id", "status", "kind", "at", "cause", "role"]);
+  const unsearched = new Set(["id", "status", "kind", "at", "cause", "role", "from", "schema", "deadline"]);
   function mentions(value, search) {
     if (typeof value === "string") return value.toLowerCase().includes(search);
     return typeof value === "object"

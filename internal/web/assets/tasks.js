@@ -97,6 +97,7 @@ function resultOf(task) {
   if (task.by_hand) return "done by hand";
   if (task.wait?.answer) return answerText(task.wait);
   if (task.status === "waiting") return waitText(task.wait);
+  if (task.reply) return task.reply.length > 70 ? `…${task.reply.slice(-70)}` : task.reply;
   return task.error || task.output || (task.status === "completed" ? "" : task.status);
 }
 
