@@ -294,7 +294,7 @@ func (s *Store) Script(id string, lookupEnv func(name string) (string, bool)) (t
 	if len(request.Sources) == 0 {
 		return nil, nil, cmp.Or(request.NoSources, errMalformed())
 	}
-	for _, input := range request.TopLevel.Inputs {
+	for _, input := range request.Inputs {
 		if input.Digest != "" {
 			read = append(read, input.Name)
 		}
