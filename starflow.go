@@ -16,6 +16,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/run"
 	"github.com/starflow-lang/starflow/internal/transport"
 	"github.com/starflow-lang/starflow/lang/diag"
@@ -249,6 +250,11 @@ func (p *Program) Flows() []string { return p.executor.Summary().Flows }
 // made a request or called a function of the host's.
 func (p *Program) HadEffects() bool { return p.executor.Summary().HadEffects }
 
+// Current reports whether compiling the same text again would give the same program:
+// the top level had no effect, read neither files nor the clock, and its modules are
+// unchanged. A host that follows edits can keep a program for as long as it is current.
+func (p *Program) Current() bool { return p.executor.Current() }
+
 // Unfinished returns the place where a top level under [Inspect] needed an
 // effect, such as a command, and so ended early. It is nil if there was none.
 func (p *Program) Unfinished() *Error { return p.executor.Summary().Unfinished }
@@ -280,10 +286,15 @@ type Workflow struct {
 	Description string
 	// Params are its declared variables, in order. One is named "input".
 	Params []Param
+	// Triggers say when a server starts it.
+	Triggers []Trigger
 
 	script run.Script
 	flow   string // the name that it was asked for by
 }
+
+// A Trigger is a schedule or a webhook that a workflow declares. Package server acts on them.
+type Trigger = engine.Trigger
 
 // A Param is a variable that a workflow declares.
 type Param struct {
@@ -302,6 +313,7 @@ func (p *Program) Workflow(name string) (*Workflow, error) {
 		return nil, err
 	}
 	w := &Workflow{Name: described.Name, Description: described.Description, script: p.executor, flow: name}
+	w.Triggers = described.Triggers
 	for _, param := range described.Params {
 		w.Params = append(w.Params, Param(param))
 	}

@@ -24,6 +24,7 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 		approvalFunc(), askFunc(), waitForFunc(), sleepFunc(),
 		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), mentionsFunc(),
 		agentFunc(), embedFunc(), rateLimitFunc(), mcp.Func(),
+		scheduleFunc(), webhookFunc(),
 	}
 	for _, builtin := range append(patternFuncs(), others...) {
 		globals[builtin.Name()] = builtin

@@ -113,6 +113,18 @@ type Workflow struct {
 	Timeout        time.Duration // zero for none
 	CleanupTimeout time.Duration
 	Hooks          [HookCount]Code
+	Triggers       []Trigger `json:"-"`
 	// Lock is a template for the name of the lock that a run must hold, or nil.
 	Lock *expr.Template `json:"-"`
+}
+
+// A Trigger says when a server starts a workflow. It is a schedule if it has a Cron, and otherwise a webhook.
+type Trigger struct {
+	Cron string
+	// Zone names the schedule's time zone.
+	Zone string
+	// CatchUp says which of the schedule's missed times still run: "latest", "all" or "none".
+	CatchUp string
+	// Secret names the environment variable that holds the webhook's key.
+	Secret string
 }

@@ -30,6 +30,7 @@ type executor struct {
 
 	loading loading
 	summary run.Summary
+	alone   bool // see [loaded]
 	rates   []*engine.RateLimit
 	unique  string // why only the first child can have the program, or ""
 }
@@ -91,6 +92,7 @@ func (x *executor) loadFirst(ctx context.Context) (usable bool, err error) {
 	x.loading.Bundle = l.Bundle
 	x.loading.ByScript = running{}
 	x.unique = l.Unique
+	x.alone = l.Alone
 
 	rated := 0
 	for _, r := range l.Rates {
@@ -159,6 +161,8 @@ func (x *executor) Summary() run.Summary {
 	summary.Flows = slices.Clone(summary.Flows)
 	return summary
 }
+
+func (x *executor) Current() bool { return x.alone }
 
 func (x *executor) Describe(flow string) (*run.Workflow, error) {
 	w, err := askValue[*run.Workflow](x, describeFlow, flow)

@@ -103,6 +103,8 @@ type loaded struct {
 	Usable     bool
 	Flows      []string
 	HadEffects bool
+	// Alone says that the top level depends on nothing but the script's own text.
+	Alone      bool
 	Unfinished []packedFault // at most one
 	Rates      []rate
 	// Bundle lets another child build the same program, unless Unique says why none can.

@@ -150,6 +150,7 @@ func (s *server) loadScript(r *request, l loading) (out loaded, err error) {
 	summary := s.instance.Summary()
 	out.Flows = summary.Flows
 	out.HadEffects = summary.HadEffects
+	out.Alone = len(s.instance.Sources()) == 1 && s.instance.Current()
 	if summary.Unfinished != nil {
 		out.Unfinished = s.errors.packFaults(diag.List{summary.Unfinished})
 	}

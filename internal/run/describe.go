@@ -1,6 +1,9 @@
 package run
 
 import (
+	"bytes"
+	"slices"
+
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/builtins"
@@ -14,6 +17,7 @@ type Workflow struct {
 	Name        string
 	Description string
 	Params      []Param
+	Triggers    []engine.Trigger
 }
 
 // A Param is a variable that a workflow declares. Its values are Go's.
@@ -36,6 +40,23 @@ func (in *Instance) Summary() Summary {
 	}
 }
 
+// Current implements [Script].
+func (in *Instance) Current() bool {
+	if in.Runtime.World.TopLevelEffect.Load() != nil || len(in.topLevel.Inputs)+len(in.topLevel.Listings) > 0 {
+		return false
+	}
+	for _, module := range in.Sources() {
+		if module.Name == in.source.Name {
+			continue
+		}
+		text, err := in.readModule(module.Name, in.Runtime.Instance.Limits().SourceSize)
+		if err != nil || !bytes.Equal(text, module.Text) {
+			return false
+		}
+	}
+	return true
+}
+
 func (in *Instance) plan(flow string) (*engine.Plan, error) {
 	step, err := in.flow(flow)
 	if err != nil {
@@ -53,6 +74,7 @@ func (in *Instance) Describe(flow string) (*Workflow, error) {
 	}
 	secrets := &in.Runtime.World.Secrets
 	w := &Workflow{Name: plan.Root.Name, Description: plan.Root.Workflow.Description}
+	w.Triggers = slices.Clone(plan.Root.Workflow.Triggers)
 	for _, declared := range plan.Root.Workflow.Params {
 		param := Param{
 			Name:     declared.Name,

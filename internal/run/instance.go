@@ -48,11 +48,12 @@ func PinnedSource(sources []engine.Source, tape *effect.Tape) Source {
 type Instance struct {
 	Runtime *builtins.Runtime
 
-	settings *Settings
-	source   Source
-	tracer   *tracing.Tracer // nil unless spans are wanted
-	globals  starlark.StringDict
-	main     *builtins.Step // nil if no workflow is the obvious one
+	settings   *Settings
+	source     Source
+	readModule func(name string, limit int) ([]byte, error)
+	tracer     *tracing.Tracer // nil unless spans are wanted
+	globals    starlark.StringDict
+	main       *builtins.Step // nil if no workflow is the obvious one
 
 	topLevel engine.TopLevel // what it learned, for the record of a run
 	code     sync.Map        // the *builtins.Code of each plan that has been recorded
@@ -87,7 +88,7 @@ func NewInstance(settings *Settings, source Source) *Instance {
 		readModule = settings.Grants.Files.ReadFile
 	}
 	world, tracer := settings.newWorld()
-	in := &Instance{settings: settings, source: source, tracer: tracer}
+	in := &Instance{settings: settings, source: source, readModule: readModule, tracer: tracer}
 	in.Runtime = &builtins.Runtime{
 		Instance: script.NewInstance(script.Config{
 			Limits:      settings.Limits,
@@ -123,6 +124,8 @@ func (in *Instance) runTopLevel(ctx context.Context) (err error) {
 	world.Tape = in.source.Tape
 	if in.source.Recorded != nil {
 		world.Inputs = effect.NewInputs(*in.source.Recorded)
+	} else if in.settings.Inspect {
+		world.Inputs = effect.NewInputs(engine.TopLevel{})
 	}
 	in.Runtime.TopLevel(ctx, func(t *script.Thread) {
 		in.globals, err = t.Exec(in.source.Name, in.source.Text)

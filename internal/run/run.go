@@ -31,6 +31,8 @@ type Executor interface {
 // A flow is the name of a workflow, or "" for the default one.
 type Script interface {
 	Summary() Summary
+	// Current reports whether the top level, run again from the same text, would build the same graph.
+	Current() bool
 	Describe(flow string) (*Workflow, error)
 	// Draw takes a format of package draw.
 	Draw(flow, format string, width int) (string, error)

@@ -68,3 +68,12 @@ def test_history():
 def test_praisonai_spellings():
     flow = AgentFlow(steps = [Task(name = "a", handler = lambda ctx: StepResult(output = "early", stop_workflow = True)), failing()])
     assert.eq(flow.start("")["output"], "early")
+
+def test_triggers():
+    flow = workflow(gives(1), triggers = [schedule("0 2 * * *", tz = "Europe/Berlin"), schedule("@hourly", catch_up = "none")])
+    assert.eq(flow.start()["output"], 1)
+    assert.fails(lambda: schedule("daily"), "want five fields")
+    assert.fails(lambda: schedule("@daily", catch_up = "some"), "catch_up")
+    assert.fails(lambda: webhook("a key"), "want a secret")
+    assert.fails(lambda: workflow(gives(1), triggers = ["@daily"]), "got string in the list")
+    assert.fails(lambda: workflow(gives(1), triggers = [schedule("@daily"), schedule("@daily")]), "comes twice")

@@ -74,6 +74,7 @@ func (t *translator) keywords(builtin string) starlark.StringDict {
 		t.parameters[builtin] = described.Keywords()
 		delete(t.parameters[builtin], "handler")
 		delete(t.parameters[builtin], "hooks")
+		delete(t.parameters[builtin], "triggers")
 	}
 	return t.parameters[builtin]
 }
