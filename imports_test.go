@@ -12,7 +12,7 @@ import (
 )
 
 // layers lists the top-level folders, each above those that it may import. The root package is ".".
-var layers = []string{"scripts", "cmd", "repl", ".", "builtins", "stdlib", "engine", "lang"}
+var layers = []string{"scripts", "cmd", "server", "repl", ".", "builtins", "stdlib", "engine", "lang"}
 
 // internalLayers gives the layer of each folder under internal/.
 var internalLayers = map[string]string{

@@ -15,6 +15,7 @@ import (
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
+	"github.com/starflow-lang/starflow/server"
 )
 
 // A checker holds the flags of the check command, and what it has found.
@@ -141,6 +142,11 @@ func (c *checker) check(ctx context.Context, file string) {
 	}
 	for _, doubt := range prog.Doubts(variables) {
 		c.report("warning", file, doubt)
+	}
+	if workflow, err := prog.Workflow(""); err == nil {
+		if err := server.CheckTriggers(workflow); err != nil {
+			c.report("error", file, err)
+		}
 	}
 	if unfinished := prog.Unfinished(); unfinished != nil {
 		c.report("warning", file, unfinished)

@@ -28,6 +28,8 @@ func execute() int {
 		approveCommand(),
 		rejectCommand(),
 		runsCommand(),
+		serveCommand(),
+		tokenCommand(),
 		replCommand(),
 		graphCommand(),
 		checkCommand(),

@@ -21,7 +21,8 @@ import (
 const (
 	noteFolder = "folder"
 	noteScript = "script"
-	noteFlags  = "flags" // a JSON list of what noteFlag returns
+	noteServed = "served" // the folder of the server that began the run, in place of its script
+	noteFlags  = "flags"  // a JSON list of what noteFlag returns
 )
 
 // noteCommand returns the notes for a run of file, with those of its flags that last over a resume.
@@ -83,6 +84,13 @@ func recallCommand(store *journal.Store, id string) (*commandLine, error) {
 		return nil, err
 	}
 	began := &commandLine{folder: notes[noteFolder], script: notes[noteScript]}
+	if began.script == "" && notes[noteServed] != "" {
+		run, err := store.Get(id)
+		if err != nil {
+			return nil, err
+		}
+		began.script = filepath.Join(notes[noteServed], filepath.Base(run.Script))
+	}
 	if began.script == "" || json.Unmarshal([]byte(notes[noteFlags]), &began.flags) != nil {
 		return nil, errGoProgram
 	}

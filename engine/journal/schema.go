@@ -124,6 +124,26 @@ CREATE TABLE replies (
 	reply BLOB NOT NULL
 );
 CREATE INDEX replies_by_age ON replies (kept);
+CREATE INDEX cancelled ON runs (reason) WHERE status = 'cancelled';
+CREATE TABLE tokens (
+	digest  BLOB PRIMARY KEY,
+	name    TEXT NOT NULL UNIQUE,
+	role    TEXT NOT NULL,
+	created INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE schedules (
+	owner    TEXT NOT NULL,
+	workflow TEXT NOT NULL,
+	cron     TEXT NOT NULL,
+	zone     TEXT NOT NULL,
+	through  INTEGER NOT NULL,
+	PRIMARY KEY (owner, workflow, cron, zone)
+) WITHOUT ROWID;
+CREATE TABLE pauses (
+	owner    TEXT NOT NULL,
+	workflow TEXT NOT NULL,
+	PRIMARY KEY (owner, workflow)
+) WITHOUT ROWID;
 CREATE INDEX unfinished ON runs (script) WHERE status <> 'completed';`,
 	}
 }

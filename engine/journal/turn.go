@@ -17,6 +17,9 @@ import (
 // lockCheck is how often a process that waits looks for a holder that was killed.
 const lockCheck = time.Second
 
+// WaitsForLock reports whether the run waits for its turn at its lock.
+func (r *Run) WaitsForLock() bool { return r.Status == Waiting && r.Reason == waitsForLock(r.Lock) }
+
 func waitsForLock(name string) string { return "the run is waiting for the lock " + name }
 
 // AwaitLock implements [engine.Recording].

@@ -80,11 +80,17 @@ func (a *Access) Compile(path string, options ...starflow.Option) (*starflow.Pro
 
 // CompileSource compiles src as if it were the script at path.
 func (a *Access) CompileSource(path string, src []byte, options ...starflow.Option) (*starflow.Program, error) {
-	isolation, err := a.isolation()
+	access, err := a.Options(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
-	return starflow.Compile(a.ScriptName(path), src, slices.Concat(a.Grants(filepath.Dir(path)), isolation, options)...)
+	return starflow.Compile(a.ScriptName(path), src, slices.Concat(access, options)...)
+}
+
+// Options is [Access.Grants] with the isolation that --sandbox may ask for.
+func (a *Access) Options(folder string) ([]starflow.Option, error) {
+	isolation, err := a.isolation()
+	return append(a.Grants(folder), isolation...), err
 }
 
 // ScriptName returns the name under which the script at path is compiled.

@@ -1,0 +1,385 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/engine/journal"
+)
+
+// parkAfter is the longest that a run sleeps, or waits for its lock, in the process.
+const parkAfter = time.Second
+
+// noteFolder is the note that holds a run's working folder. The command line has the same one.
+const noteFolder = "folder"
+
+var errShuttingDown = refuse(http.StatusServiceUnavailable, "the server is shutting down")
+
+// A runner executes the server's runs.
+//
+// The queue is in the store, so that no crash loses it: a run for which there is no
+// room is recorded, and suspended before its first step. It is then due, like any other.
+type runner struct {
+	server     *Server
+	workingDir string
+	working    sync.WaitGroup // It counts the jobs.
+	poke       chan struct{}  // It has the waker look for due runs now.
+
+	mu       sync.Mutex
+	closed   bool
+	jobs     map[string]*job  // by run id
+	lanes    map[string]*lane // by script
+	problems map[string]error // why a run could not be continued, by its id
+}
+
+// A lane holds the jobs of one script, so that it cannot crowd out the others.
+type lane struct {
+	jobs int
+	// crowded says that a run has had to wait for room.
+	crowded bool
+	// loading bounds the runs that are being compiled and read from the store.
+	loading chan struct{}
+}
+
+// A job is the server's hold on one run. No two jobs have the same run.
+type job struct {
+	runID string // "" until a new run is on record
+	lane  *lane
+	// queued has the run suspended before its first step.
+	queued bool
+	// onRefusal, unless it is nil, hears why the run did not begin, before another job can have it.
+	onRefusal func(error)
+	handle    *starflow.Handle // nil until the run is on record; guarded by the runner's mu
+	done      chan struct{}
+}
+
+func newRunner(s *Server) (*runner, error) {
+	workingDir, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("the working folder: %w", err)
+	}
+	return &runner{
+		server:     s,
+		workingDir: workingDir,
+		poke:       make(chan struct{}, 1),
+		jobs:       map[string]*job{},
+		lanes:      map[string]*lane{},
+		problems:   map[string]error{},
+	}, nil
+}
+
+// claim returns a job for a run, or for "" a new one. place is the job's among those
+// of the script, from 1. The job must be released or launched.
+func (r *runner) claim(script, runID string) (j *job, place int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, 0, errShuttingDown
+	}
+	if r.jobs[runID] != nil {
+		return nil, 0, refuse(http.StatusConflict, "run %s is running", runID)
+	}
+	if r.lanes[script] == nil {
+		r.lanes[script] = &lane{loading: make(chan struct{}, 4)}
+	}
+	j = &job{runID: runID, lane: r.lanes[script], done: make(chan struct{})}
+	j.lane.jobs++
+	if j.lane.jobs >= r.server.config.MaxRunning {
+		j.lane.crowded = true
+	}
+	if runID != "" {
+		r.jobs[runID] = j
+	}
+	r.working.Add(1)
+	return j, j.lane.jobs, nil
+}
+
+func (r *runner) release(j *job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.jobs, j.runID)
+	j.lane.jobs--
+	if j.lane.crowded && j.lane.jobs < r.server.config.MaxRunning {
+		j.lane.crowded = false
+		r.wakeNow()
+	}
+	close(j.done)
+	r.working.Done()
+}
+
+// refuse releases a job whose run did not begin. err is nil if there was no need for it to.
+func (r *runner) refuse(j *job, err error) {
+	if err != nil && j.onRefusal != nil {
+		j.onRefusal(err)
+	}
+	r.release(j)
+}
+
+func (r *runner) wakeNow() {
+	select {
+	case r.poke <- struct{}{}:
+	default:
+	}
+}
+
+// jobOf returns nil unless the server has the run in hand.
+func (r *runner) jobOf(runID string) *job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.jobs[runID]
+}
+
+func (r *runner) suspendAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	for _, j := range r.jobs {
+		if j.handle != nil {
+			j.handle.Suspend()
+		}
+	}
+}
+
+// A start is a request for a new run.
+type start struct {
+	// key starts the workflow only once, unless it is "".
+	key string
+	// variables reads the run's variables, for the program that will run.
+	variables func(*starflow.Program) (map[string]any, error)
+}
+
+// A loadError says that a run could not start because its script does not load.
+type loadError struct{ error }
+
+func (e loadError) Unwrap() error { return e.error }
+
+// start begins a run, and returns its id once it is on record. If the key has
+// started one already, the error is a [*journal.DuplicateError].
+func (r *runner) start(w *workflow, v *version, request start) (runID string, err error) {
+	s := r.server
+	j, place, err := r.claim(w.script, "")
+	if err != nil {
+		return "", err
+	}
+	program, variables, err := r.prepare(w, v, request, place)
+	if err != nil {
+		r.release(j)
+		return "", err
+	}
+	j.queued = place > s.config.MaxRunning
+	err = r.launch(j, w.name, program,
+		starflow.Vars(variables),
+		starflow.Owner(s.owner),
+		starflow.Once(s.owner+" "+w.name, request.key),
+		starflow.Note(noteFolder, r.workingDir))
+	return j.runID, err
+}
+
+func (r *runner) prepare(w *workflow, v *version, request start, place int) (*sharedProgram, map[string]any, error) {
+	s := r.server
+	if beyond := place - s.config.MaxRunning; beyond > 0 {
+		queued, err := s.store.CountDue(s.owner, w.script)
+		if err != nil {
+			return nil, nil, err
+		}
+		if queued+beyond > s.config.MaxQueued {
+			const full = "%d runs of %s are at work and %d are queued: try again later"
+			return nil, nil, refuse(http.StatusTooManyRequests, full, s.config.MaxRunning, w.name, s.config.MaxQueued)
+		}
+	}
+	program, err := w.program(v)
+	if err != nil {
+		return nil, nil, loadError{err}
+	}
+	variables, err := request.variables(program.Program)
+	if err != nil {
+		program.release()
+		return nil, nil, refuse(http.StatusUnprocessableEntity, "%w", err)
+	}
+	return program, variables, nil
+}
+
+// resume goes on with a run from its recorded sources, and returns once it is at work.
+// It takes over the job. stillWanted gets the run as it is just before that.
+func (r *runner) resume(j *job, stillWanted func(*journal.Run) bool, how ...starflow.Option) error {
+	s := r.server
+	j.lane.loading <- struct{}{}
+	defer func() { <-j.lane.loading }()
+	if s.ctx.Err() != nil {
+		r.release(j)
+		return errShuttingDown
+	}
+	var run journal.Run
+	var program *starflow.Program
+	err := r.checkWorkingDir(j.runID)
+	if err == nil {
+		program, err = s.load(func(options []starflow.Option) (*starflow.Program, error) {
+			return starflow.Recorded(s.store, j.runID, append(options, how...)...)
+		})
+	}
+	if err == nil {
+		run, err = s.store.Get(j.runID)
+	}
+	if err != nil || !stillWanted(&run) {
+		if program != nil {
+			program.Close()
+		}
+		r.refuse(j, err)
+		return err
+	}
+	return r.launch(j, stem(run.Script), share(program, nil))
+}
+
+// checkWorkingDir refuses a run whose relative paths would now lead elsewhere.
+func (r *runner) checkWorkingDir(runID string) error {
+	notes, err := r.server.store.Notes(runID, r.server.config.LookupEnv)
+	if err != nil || notes[noteFolder] == r.workingDir {
+		return err
+	}
+	then, _ := os.Stat(notes[noteFolder])
+	now, _ := os.Stat(r.workingDir)
+	if os.SameFile(then, now) {
+		return nil
+	}
+	const moved = "it began in the working folder %s, and the server is now in %s: start the server there"
+	return refuse(http.StatusConflict, moved, notes[noteFolder], r.workingDir)
+}
+
+// launch returns once the run is on record, or has been refused. It takes over the job and the program.
+func (r *runner) launch(j *job, name string, program *sharedProgram, options ...starflow.RunOption) error {
+	var handle *starflow.Handle
+	hasHandle := make(chan struct{})
+	outcome := make(chan error, 1)
+	var isRecorded bool
+	console := &console{server: r.server}
+	options = append(options,
+		starflow.WithStore(r.server.store),
+		starflow.ParkAfter(parkAfter),
+		starflow.Watch(console.watch),
+		starflow.OnRecorded(func(runID string) {
+			<-hasHandle
+			r.register(j, runID, handle)
+			isRecorded = true
+			outcome <- nil
+		}))
+	handle = program.Start(context.Background(), options...)
+	close(hasHandle)
+	go func() {
+		result, err := handle.Wait()
+		console.close()
+		program.release()
+		if !isRecorded {
+			r.refuse(j, err)
+			outcome <- err
+			return
+		}
+		r.server.notifier.runEnded(name, result, err)
+		r.release(j)
+		if result.Status == starflow.Waiting {
+			r.wakeNow()
+		}
+	}()
+	return <-outcome
+}
+
+func (r *runner) register(j *job, runID string, handle *starflow.Handle) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if j.runID == "" {
+		j.runID = runID
+		r.jobs[runID] = j
+	}
+	j.handle = handle
+	delete(r.problems, runID)
+	if j.queued || r.closed {
+		handle.Suspend()
+	}
+}
+
+// cancel returns once a run has been cancelled, or ctx has ended. Its undoing and cleanup may still be under way.
+func (r *runner) cancel(ctx context.Context, run journal.Run) error {
+	s := r.server
+	for run.Owner == s.owner {
+		j, _, err := r.claim(run.Script, run.ID)
+		if err == nil {
+			return r.cancelIdle(ctx, j)
+		}
+		if errors.Is(err, errShuttingDown) {
+			return err
+		}
+		r.interrupt(ctx, run.ID)
+		run, err = s.store.Get(run.ID)
+		if err != nil || run.Status != journal.Waiting && run.Status != journal.Interrupted {
+			return err
+		}
+		if ctx.Err() != nil {
+			return refuse(http.StatusConflict, "run %s is being loaded: try again", run.ID)
+		}
+	}
+	_, err := s.store.Cancel(ctx, run.ID)
+	return err
+}
+
+// interrupt cancels the run that a job has, and waits for the job's end.
+func (r *runner) interrupt(ctx context.Context, runID string) {
+	r.mu.Lock()
+	j := r.jobs[runID]
+	var again <-chan time.Time
+	if j != nil && j.handle != nil {
+		j.handle.Cancel()
+	} else {
+		again = time.After(10 * time.Millisecond) // It is about to begin, or has just ended.
+	}
+	r.mu.Unlock()
+	if j == nil {
+		return
+	}
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+	case <-again:
+		r.interrupt(ctx, runID)
+	}
+}
+
+// cancelIdle takes over the job of a run that is not at work in this process.
+func (r *runner) cancelIdle(ctx context.Context, j *job) error {
+	run, err := r.server.store.Cancel(ctx, j.runID)
+	if err != nil || !run.OwesCleanup() {
+		r.release(j)
+		if err == nil {
+			r.server.notifier.runCancelled(&run)
+		}
+		return err
+	}
+	go r.server.recoverRun(j, run)
+	return nil
+}
+
+// noteProblem keeps and tells why a run could not be continued, unless err is nil or old news.
+func (r *runner) noteProblem(run *journal.Run, err error) {
+	if err == nil || errors.Is(err, errShuttingDown) || errors.Is(err, journal.ErrRunning) {
+		return
+	}
+	r.mu.Lock()
+	earlier := r.problems[run.ID]
+	r.problems[run.ID] = err
+	r.mu.Unlock()
+	if earlier == nil || earlier.Error() != err.Error() {
+		r.server.warn(err, "a run cannot go on", "workflow", stem(run.Script), "run", run.ID)
+		r.server.notifier.runStuck(run, err)
+		r.server.changes.send()
+	}
+}
+
+func (r *runner) problemOf(runID string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.problems[runID]
+}
