@@ -17,7 +17,7 @@ type changes struct {
 	noCopy  bool     // the store has no copy of something that has changed
 	edited  bool     // the change may have altered the graph or what its top level computes
 	relaid  bool     // a source differs in its comments or layout, at least
-	notices []string // what the run itself has changed
+	notices []string // the loops' files that the run itself has changed
 
 	own map[string]ownChange // the last for each file
 	// inputsMoved says that the top level has read what the run itself has changed.
@@ -102,9 +102,6 @@ func (r *resumption) compareInputs() error {
 		case digest == input.Digest:
 		case r.isOwnChange(input.Name, digest):
 			r.changes.inputsMoved = true
-			r.changes.notices = append(r.changes.notices, fmt.Sprintf(
-				"the run itself has changed %s: finished tasks stand, and the top level has read it as it is now",
-				input.Name))
 		default:
 			r.changes.noteEdit(false, "%s, which the script's top level reads, has changed since the run began",
 				input.Name)
@@ -148,7 +145,8 @@ func (r *resumption) compareGraphs() {
 		case i == 0:
 		case old.Names == 0 && string([]rune(n.Label)) == r.setup.Secrets.Known.Mask(old.Label):
 			n.Format1.Code = n.taskCode()
-		case old.Names != 0 && r.changes.inputsMoved:
+		case old.Names != 0 && r.changes.inputsMoved && !n.is(engine.KindWorkflow):
+			n.seesOwnChange = n.Digest != old.Digest
 			n.Digest = old.Digest
 		case n.Digest != old.Digest:
 			differing[n.ID] = true

@@ -87,6 +87,7 @@ type openQuestions struct {
 	ledger    *ledger
 	tasks     map[*visit]questionKind
 	cleanedUp []visitKey // the workflows that have more to do, though their cleanup has run
+	ownChange string     // the path of a step that askOwnChange is about, or ""
 	causes    []string   // the steps whose effects have put tasks in doubt
 	secret    error      // why the tasks of askSecret are asked about
 }
@@ -137,6 +138,9 @@ func (o *openQuestions) reasons() (reasons, cutOff []string) {
 		}
 		reasons = append(reasons, reason)
 	}
+	if o.ownChange != "" {
+		reasons = append(reasons, askOwnChange.describe(o.ownChange, 1))
+	}
 	if len(o.cleanedUp) > 0 {
 		reasons = append(reasons, askCleanedUp.describe(o.ledger.pathOf(o.cleanedUp[0]), 1))
 	}
@@ -148,6 +152,10 @@ func (o *openQuestions) reasons() (reasons, cutOff []string) {
 func (o *openQuestions) choices(how engine.Resumption, purpose string) []Choice {
 	l := o.ledger
 	how.Force = how.Force || len(o.cleanedUp) > 0
+	if o.ownChange != "" {
+		how.Force = true
+		purpose = "go on with the file as it is now"
+	}
 	if len(o.tasks) == 0 && how.RetryFailed {
 		return []Choice{{cmp.Or(purpose, "retry what failed, though cleanup has run"), how}}
 	}

@@ -270,6 +270,22 @@ main = workflow([
 	b.want(starflow.Completed, `["rb"]`, "rb z", resume, force)
 }
 
+func TestATaskNeverSeesTheRunsOwnChangeToAnInputUnasked(t *testing.T) {
+	b := newBench(t, helpers+`
+n = int(fs.read("counter"))
+main = workflow([
+    step("bump", gives = lambda ctx: fs.write("counter", str(n + 1))),
+    step("other", flaky = True),
+    step("use", gives = lambda ctx: n),
+])`)
+	b.withFolder()("counter", "1")
+	b.want(starflow.Failed, "", "bump other")
+	b.switches["mended"] = true
+	b.want(starflow.Waiting, "other", "other", resume)
+	b.wantChoices(b.store.Undecided(Last), "--force")
+	b.want(starflow.Completed, "2", "use", resume, force)
+}
+
 func TestOnlyADigestOfATopLevelFileIsStored(t *testing.T) {
 	b := newBench(t, `key = fs.read("key")`+"\nmain = workflow([lambda ctx: len(key)])")
 	b.withFolder()("key", "made-up-key")

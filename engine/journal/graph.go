@@ -67,6 +67,8 @@ type node struct {
 	// These are set only in the graph of a run that this process holds.
 	step *engine.Step
 	code engine.StepCode
+	// seesOwnChange says that its code reaches what the top level read from a file that the run has since changed.
+	seesOwnChange bool
 }
 
 func (n *node) is(kind engine.Kind) bool { return n.Kind == kind.String() }

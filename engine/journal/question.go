@@ -30,6 +30,7 @@ const (
 	askHalfUndone
 	askSecret
 	askCleanedUp // of a workflow
+	askOwnChange // of a step that is still to run
 )
 
 // needsChoice starts the reason of a run that a question has stopped.
@@ -53,6 +54,9 @@ func (k questionKind) describe(tasks string, count int) string {
 		return subject + one(" was cut off, allows", " were cut off, allow") + " no retries, and may have taken effect"
 	case askHalfUndone:
 		return "the undo of " + subject + " began, and did not complete"
+	case askOwnChange:
+		return "the step " + tasks + " uses what the top level read from a file that the run has since changed, " +
+			"and the store keeps no copy of that file"
 	case askCleanedUp:
 		whose := "the cleanup of " + tasks
 		if tasks == "" {
@@ -115,7 +119,9 @@ func (l *ledger) undecidedMidway(runID string) *ChoiceError {
 	}
 	open := &openQuestions{ledger: l}
 	for _, asked := range l.questions {
-		if asked.kind == askCleanedUp {
+		if asked.kind == askOwnChange {
+			open.ownChange = l.pathOf(asked.at)
+		} else if asked.kind == askCleanedUp {
 			open.cleanedUp = append(open.cleanedUp, asked.at)
 		} else if v := l.visits[asked.at]; v != nil {
 			open.ask(asked.kind, v)

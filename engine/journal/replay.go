@@ -213,6 +213,8 @@ func (h *host) forbidden(c *engine.Call, at place, asked questionKind) *engine.F
 	case h.isCancelling(): // It undoes and cleans up.
 	case asked != askNothing:
 		return h.park(at, asked)
+	case at.node.seesOwnChange && c.Role != engine.RoleHook && !h.replay.how.Force:
+		return h.park(at, askOwnChange)
 	case c.Role == engine.RoleBody:
 		return h.reopen(at)
 	}
