@@ -14,7 +14,8 @@ const (
 	//   - a branch in which no task gave an output gives None;
 	//   - an approval passes on the output from before a nested workflow;
 	//   - concurrent branches may not write the same output file;
-	//   - templates know run_id and idempotency_key, and cleanup knows failure_reason.
+	//   - templates know run_id and idempotency_key, and cleanup knows failure_reason;
+	//   - a step that waits holds no worker's place.
 	UndoVersion
 
 	// LatestVersion is the version of a new run.

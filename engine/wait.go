@@ -37,6 +37,23 @@ func (k CodeKind) WaitKind() WaitKind {
 // IsQuestion reports whether a person answers a wait of this kind.
 func (k WaitKind) IsQuestion() bool { return k == WaitApproval || k == WaitAsk }
 
+// Reason says why a run is waiting, if its first wait is of this kind.
+func (k WaitKind) Reason() string {
+	const prefix = "the run is waiting for "
+	switch k {
+	case WaitAsk:
+		return prefix + "an answer"
+	case WaitSignal:
+		return prefix + "a signal"
+	case WaitSleep:
+		return prefix + "the end of a sleep"
+	}
+	return prefix + "an approval"
+}
+
+// LongestNap is the longest sleep that a process stays for, unless it is told otherwise.
+const LongestNap = time.Minute
+
 // A Wait is what a step needs before it can end. The step's body is called twice.
 // The first call fails as [Pending], and describes the wait. The second has the
 // [Answer], and gives the step's output or its failure.
@@ -228,20 +245,10 @@ func (s *Step) isAtTopOfBranch() bool {
 
 // waitingFor says why a run that has ended with this log is waiting.
 func (s *strand) waitingFor() string {
-	const prefix = "the run is waiting for "
 	for entry := range s.log.All(s.run.plan) {
-		if entry.Wait == nil {
-			continue
+		if entry.Wait != nil {
+			return entry.Wait.Kind.Reason()
 		}
-		switch entry.Wait.Kind {
-		case WaitAsk:
-			return prefix + "an answer"
-		case WaitSignal:
-			return prefix + "a signal"
-		case WaitSleep:
-			return prefix + "the end of a sleep"
-		}
-		break
 	}
-	return prefix + "an approval"
+	return WaitApproval.Reason()
 }

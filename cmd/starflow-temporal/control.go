@@ -16,6 +16,7 @@ func waitCommand(conn *connection) *cobra.Command {
 		access  cli.Access
 		console cli.Console
 		report  cli.Reporting
+		stays   bool
 	)
 	command := &cobra.Command{
 		Use:     "wait RUN",
@@ -29,6 +30,9 @@ func waitCommand(conn *connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if stays {
+				cluster = cluster.Staying()
+			}
 			reporting, err := report.OpenWebhook(ctx, &access, &console)
 			if err != nil {
 				return err
@@ -37,10 +41,11 @@ func waitCommand(conn *connection) *cobra.Command {
 			options := slices.Concat(console.Options(), reporting)
 			options = append(options, console.AskAtTerminal())
 			result, err := starflow.Follow(ctx, cluster, args[0], options...)
-			return finish(ctx, cluster, &console, result, err)
+			return finish(&console, result, err)
 		},
 	}
 	console.AddFlags(command.Flags())
+	command.Flags().BoolVar(&stays, "wait", false, waitHelp)
 	report.AddFlags(command.Flags())
 	command.Flags().StringSliceVar(&access.AllowedHosts, "allow-host", nil,
 		"let the webhook be at `HOST[:PORT]` although it is private or loopback")
@@ -74,6 +79,53 @@ func answerCommand(conn *connection, verb, pastTense, short string, approved boo
 		},
 	}
 	given.AddFlags(command.Flags())
+	return command
+}
+
+func valueCommand(conn *connection) *cobra.Command {
+	var given cli.Answering
+	command := &cobra.Command{
+		Use:   "answer RUN [PATH]",
+		Short: "Give a value to an ask that a run waits for",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			cluster, err := conn.client(command.Context())
+			if err != nil {
+				return err
+			}
+			answer := starflow.Answer{By: given.By(), Value: given.Value()}
+			asked, err := cluster.Answer(command.Context(), args[0], append(args, "")[1], answer)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Printf("answered %s: %s\n", tty.OneLine(asked.Path), tty.OneLine(asked.Question))
+			return err
+		},
+	}
+	given.AddValueFlags(command.Flags())
+	_ = command.MarkFlagRequired("value") // The flag exists.
+	return command
+}
+
+func signalCommand(conn *connection) *cobra.Command {
+	var given cli.Answering
+	command := &cobra.Command{
+		Use:   "signal RUN NAME",
+		Short: "Send a run a signal, which releases one wait_for",
+		Args:  cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			cluster, err := conn.client(command.Context())
+			if err != nil {
+				return err
+			}
+			if err := cluster.Signal(command.Context(), args[0], args[1], given.By(), given.Value()); err != nil {
+				return err
+			}
+			_, err = fmt.Println("sent", args[1])
+			return err
+		},
+	}
+	given.AddValueFlags(command.Flags())
 	return command
 }
 

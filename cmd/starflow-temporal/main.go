@@ -25,6 +25,8 @@ func main() {
 		waitCommand(&conn),
 		answerCommand(&conn, "approve", "approved", "Approve the step that a run waits for", true),
 		answerCommand(&conn, "reject", "rejected", "Reject the step that a run waits for", false),
+		valueCommand(&conn),
+		signalCommand(&conn),
 		cancelCommand(&conn),
 	)
 	cli.AddVersion(root)

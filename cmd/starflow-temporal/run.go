@@ -10,7 +10,6 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
-	"github.com/starflow-lang/starflow/engine/temporal"
 )
 
 type runFlags struct {
@@ -20,7 +19,10 @@ type runFlags struct {
 	console cli.Console
 	report  cli.Reporting
 	detach  bool
+	stays   bool
 }
+
+const waitHelp = "stay through every sleep, signal and question, and do not exit with 3"
 
 func runCommand(conn *connection) *cobra.Command {
 	var r runFlags
@@ -44,6 +46,7 @@ func runCommand(conn *connection) *cobra.Command {
 	r.console.AddFlags(flags)
 	r.report.AddFlags(flags)
 	flags.BoolVar(&r.detach, "detach", false, "print the run's id, and do not wait for it")
+	flags.BoolVar(&r.stays, "wait", false, waitHelp)
 	flags.Bool("no-store", false,
 		"does nothing: Temporal keeps the record of a run, and the local store is never used")
 	flags.Lookup("sandbox").Usage = "give up all that the workers grant"
@@ -68,6 +71,9 @@ func (r *runFlags) run(ctx context.Context, conn *connection, file string) error
 	cluster, err := conn.client(ctx)
 	if err != nil {
 		return err
+	}
+	if r.stays {
+		cluster = cluster.Staying()
 	}
 	reporting, err := r.report.OpenWebhook(ctx, &r.access, &r.console)
 	if err != nil {
@@ -108,7 +114,7 @@ func (r *runFlags) run(ctx context.Context, conn *connection, file string) error
 		}))
 	}
 	result, err := prog.Run(ctx, chosen...)
-	return finish(ctx, cluster, &r.console, result, err)
+	return finish(&r.console, result, err)
 }
 
 // cancelOnSignal returns the context of a command that follows a run. The run's
@@ -120,10 +126,8 @@ func cancelOnSignal(console *cli.Console) context.Context {
 	)
 }
 
-// finish shows how a run ended and how to answer its approvals, and returns the command's error.
-func finish(
-	ctx context.Context, cluster *temporal.Client, console *cli.Console, result *starflow.Result, err error,
-) error {
+// finish shows how a run ended and how to settle its waits, and returns the command's error.
+func finish(console *cli.Console, result *starflow.Result, err error) error {
 	if errors.Is(err, starflow.ErrRefused) {
 		return console.Fail(cli.ExitUsage, err)
 	}
@@ -131,12 +135,7 @@ func finish(
 	if result.Status != starflow.Waiting {
 		return err
 	}
-	waiting, _ := cluster.Waiting(ctx, result.RunID) // If this fails, approve still lists them.
-	questions := make([]starflow.Question, len(waiting))
-	for i, approval := range waiting {
-		questions[i] = starflow.Question{RunID: result.RunID, Path: approval.Path, Message: approval.Question}
-	}
-	console.Say(cli.HowToAnswer("starflow-temporal", questions, "") +
+	console.Say(cli.HowToAnswer("starflow-temporal", result.Waits(), "") +
 		"Then, for the result: starflow-temporal wait " + result.RunID)
 	return err
 }

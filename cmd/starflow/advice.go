@@ -65,18 +65,35 @@ func howToGoOn(store *journal.Store, run *journal.Run, again []string) string {
 	if strings.HasSuffix(run.Reason, "--max-cost none") {
 		again = slices.Concat(again, []string{"--max-cost", "none"})
 	}
-	var questions []starflow.Question
+	var waiting []journal.Wait
 	if run.Status == journal.Waiting {
-		waiting, _ := store.Waiting(run.ID) // If it cannot be read, the resume says so.
-		for _, approval := range waiting {
-			questions = append(questions, starflow.Question{RunID: run.ID, Path: approval.Path, Message: approval.Message})
-		}
+		waiting, _ = store.Waiting(run.ID) // If it cannot be read, the resume says so.
 	}
-	if len(questions) == 0 {
+	if len(waiting) == 0 {
 		return "To go on: " + resumeLine(run.ID, again...)
 	}
-	answers := cli.HowToAnswer("starflow", questions, "; starflow runs show "+run.ID+" --all lists them")
-	return answers + "Then: " + resumeLine(run.ID, again...)
+	return describeWaits(run.ID, waiting) + "Then: " + resumeLine(run.ID, again...)
+}
+
+// describeWaits lists a run's waits, each with the commands that settle it.
+func describeWaits(id string, waiting []journal.Wait) string {
+	questions := make([]starflow.Question, len(waiting))
+	for i := range waiting {
+		questions[i] = asQuestion(&waiting[i])
+	}
+	return cli.HowToAnswer("starflow", questions, "; starflow runs show "+id+" --all lists them")
+}
+
+func asQuestion(w *journal.Wait) starflow.Question {
+	return starflow.Question{
+		RunID:    w.RunID,
+		Path:     w.Path,
+		Kind:     w.Kind,
+		Message:  w.Message,
+		Names:    w.Names,
+		Schema:   w.Schema,
+		Deadline: w.Deadline,
+	}
 }
 
 // doubledBudgets returns the flags that allow twice what a run has spent, for the budgets that stopped it.
@@ -122,7 +139,7 @@ func (r *recording) sayNextStep(console *cli.Console, result *starflow.Result, d
 	case result.Status == starflow.Waiting && !declared:
 		console.Say("A run that start() began cannot be resumed: answer at a terminal, or declare it as main = workflow(...)")
 	case result.Status == starflow.Waiting && r.off:
-		console.Say("With --no-store, an approval can be answered only at a terminal")
+		console.Say("With --no-store, a wait can be answered only at a terminal")
 	case declared && !r.off:
 		if run, err := r.store.Get(result.RunID); err == nil {
 			console.Say(howToGoOn(r.store, &run, r.again))

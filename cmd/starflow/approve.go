@@ -19,9 +19,7 @@ func rejectCommand() *cobra.Command {
 	return answerCommand("reject", "rejected", "Say no to an approval that a run waits for", (*journal.Store).Reject)
 }
 
-func answerCommand(
-	verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Approval, error),
-) *cobra.Command {
+func answerCommand(verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Wait, error)) *cobra.Command {
 	var given cli.Answering
 	var asJSON bool
 	command := &cobra.Command{
@@ -50,5 +48,59 @@ func answerCommand(
 	}
 	given.AddFlags(command.Flags())
 	command.Flags().BoolVar(&asJSON, "json", false, "print the approval and its answer as JSON")
+	return command
+}
+
+func valueCommand() *cobra.Command {
+	var given cli.Answering
+	const help = "Give a value to an ask that a run waits for"
+	command := storeCommand("answer RUN [PATH]", help, cobra.RangeArgs(1, 2), func(store *journal.Store, args []string, asJSON bool) error {
+		run, err := store.Get(args[0])
+		if err != nil {
+			return err
+		}
+		wait, err := store.Answer(run.ID, append(args, "")[1], given.By(), given.Value())
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return printJSON(wait)
+		}
+		_, err = fmt.Printf("answered %s: %s\n", tty.OneLine(wait.Path), tty.OneLine(wait.Message))
+		fmt.Fprintln(os.Stderr, tty.Harmless(nextStep(store, &run)))
+		return err
+	})
+	command.Long = help + ". PATH is needed when several wait. The answer takes effect when the run is resumed."
+	given.AddValueFlags(command.Flags())
+	_ = command.MarkFlagRequired("value") // The flag exists.
+	return command
+}
+
+func signalCommand() *cobra.Command {
+	var given cli.Answering
+	const help = "Send a run a signal, which releases one wait_for"
+	command := storeCommand("signal RUN NAME", help, cobra.ExactArgs(2), func(store *journal.Store, args []string, asJSON bool) error {
+		run, err := store.Get(args[0])
+		if err != nil {
+			return err
+		}
+		released, err := store.Signal(run.ID, args[1], given.By(), given.Value())
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			return printJSON(map[string]any{"run_id": run.ID, "released": released})
+		case released:
+			_, err = fmt.Printf("sent %s, which released a wait\n", args[1])
+		default:
+			_, err = fmt.Printf("sent %s, which is kept, since nothing waits for it yet\n", args[1])
+		}
+		if next := nextStep(store, &run); next != "" {
+			fmt.Fprintln(os.Stderr, tty.Harmless(next))
+		}
+		return err
+	})
+	command.Long = help + ". One that comes early is kept. It takes effect when the run is resumed."
+	given.AddValueFlags(command.Flags())
 	return command
 }

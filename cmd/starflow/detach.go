@@ -27,7 +27,13 @@ const detachedVariable = "STARFLOW_DETACHED"
 // session of its own. Once the store has the run, the child writes its id to
 // stdout, which is a pipe to the parent. All its other output goes to a file.
 // The parent waits for the id, so that it can report a run that was refused.
-type detaching struct{ wanted bool }
+type detaching struct {
+	wanted   bool
+	toParent io.Writer // nil unless this is the child
+}
+
+// existsMark follows the id of a run that the child has found, and not begun.
+const existsMark = " exists"
 
 func (d *detaching) addFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.wanted, "detach", false, "print the run's id, and go on in the background")
@@ -43,11 +49,11 @@ func (d *detaching) options() []starflow.Option {
 		return nil
 	}
 	_ = os.Unsetenv(detachedVariable) // One of the run's commands may detach a run of its own.
-	toParent := os.Stdout
+	d.toParent = os.Stdout
 	os.Stdout = os.Stderr
 	var first sync.Once
 	return []starflow.Option{starflow.OnRecorded(func(runID string) {
-		first.Do(func() { fmt.Fprintln(toParent, runID) })
+		first.Do(func() { fmt.Fprintln(d.toParent, runID) })
 	})}
 }
 
@@ -85,8 +91,11 @@ func (d *detaching) start(ctx context.Context, store *journal.Store, id string, 
 	if err != nil {
 		return relayExit(child, io.NewSectionReader(log, earlier, math.MaxInt64-earlier))
 	}
-	id = strings.TrimSpace(line)
-	if err := os.Rename(log.Name(), store.ConsoleFile(id)); err != nil {
+	id, exists := strings.CutSuffix(strings.TrimSpace(line), existsMark)
+	if !exists {
+		err = os.Rename(log.Name(), store.ConsoleFile(id))
+	}
+	if err != nil {
 		cli.Complain("warn", fmt.Errorf("what the run prints is not kept: %w", err))
 	}
 	if asJSON {

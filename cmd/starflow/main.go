@@ -27,6 +27,8 @@ func execute() int {
 		resumeCommand(),
 		approveCommand(),
 		rejectCommand(),
+		valueCommand(),
+		signalCommand(),
 		runsCommand(),
 		serveCommand(),
 		tokenCommand(),

@@ -21,6 +21,7 @@ type resumeFlags struct {
 	retryFailed, force, asStarted bool
 	rerun, keep, skip             []string
 	folder                        string
+	due                           bool
 	cancel                        bool // for runs cancel
 	budgetNote                    []starflow.Option
 }
@@ -28,12 +29,17 @@ type resumeFlags struct {
 func resumeCommand() *cobra.Command {
 	var r resumeFlags
 	command := &cobra.Command{
-		Use:   "resume RUN",
+		Use:   "resume {RUN | --due}",
 		Short: "Go on with a run that was killed, cancelled, halted or left waiting",
 		Long: "Go on with a run, given by its id or as \"last\", in the folder and with the flags that it began with.\n" +
 			"It ends as a fresh run would, and runs only what has not finished or has changed.\n" +
 			"A PATH may be a task's bare name, or have * for an index.",
-		Args:              cobra.ExactArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			if r.due {
+				return cobra.NoArgs(command, args)
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
 		ValidArgsFunction: completeRun,
 	}
 	flags := command.Flags()
@@ -41,6 +47,9 @@ func resumeCommand() *cobra.Command {
 		var ctx context.Context
 		ctx, r.access.Hurry = r.console.Interrupts()
 		r.record.store = store
+		if r.due {
+			return r.resumeDue(ctx, flags)
+		}
 		return r.resume(ctx, args[0], flags)
 	})
 	flags.BoolVar(&r.retryFailed, "retry-failed", false, "also run the failures that were continued past")
@@ -49,6 +58,8 @@ func resumeCommand() *cobra.Command {
 	flags.StringArrayVar(&r.rerun, "rerun", nil, "run the task at `PATH` again; may be repeated")
 	flags.StringArrayVar(&r.keep, "keep", nil, "keep the result at `PATH`, though it was edited or is in doubt; may be repeated")
 	flags.StringArrayVar(&r.skip, "skip", nil, "take the task at `PATH` as done by hand; may be repeated")
+	flags.BoolVar(&r.due, "due", false, "go on with each waiting run that can, from its recorded sources")
+	r.addWaitFlag(flags)
 	r.addFolderFlag(flags)
 	r.addLastingFlags(flags)
 	r.console.AddFlags(flags)
@@ -109,20 +120,8 @@ func (r *resumeFlags) options(id string, began *commandLine) []starflow.Option {
 		}
 		return nil
 	})
-	options := []starflow.Option{
-		refuseAnother,
-		starflow.Resume(id),
-		starflow.Rerun(r.rerun...),
-		starflow.Keep(r.keep...),
-		starflow.Skip(r.skip...),
-	}
+	options := []starflow.Option{refuseAnother, starflow.Resume(id)}
 	options = append(options, r.budgetNote...)
-	if r.retryFailed {
-		options = append(options, starflow.RetryFailed())
-	}
-	if r.force {
-		options = append(options, starflow.Force())
-	}
 	if r.asStarted {
 		options = append(options, starflow.AsStarted())
 	}
@@ -131,6 +130,18 @@ func (r *resumeFlags) options(id string, began *commandLine) []starflow.Option {
 	}
 	if r.folder != "" {
 		options = append(options, notePlace(began.folder, began.script)...)
+	}
+	return options
+}
+
+// choices returns what holds for the first resume alone, and not for those that --wait adds.
+func (r *resumeFlags) choices() []starflow.RunOption {
+	options := []starflow.RunOption{starflow.Rerun(r.rerun...), starflow.Keep(r.keep...), starflow.Skip(r.skip...)}
+	if r.retryFailed {
+		options = append(options, starflow.RetryFailed())
+	}
+	if r.force {
+		options = append(options, starflow.Force())
 	}
 	return options
 }
@@ -150,18 +161,15 @@ func (r *resumeFlags) goOn(ctx context.Context, id string, began *commandLine, f
 		return r.explainFailedLoad(err, id, began)
 	}
 	defer prog.Close()
-	result, err := prog.Run(ctx)
+	result, err := prog.Run(ctx, r.choices()...)
 	undecided, needsChoice := errors.AsType[*journal.ChoiceError](err)
 	switch {
-	case needsChoice && result.Status == starflow.Waiting:
-		_ = finish(result) // It shows the choices. The exit code is a refusal's.
-		return cli.ExitUsage
-	case needsChoice:
+	case needsChoice && result.Status != starflow.Waiting:
 		return fmt.Errorf("cannot resume run %s: %s", id, explainChoices(undecided, r.flagsToRepeat(began)))
 	case errors.Is(err, starflow.ErrRefused):
 		return err
 	}
-	return finish(result)
+	return r.stay(ctx, prog, result, err, finish)
 }
 
 // flagsToRepeat returns the flags that another try at a resume that was refused needs too.

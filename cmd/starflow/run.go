@@ -12,6 +12,7 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/cli"
+	"github.com/starflow-lang/starflow/engine/journal"
 )
 
 // runFlags holds the flags of run, most of which resume shares.
@@ -26,6 +27,8 @@ type runFlags struct {
 
 	first  int
 	stream bool
+	wait   bool
+	key    string
 }
 
 func runCommand() *cobra.Command {
@@ -38,6 +41,9 @@ func runCommand() *cobra.Command {
 			var ctx context.Context
 			ctx, r.access.Hurry = r.console.Interrupts()
 			r.inputs.Input = args[1:]
+			if err := r.checkWaitFlags(command.Flags()); err != nil {
+				return err
+			}
 			if r.detach.isParent() {
 				return r.startDetached(ctx)
 			}
@@ -55,6 +61,9 @@ func runCommand() *cobra.Command {
 	r.record.addFlag(command.Flags())
 	r.detach.addFlag(command.Flags())
 	r.addModelFlags(command.Flags())
+	r.addWaitFlag(command.Flags())
+	command.Flags().StringVar(&r.key, "id", "",
+		"start the workflow only once for this `KEY`; a second start gives the first's result")
 	return command
 }
 
@@ -124,6 +133,9 @@ func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option
 	options = append(options,
 		starflow.OnResult(func(result *starflow.Result) { last = result }),
 		starflow.OnStart(func(run starflow.RunInfo) error {
+			if run.ByScript && r.key != "" {
+				return fmt.Errorf("--id is for a declared workflow, but %s starts its own: remove the call of start()", file)
+			}
 			if run.ByScript && r.inputs.Given() && r.inputs.Flow == "" {
 				return fmt.Errorf("INPUT, --var and --vars are for a declared workflow, but %s starts its own: "+
 					"remove the call of start(), or pass it the values", file)
@@ -147,12 +159,17 @@ func (r *runFlags) run(ctx context.Context, file string, notes []starflow.Option
 	if err != nil {
 		return err
 	}
-	r.record.sayUnfinished(&r.console, r.access.ScriptName(file), file)
-	result, err := prog.Run(ctx, starflow.Flow(r.inputs.Flow), starflow.Vars(variables))
+	if r.key == "" {
+		r.record.sayUnfinished(&r.console, r.access.ScriptName(file), file)
+	}
+	result, err := prog.Run(ctx, starflow.Flow(r.inputs.Flow), starflow.Vars(variables), r.once(file))
+	if first, ok := errors.AsType[*journal.DuplicateError](err); ok && !first.OtherInputs {
+		return r.giveFirstResult(ctx, first)
+	}
 	if errors.Is(err, starflow.ErrRefused) {
 		return err
 	}
-	return r.finish(result, true)
+	return r.stay(ctx, prog, result, err, func(result *starflow.Result) error { return r.finish(result, true) })
 }
 
 // loadFailed returns the command's error for a script whose top level failed.

@@ -131,31 +131,35 @@ func between(began, ended time.Time) string {
 func waitCommand() *cobra.Command {
 	return storeCommand("wait RUN", "Wait for a run to end, print its output, and exit as it did", cobra.ExactArgs(1),
 		func(store *journal.Store, args []string, asJSON bool) error {
-			run, err := store.WaitIdle(context.Background(), args[0])
-			if err != nil {
-				return err
-			}
-			history, err := store.Read(run.ID)
-			switch {
-			case err != nil:
-			case asJSON:
-				err = printHistoryJSON(history)
-			case !history.Output().IsNone():
-				text := strings.TrimSuffix(history.Output().Text(), "\n")
-				if tty.IsTerminal(os.Stdout) {
-					text = tty.HarmlessInColour(text)
-				}
-				_, err = fmt.Println(text)
-			}
-			if err != nil {
-				return err
-			}
-			if run.Status != journal.Completed {
-				fmt.Fprintln(os.Stderr,
-					tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
-			}
-			return cli.ExitFor(starflow.Status(run.Status), run.IsAtBudget())
+			return awaitRun(context.Background(), store, args[0], asJSON)
 		})
+}
+
+// awaitRun waits for a run that another process may hold, prints its output, and returns its exit code.
+func awaitRun(ctx context.Context, store *journal.Store, id string, asJSON bool) error {
+	run, err := store.WaitIdle(ctx, id)
+	if err != nil {
+		return err
+	}
+	history, err := store.Read(run.ID)
+	switch {
+	case err != nil:
+	case asJSON:
+		err = printHistoryJSON(history)
+	case !history.Output().IsNone():
+		text := strings.TrimSuffix(history.Output().Text(), "\n")
+		if tty.IsTerminal(os.Stdout) {
+			text = tty.HarmlessInColour(text)
+		}
+		_, err = fmt.Println(text)
+	}
+	if err != nil {
+		return err
+	}
+	if run.Status != journal.Completed {
+		fmt.Fprintln(os.Stderr, tty.Harmless(strings.TrimSpace(verdict(&run)+"\n"+nextStep(store, &history.Run))))
+	}
+	return cli.ExitFor(starflow.Status(run.Status), run.IsAtBudget())
 }
 
 func removeCommand() *cobra.Command {

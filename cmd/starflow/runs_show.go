@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/starflow-lang/starflow"
+	"github.com/starflow-lang/starflow/cmd/internal/cli"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 	"github.com/starflow-lang/starflow/engine/journal"
 )
@@ -72,12 +74,17 @@ func showSummary(out io.Writer, history *journal.History, consoleFile string) {
 	field("status", gist(verdict(&history.Run)))
 	field("script", title(&history.Run))
 	field("given", gist(strings.TrimPrefix(history.Variables.Text(), "{}")))
+	field("id", tty.OneLine(history.Key))
+	field("lock", tty.OneLine(history.Lock))
 	field("started", history.Started.Format(time.DateTime))
 	for _, session := range history.Sessions[min(1, len(history.Sessions)):] {
 		field("resumed", session.Started.Format(time.DateTime))
 	}
 	if !history.Ended.IsZero() {
 		field("ended", history.Ended.Format(time.DateTime)+", after "+between(history.Started, history.Ended))
+	}
+	if !history.Due.IsZero() {
+		field("due", history.Due.Format(time.DateTime))
 	}
 	field("usage", history.Usage.Describe())
 	for _, share := range history.Usage.ByModel() {
@@ -153,24 +160,29 @@ func showFormerTasks(out io.Writer, history *journal.History, all bool) {
 }
 
 func resultOf(task *journal.Task) string {
-	switch approval := task.Approval; {
+	wait := task.Wait
+	switch {
 	case task.ByHand:
 		return "done by hand"
 	case task.Status == journal.Skipped && len(task.Attempts) > 0:
 		return "it ran before a resume, at " + task.Began.Format(time.DateTime)
-	case approval == nil:
+	case wait == nil || wait.Answer != nil && wait.Answer.TimedOut:
 		return cmp.Or(task.Error, task.Output.Text())
-	case approval.Answer == nil:
-		return approval.Message
-	default:
-		answer := approval.Answer
-		verb := "rejected"
-		if answer.Approved {
-			verb = "approved"
-		}
-		return fmt.Sprintf("%s by %s at %s: %s", verb, answer.By,
-			answer.At.Format(time.DateTime), cmp.Or(answer.Comment, approval.Message))
+	case wait.Answer == nil:
+		return cli.DescribeWait(asQuestion(wait))
 	}
+	answer := wait.Answer
+	verb := "rejected"
+	detail := cmp.Or(answer.Comment, string(answer.Value), wait.Message)
+	switch {
+	case wait.Kind == starflow.WaitAsk:
+		verb = "answered"
+	case wait.Kind == starflow.WaitSignal:
+		verb = answer.Signal + " sent"
+	case answer.Approved:
+		verb = "approved"
+	}
+	return fmt.Sprintf("%s by %s at %s: %s", verb, answer.By, answer.At.Format(time.DateTime), detail)
 }
 
 // printHistoryJSON writes one object, a task at a time.

@@ -31,13 +31,13 @@ const (
 	forever   = 20 * 365 * 24 * time.Hour
 )
 
-// Call runs an activity. For an approval, it then waits for the answer and runs another.
+// Call runs an activity. For a step that waits, it then sees out the wait and runs another.
 func (h *host) Call(c *engine.Call) *engine.Outcome {
 	outcome := h.call(c, activityID(c))
 	if outcome.Failure == nil || outcome.Failure.Kind != engine.Pending {
 		return outcome
 	}
-	c.Answer = h.awaitAnswer(c.Path, outcome.Failure.Message)
+	c.Answer = h.await(c.Path, outcome)
 	if c.Answer == nil {
 		return &engine.Outcome{Failure: engine.Interruption()}
 	}
@@ -64,6 +64,7 @@ func (h *host) call(c *engine.Call, id string) *engine.Outcome {
 	}
 	if outcome.Failure != nil && h.Cancelled() {
 		outcome.Failure = engine.Interruption()
+		outcome.Wait = nil
 	}
 	return outcome
 }

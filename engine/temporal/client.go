@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ type Client struct {
 	queue    string
 	storage  engine.Storage
 	sizes    sizes
+	stays    bool
 }
 
 var _ transport.Cluster = (*Client)(nil)
@@ -30,6 +32,13 @@ var _ transport.Cluster = (*Client)(nil)
 // NewClient returns a client whose runs go to the workers of a task queue.
 func NewClient(c client.Client, queue string, storage engine.Storage) *Client {
 	return &Client{temporal: c, queue: queue, storage: storage, sizes: usualSizes}
+}
+
+// Staying returns a client that follows a run to its end, however long it waits.
+func (c *Client) Staying() *Client {
+	staying := *c
+	staying.stays = true
+	return &staying
 }
 
 func requestName(run string) string { return folder(run) + "/request" }
@@ -113,16 +122,17 @@ func (c *Client) Cancel(ctx context.Context, run string) error {
 	return err
 }
 
-// An Approval is a step that waits for an answer.
+// An Approval is a step that waits: for a person's yes, or whatever else Wait says.
 type Approval struct {
 	Path     string
 	Question string
+	Wait     *engine.Wait
 
 	at       transport.PackedPath
 	workflow string
 }
 
-// Waiting lists the approvals that a run waits for, in graph order.
+// Waiting lists the steps at which a run waits, in graph order.
 func (c *Client) Waiting(ctx context.Context, run string) (_ []Approval, err error) {
 	defer transport.CatchCodecError(&err)
 	f, err := c.newFollower(run, &transport.Audience{})
@@ -137,11 +147,17 @@ func (c *Client) Waiting(ctx context.Context, run string) (_ []Approval, err err
 }
 
 // Answer settles the approval that waits at path, or for "" the only one that waits.
+// With a Value, the answer is for an ask instead.
 func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Answer) (Approval, error) {
 	waiting, err := c.Waiting(ctx, run)
 	if err != nil {
 		return Approval{}, err
 	}
+	kind := engine.WaitApproval
+	if answer.Value != nil {
+		kind = engine.WaitAsk
+	}
+	waiting = slices.DeleteFunc(waiting, func(a Approval) bool { return a.Wait.Kind != kind })
 	var paths []string
 	for _, a := range waiting {
 		if a.Path == path || path == "" && len(waiting) == 1 {
@@ -151,16 +167,21 @@ func (c *Client) Answer(ctx context.Context, run, path string, answer engine.Ans
 	}
 	switch {
 	case len(paths) == 0:
-		err = fmt.Errorf("run %s is not waiting for an approval", run)
+		err = fmt.Errorf("run %s is not waiting for an %s", run, kind)
 	case path == "":
-		err = fmt.Errorf("%d approvals are waiting, so name one: %s", len(paths), strings.Join(paths, ", "))
+		err = fmt.Errorf("%d %ss are waiting, so name one: %s", len(paths), kind, strings.Join(paths, ", "))
 	default:
-		err = fmt.Errorf("no approval is waiting at %s; these are: %s", path, strings.Join(paths, ", "))
+		err = fmt.Errorf("no %s is waiting at %s; these are: %s", kind, path, strings.Join(paths, ", "))
 	}
 	return Approval{}, err
 }
 
 func (c *Client) answer(ctx context.Context, a Approval, answer engine.Answer) error {
+	if answer.Value != nil {
+		if err := engine.CheckValue(answer.Value, a.Wait.Schema); err != nil {
+			return err
+		}
+	}
 	if answer.At.IsZero() {
 		answer.At = time.Now()
 	}

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -119,7 +120,7 @@ func pollInterval(since time.Time) time.Duration {
 }
 
 // watch surveys the run until open ends, and returns nil. If the run can go on
-// only after an approval, it returns the result of a waiting run instead.
+// only after a wait, it returns the result of a waiting run instead.
 func (f *follower) watch(ctx, open context.Context) *engine.Result {
 	began := time.Now()
 	warned := ""
@@ -140,7 +141,7 @@ func (f *follower) watch(ctx, open context.Context) *engine.Result {
 		answered, err := f.ask(ctx, open, s.approvals)
 		if answered {
 			began = time.Now()
-		} else if ctx.Err() == nil && open.Err() == nil && (err != nil || !s.busy) {
+		} else if ctx.Err() == nil && open.Err() == nil && (err != nil || !s.busy && !f.stays) {
 			return f.leave(s.approvals, err)
 		}
 	}
@@ -154,11 +155,11 @@ func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answere
 	unwatch := context.AfterFunc(open, cancel)
 	defer unwatch()
 	for _, a := range approvals {
-		if f.audience.Ask == nil || f.asked[a.Path] {
+		if f.audience.Ask == nil || f.asked[a.Path] || !a.Wait.Kind.IsQuestion() {
 			continue
 		}
 		f.asked[a.Path] = true
-		answer, err := f.audience.Ask(ctx, a.Path, &engine.Wait{Kind: engine.WaitApproval, Message: a.Question})
+		answer, err := f.audience.Ask(ctx, a.Path, a.Wait)
 		if answer != nil && err == nil {
 			err = f.answer(ctx, a, *answer)
 		}
@@ -172,7 +173,7 @@ func (f *follower) ask(ctx, open context.Context, approvals []Approval) (answere
 // leave returns the result of a run that goes on waiting without its follower.
 func (f *follower) leave(approvals []Approval, unanswered error) *engine.Result {
 	if unanswered != nil {
-		f.audience.Say("warn", "the approval was not answered: "+unanswered.Error())
+		f.audience.Say("warn", "the question was not answered: "+unanswered.Error())
 	}
 	told, _ := json.Marshal(f.told)
 	if length, _, err := f.left.last(); err == nil {
@@ -180,9 +181,9 @@ func (f *follower) leave(approvals []Approval, unanswered error) *engine.Result 
 	}
 	waiting := make([]engine.Record, len(approvals))
 	for i, a := range approvals {
-		waiting[i].Path = a.at.Unpack(f.plan)
+		waiting[i] = engine.Record{Path: a.at.Unpack(f.plan), Wait: a.Wait}
 	}
-	return f.plan.Unfinished(f.run, engine.Waiting, "the run is waiting for an approval", waiting)
+	return f.plan.Unfinished(f.run, engine.Waiting, approvals[0].Wait.Kind.Reason(), waiting)
 }
 
 // conclude returns the result of a run whose workflow has closed.
@@ -249,8 +250,10 @@ func (f *follower) visit(ctx context.Context, workflow string, s *survey) error 
 	for _, call := range status.Running {
 		s.running = append(s.running, engine.Attempt{Path: call.Path.Unpack(f.plan), Number: call.Attempt})
 	}
-	for _, a := range status.Approvals {
-		s.approvals = append(s.approvals, Approval{Path: a.Path, Question: a.Question, at: a.At, workflow: workflow})
+	for _, w := range status.Waits {
+		wait := cmp.Or(w.Wait, &engine.Wait{Kind: engine.WaitApproval, Message: w.Question})
+		s.approvals = append(s.approvals, Approval{Path: w.Path, Question: w.Question, Wait: wait, at: w.At, workflow: workflow})
+		s.busy = s.busy || wait.Kind == engine.WaitSleep && time.Until(wait.Deadline) <= engine.LongestNap
 	}
 	for _, child := range status.Children {
 		if err := f.visit(ctx, child, s); err != nil {

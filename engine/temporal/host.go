@@ -78,6 +78,7 @@ type fork struct {
 	newWorker func() engine.Worker
 	limit     int
 	workers   []*host // those that have a branch
+	waiting   int     // those of them that are at a wait, and hold no place
 	ended     workflow.WaitGroup
 	halted    bool
 }
@@ -90,9 +91,11 @@ func (h *host) Fork(_ engine.Path, limit int, newWorker func() engine.Worker) {
 	h.strands++
 }
 
+func (f *fork) hasPlace() bool { return len(f.workers)-f.waiting < f.limit }
+
 // grow starts workers for as long as there are branches, and room for them.
 func (f *fork) grow() {
-	for len(f.workers) < f.limit {
+	for f.hasPlace() {
 		w := f.newWorker()
 		index, more := w.Take()
 		if index >= 0 {

@@ -27,7 +27,7 @@ func TestPolicies(t *testing.T) {
 					t.Skip("a part starts afresh, so each pattern within itself is enough")
 				}
 				c := newTestCluster(t, eachSizes[name], jobOptions(job)...)
-				result := run(ctx, t, c.cluster, job.Source, jobOptions(job)...)
+				result := run(ctx, t, c.cluster.Staying(), job.Source, jobOptions(job)...)
 				time.Sleep(c.skipped) // the table checks how long the run took
 				return policytest.Outcome{JSON: []byte(resultText(t, result)), History: len(result.History())}
 			}})

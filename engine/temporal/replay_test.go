@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
@@ -78,6 +80,13 @@ main = workflow([
     loop(when("{{item}} != 3", take), over = range(9), key = "{{item}}"),
     task(lambda ctx: time.sleep(3600), name = "cut", timeout = 0.2, max_retries = 0, undo = lambda ctx: "mended"),
 ], cleanup = [lambda ctx: ctx.variables["loop_outputs"]])`, starflow.Failed},
+	"waits": {littleRoom, `
+main = workflow([
+    loop([sleep(0.2), approval()], over = range(3), parallel = True, max_workers = 1),
+    ask("Which?", timeout = "1h"),
+    loop(wait_for("paid"), over = range(6), parallel = True),
+    wait_for("late", timeout = 0.2),
+])`, starflow.Failed},
 	"secrets": {littleRoom, secretScript, starflow.Failed},
 }
 
@@ -96,7 +105,15 @@ func TestServerReplays(t *testing.T) {
 			canceller := starflow.Func("cancel", func() { cancel() })
 			files := starflow.AllowReadFS(fstest.MapFS{"rows.csv": {Data: []byte("n\n1\n2\n3\n")}})
 			serve(t, c, newWorker(t, storage, canceller, files, workersSecret).Register)
-			result := run(ctx, t, c, scenario.source, canceller, starflow.MaxParallel(8), starflow.Ask(func(context.Context, starflow.Question) (*starflow.Answer, error) {
+			var sending sync.WaitGroup
+			defer sending.Wait()
+			sender := starflow.OnStart(func(run starflow.RunInfo) error {
+				if name == "waits" {
+					sending.Go(func() { sendSignals(t, c, run.RunID) })
+				}
+				return nil
+			})
+			result := run(ctx, t, c.Staying(), scenario.source, canceller, sender, starflow.MaxParallel(8), starflow.Ask(func(context.Context, starflow.Question) (*starflow.Answer, error) {
 				return &starflow.Answer{Approved: true, By: "test"}, nil
 			}))
 			if result.Status != scenario.status {
@@ -120,6 +137,20 @@ func TestServerReplays(t *testing.T) {
 				r.save(t, path)
 			}
 		})
+	}
+}
+
+// sendSignals releases each wait for the signal "paid" once it has begun, until there have been six.
+func sendSignals(t *testing.T, c *Client, run string) {
+	for sent := 0; sent < 6 && t.Context().Err() == nil; {
+		time.Sleep(100 * time.Millisecond)
+		waiting, _ := c.Waiting(t.Context(), run) // The run may not have begun.
+		if len(waiting) > 0 && waiting[0].Wait.Kind == starflow.WaitSignal {
+			if err := c.Signal(t.Context(), run, "paid", "test", nil); err != nil {
+				t.Error(err)
+			}
+			sent++
+		}
 	}
 }
 

@@ -21,30 +21,16 @@ type note struct {
 
 // A status is what a query learns of one workflow. It costs the history nothing.
 type status struct {
-	Notes     []note // from the one asked for
-	Running   []runningCall
-	Busy      bool // something of its own will go on without an answer
-	Children  []string
-	Approvals []approval
+	Notes    []note // from the one asked for
+	Running  []runningCall
+	Busy     bool // something of its own will go on without an answer
+	Children []string
+	Waits    []openWait `json:"Approvals"`
 }
 
 type runningCall struct {
 	Path    transport.PackedPath
 	Attempt int
-}
-
-// An approval is a task that waits for an answer.
-type approval struct {
-	At       transport.PackedPath
-	Path     string
-	Question string
-	answer   *engine.Answer
-}
-
-// A verdict is the signal that answers the approval at a path.
-type verdict struct {
-	Path string
-	engine.Answer
 }
 
 // Emit keeps the outline, and what is needed to count a loop's iterations,
@@ -64,14 +50,8 @@ func (x *execution) listen(ctx workflow.Context) error {
 			}
 		}
 	})
-	// An answer counts only for a question that has been asked, and only once.
-	onSignal(ctx, answerSignal, func(v verdict) {
-		for _, a := range x.approvals {
-			if a.Path == v.Path && a.answer == nil {
-				a.answer = &v.Answer
-			}
-		}
-	})
+	onSignal(ctx, answerSignal, x.hear)
+	onSignal(ctx, nudgeSignal, func(name string) { x.nudge(ctx, name) })
 	return workflow.SetQueryHandler(ctx, statusQuery, func(from int) (transport.Packed, error) {
 		return encode(x.codec(), x.status(from), largestQuery), nil
 	})
@@ -98,22 +78,8 @@ func (x *execution) status(from int) *status {
 	for _, c := range x.children {
 		s.Children = append(s.Children, c.id)
 	}
-	for _, a := range x.approvals {
-		s.Approvals = append(s.Approvals, *a)
+	for _, w := range x.waits {
+		s.Waits = append(s.Waits, *w)
 	}
 	return s
-}
-
-// awaitAnswer returns nil if the strand is cancelled first.
-func (h *host) awaitAnswer(at engine.Path, question string) *engine.Answer {
-	a := &approval{At: transport.PackPath(at), Path: at.String(), Question: h.codec().Secrets.Mask(question)}
-	h.approvals = append(h.approvals, a)
-	h.events += timerEvents // as many as a signal's
-	err := workflow.Await(h.ctx, func() bool { return a.answer != nil })
-	h.approvals = without(h.approvals, a)
-	if err != nil {
-		return nil
-	}
-	a.answer.Question = question
-	return a.answer
 }

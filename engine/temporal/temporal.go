@@ -30,6 +30,8 @@ const (
 	partWorkflow    = "starflow.part"
 	compileActivity = "starflow.compile"
 	callActivity    = "starflow.call"
+	claimActivity   = "starflow.claim"
+	nudgeSignal     = "starflow.nudge"
 	answerSignal    = "starflow.answer"
 	haltSignal      = "starflow.halt"
 	statusQuery     = "starflow.status"

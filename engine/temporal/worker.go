@@ -52,6 +52,7 @@ func (w *Worker) Register(r Registry) {
 	r.RegisterWorkflowWithOptions(w.run, workflow.RegisterOptions{Name: runWorkflow})
 	r.RegisterWorkflowWithOptions(w.part, workflow.RegisterOptions{Name: partWorkflow})
 	r.RegisterActivityWithOptions(w.compile, activity.RegisterOptions{Name: compileActivity})
+	r.RegisterActivityWithOptions(w.claim, activity.RegisterOptions{Name: claimActivity})
 	r.RegisterActivityWithOptions(w.call, activity.RegisterOptions{Name: callActivity})
 }
 

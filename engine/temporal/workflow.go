@@ -29,11 +29,11 @@ type execution struct {
 	pending    workflow.Semaphore
 	slots      workflow.Semaphore // for MaxParallel, or nil
 
-	notes     []note
-	running   []*engine.Call
-	asleep    int
-	children  []*child
-	approvals []*approval
+	notes    []note
+	running  []*engine.Call
+	asleep   int // timers and other work that will end without an answer
+	children []*child
+	waits    []*openWait
 }
 
 // execute runs body as the first strand of a workflow, and returns the workflow's output.

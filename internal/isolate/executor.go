@@ -137,6 +137,8 @@ func (x *executor) Execute(ctx context.Context, options *run.Options) (*run.Resu
 	if err != nil {
 		return nil, err
 	}
+	// A sleep in the child counts against its deadline.
+	wanted.Request.LongestNap = min(engine.LongestNap, x.limits.Deadline/10)
 	j := x.newJob(ctx, options)
 	defer j.end()
 	var result *run.Result

@@ -31,6 +31,8 @@ type follower struct {
 	feed      *run.Feed // nil until the run has begun, and once it has ended
 	loops     map[int]*engine.LoopCount
 	timeout   time.Duration
+	hasLock   bool
+	endPause  func() // of the deadline, while the run waits for its lock
 	atEnd     []func()
 	usage     engine.Usage // guarded by job.mu
 }
@@ -40,6 +42,11 @@ func (j *job) serveRuns() {
 	beginRun.serveInOrder(s, j.admit)
 	noteRecord.serveInOrder(s, func(*request, none) (none, error) {
 		j.begin()
+		return none{}, nil
+	})
+	noteTurn.serveInOrder(s, func(*request, none) (none, error) {
+		j.endPause()
+		j.watchTimeout()
 		return none{}, nil
 	})
 	noteCancel.serveInOrder(s, func(*request, none) (none, error) {
@@ -90,6 +97,7 @@ func (j *job) admit(_ *request, b beginning) (none, error) {
 	}
 	j.start = run.Start{RunID: b.RunID, Plan: plan, ByScript: b.ByScript, Runtime: j.host.Runtime}
 	j.timeout = b.Timeout
+	j.hasLock = b.HasLock
 	j.loops = map[int]*engine.LoopCount{}
 	j.pathSizes = make([]int, len(plan.Steps))
 	for _, step := range plan.Steps[1:] {
@@ -114,7 +122,15 @@ func (j *job) begin() {
 	j.mu.Lock()
 	j.usage = engine.Usage{}
 	j.mu.Unlock()
-	// A timeout cancels the run in the child, which cannot interrupt a builtin.
+	if j.hasLock { // None of the script's code runs until its turn has come.
+		j.endPause = j.pause()
+	} else {
+		j.watchTimeout()
+	}
+}
+
+// watchTimeout backs up the run's timeout, which cancels it in the child but cannot interrupt a builtin.
+func (j *job) watchTimeout() {
 	limit := j.timeout + j.limits.Grace
 	if j.timeout > 0 && limit > 0 { // The sum may overflow.
 		j.killAfter(limit, killedAfter(limit))

@@ -43,6 +43,7 @@ const (
 	// The child's, about a run.
 	beginRun    method[beginning, none]            = iota
 	noteRecord  method[none, none]                 = iota
+	noteTurn    method[none, none]                 = iota
 	noteCancel  method[none, none]                 = iota
 	noteWork    method[transport.PackedPath, none] = iota
 	reportEvent method[event, none]                = iota
@@ -157,6 +158,7 @@ type variable struct {
 type beginning struct {
 	RunID    string
 	ByScript bool
+	HasLock  bool
 	Timeout  time.Duration
 	Plan     transport.PackedSkeleton
 	// Bodies gives the kind of each task's body, by step, if the run is traced.

@@ -35,6 +35,7 @@ func (r *reporter) hooks() run.Hooks {
 	hooks := run.Hooks{
 		OnStart:    []func(run.Start) error{r.admit},
 		OnRecorded: []func(string){r.recorded},
+		OnTurn:     func() { noteTurn.notify(r.guest.conn, none{}) },
 		Console:    r.say,
 	}
 	if r.wanted.Observed || traced {
@@ -60,6 +61,7 @@ func (r *reporter) admit(start run.Start) error {
 	b := beginning{
 		RunID:    start.RunID,
 		ByScript: start.ByScript,
+		HasLock:  start.Plan.Root.Workflow.Lock != nil,
 		Timeout:  cmp.Or(r.wanted.Request.Timeout, start.Plan.Root.Workflow.Timeout),
 		Plan:     transport.PackSkeleton(start.Plan),
 	}

@@ -92,6 +92,25 @@ var policies = []policy{
 		takes: 10 * time.Second,
 	},
 	{
+		name: "sleep", steps: `step("a"), sleep(TIMEOUT), shows`,
+		status: "completed", notes: "a saw:a", records: "a sleep shows", takes: time.Minute,
+	},
+	{
+		name: "signal_times_out", steps: `wait_for("paid", timeout = TIMEOUT)`,
+		status: "failed", halts: true, records: "wait_for:failed", errors: []string{"timed out waiting for the signal paid"},
+		takes: time.Minute,
+	},
+	{
+		name: "ask_times_out", steps: `step("a"), ask("Which?", timeout = TIMEOUT, on_error = "continue"), shows`,
+		status: "failed", notes: "a saw:a", records: "a ask:failed shows", errors: []string{"timed out"},
+		takes: time.Minute,
+	},
+	{
+		name: "approval_times_out", steps: `approval(timeout = TIMEOUT)`,
+		status: "failed", halts: true, records: "approval:failed", errors: []string{"timed out"},
+		takes: time.Minute,
+	},
+	{
 		name: "not_retryable", steps: `step("a", fatal, max_retries = 5)`,
 		status: "failed", halts: true, notes: "a", records: "a:failed", errors: []string{"fatal"},
 	},

@@ -101,6 +101,8 @@ type Request struct {
 	// With Parks, a recorded run waits in its process for no longer than ParkAfter.
 	Parks     bool
 	ParkAfter time.Duration
+	// LongestNap, unless it is zero, replaces the default for a run without Parks.
+	LongestNap time.Duration
 
 	// Notes are kept with a recorded run.
 	Notes map[string]string
@@ -124,6 +126,8 @@ type Hooks struct {
 	Console func(*Event)
 	// Ask answers questions. A nil answer leaves the run waiting.
 	Ask func(ctx context.Context, runID, path string, wait *engine.Wait) (*engine.Answer, error)
+	// OnTurn is called once a run has ceased to wait for its lock.
+	OnTurn func()
 	// Suspension parks the run once it ends.
 	Suspension context.Context
 	// OnCall returns the context for a call of user code in this process.

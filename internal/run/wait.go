@@ -1,24 +1,21 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/stdlib/effect"
 )
-
-// longestNap is the longest sleep that a recorded run sees out in its process, unless the host says otherwise.
-const longestNap = time.Minute
 
 // planWaits decides how the run waits. Its error says that the run needs a store, and has none.
 func (j *job) planWaits() error {
 	options := j.options
 	j.walk.Resumable = options.Store != nil && !j.byScript
 	j.launch.Unreachable = !j.walk.Resumable
-	j.walk.LongestNap = longestNap
+	j.walk.LongestNap = cmp.Or(options.LongestNap, engine.LongestNap)
 	if options.Parks {
 		j.walk.LongestNap = options.ParkAfter
 	}
@@ -67,6 +64,9 @@ func (j *job) awaitLock(ctx context.Context) *engine.Result {
 		defer cancel()
 	}
 	failure := j.recording.AwaitLock(ctx, giveUp)
+	if j.lock != "" && j.options.OnTurn != nil {
+		j.options.OnTurn()
+	}
 	if failure == nil {
 		return nil
 	}

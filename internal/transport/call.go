@@ -33,6 +33,7 @@ type PackedOutcome struct {
 	Usage    engine.Usage   `json:",omitzero"`
 	Effected bool           `json:",omitzero"`
 	TimedOut bool           `json:",omitzero"` // the failure's cause is engine.ErrTimedOut
+	Wait     *engine.Wait   `json:",omitzero"` // masked
 	Reads    []Packed       `json:",omitzero"`
 }
 
@@ -77,6 +78,7 @@ func (c *Codec) RunCall(
 		Stop:     outcome.Stop,
 		Usage:    outcome.Usage,
 		Effected: outcome.Effected,
+		Wait:     outcome.Wait.MapText(c.Secrets.Mask),
 		Reads:    convert(call.Reads(), c.packText),
 	}
 	failure := outcome.Failure
@@ -144,6 +146,7 @@ func (c *Codec) UnpackOutcome(call *engine.Call, p *PackedOutcome) *engine.Outco
 		Failure:  c.unpackFailure(p.Failure),
 		Usage:    p.Usage,
 		Effected: p.Effected,
+		Wait:     p.Wait,
 	}
 	if p.TimedOut {
 		outcome.Failure.Cause = engine.ErrTimedOut

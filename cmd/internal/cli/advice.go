@@ -4,29 +4,62 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/cmd/internal/tty"
 )
 
-// HowToAnswer lists the first few questions that a run waits on, each with the
-// commands of program that answer it. If there are more, howToList follows their count.
+// HowToAnswer lists the first few waits of a run, each with the commands of program
+// that settle it. If there are more, howToList follows their count.
 func HowToAnswer(program string, waiting []starflow.Question, howToList string) string {
 	const maxQuestions = 10
+	count := map[starflow.WaitKind]int{}
+	for _, question := range waiting {
+		count[question.Kind]++
+	}
 	var b strings.Builder
 	for _, question := range waiting[:min(len(waiting), maxQuestions)] {
 		arguments := question.RunID
-		if len(waiting) > 1 {
+		if count[question.Kind] > 1 {
 			arguments += " " + ShellWord(question.Path)
 		}
-		fmt.Fprintf(&b, "%s: %s\n", tty.OneLine(question.Path), question.Message)
-		fmt.Fprintf(&b, "  %s approve %s\n", program, arguments)
-		fmt.Fprintf(&b, "  %s reject %s\n", program, arguments)
+		fmt.Fprintf(&b, "%s: %s\n", tty.OneLine(question.Path), DescribeWait(question))
+		switch question.Kind {
+		case starflow.WaitApproval:
+			fmt.Fprintf(&b, "  %s approve %s\n", program, arguments)
+			fmt.Fprintf(&b, "  %s reject %s\n", program, arguments)
+		case starflow.WaitAsk:
+			if question.Schema != nil {
+				fmt.Fprintf(&b, "  The value must fit %s\n", question.Schema)
+			}
+			fmt.Fprintf(&b, "  %s answer %s --value VALUE\n", program, arguments)
+		}
+		for _, name := range question.Names {
+			if strings.HasPrefix(name, "-") {
+				name = "-- " + ShellWord(name)
+			} else {
+				name = ShellWord(name)
+			}
+			fmt.Fprintf(&b, "  %s signal %s %s\n", program, question.RunID, name)
+		}
 	}
 	if len(waiting) > maxQuestions {
 		fmt.Fprintf(&b, "… and %d more%s\n", len(waiting)-maxQuestions, howToList)
 	}
 	return b.String()
+}
+
+// DescribeWait returns what a step waits for, with its deadline.
+func DescribeWait(question starflow.Question) string {
+	deadline := question.Deadline.Local().Format(time.DateTime)
+	switch {
+	case question.Kind == starflow.WaitSleep:
+		return "until " + deadline
+	case question.Deadline.IsZero():
+		return question.Message
+	}
+	return question.Message + " (times out at " + deadline + ")"
 }
 
 // ShellWord quotes text, if it needs that, for a command that a user may paste.

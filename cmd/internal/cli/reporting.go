@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,7 +134,7 @@ func (r *Reporting) post(ctx context.Context, result *starflow.Result) {
 	earlier := r.lastPosted
 	posted := make(chan struct{})
 	r.lastPosted = posted
-	body, err := result.MarshalJSON()
+	body, err := notification(result)
 	go func() {
 		defer close(posted)
 		if done, ok := r.lingering.LoadAndDelete(result.RunID); ok {
@@ -148,6 +150,22 @@ func (r *Reporting) post(ctx context.Context, result *starflow.Result) {
 			r.console.Say(fmt.Sprintf("warn: the webhook did not get the result of run %s: %v", result.RunID, err))
 		}
 	}()
+}
+
+// notification returns a result's JSON, with the workflow's name and what the run waits for.
+func notification(result *starflow.Result) ([]byte, error) {
+	body, err := result.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	more, err := json.Marshal(struct {
+		Workflow string              `json:"workflow"`
+		Waiting  []starflow.Question `json:"waiting,omitempty"`
+	}{result.Workflow(), result.Waits()})
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(body[:len(body)-1], []byte(","), more[1:]), nil // The two objects become one.
 }
 
 // deliver posts body, and tries again while the webhook is unavailable. Once ctx
