@@ -1,9 +1,10 @@
-"""Releases a small made-up program: checks it, packs it for each target, and publishes it.
+"""Releases a small made-up program: checks it, packs it for each target, and publishes it once you approve.
 
     RELEASE_TOKEN=any-text starflow run scripts/release.star --var version=1.4.0
 
-It needs no network, and writes only under out/. The "registry" is the folder
-out/registry. To release something real, replace the commands.
+At a terminal it asks. Otherwise it waits: run starflow approve last, and then
+starflow resume last. It needs no network, and writes only under out/. The
+"registry" is the folder out/registry. To release something real, replace the commands.
 """
 
 token = secret("RELEASE_TOKEN")
@@ -47,12 +48,17 @@ publish = task(
     env = {"TOKEN": token},
     run = """
         echo "signing in with $TOKEN" >&2
-        mkdir -p ../registry/{{version}}
+        mkdir -p ../registry
+        mkdir ../registry/{{version}}
         cp {{archives}} ../registry/{{version}}
         printf '%s\\n' {{changelog}} > ../registry/{{version}}/NOTES.md
         echo "Published {{archives | length}} archives to out/registry/{{version}} with the token $TOKEN"
     """,
+    undo = task(name = "withdraw", run = "rm -rf out/registry/{{version}}"),
 )
+
+# If this fails, the release is withdrawn.
+announce = task(name = "announce", run = "echo {{version}} > out/registry/LATEST; echo {{publish_output}}")
 
 main = workflow(
     name = "release",
@@ -69,7 +75,11 @@ main = workflow(
         checkout,
         parallel([lint, test], name = "checks", on_failure = "fail_fast"),
         loop(build, name = "matrix", over = matrix, var_name = "target", parallel = True, output_variable = "archives"),
+        approval("Publish {{archives | length}} archives as {{version}}?"),
         publish,
+        announce,
     ],
+    # Two releases would share out/work, so they take turns.
+    lock = "release",
     cleanup = task(name = "tidy", run = "rm -rf out/work; echo 'tidied up; the release {{status}}' >&2"),
 )
