@@ -19,7 +19,10 @@ func rejectCommand() *cobra.Command {
 	return answerCommand("reject", "rejected", "Say no to an approval that a run waits for", (*journal.Store).Reject)
 }
 
-func answerCommand(verb, done, help string, answer func(store *journal.Store, id, path, by, comment string) (journal.Wait, error)) *cobra.Command {
+// A verdictFunc stores a yes or a no.
+type verdictFunc func(store *journal.Store, id, path, by, comment string) (journal.Wait, error)
+
+func answerCommand(verb, done, help string, answer verdictFunc) *cobra.Command {
 	var given cli.Answering
 	var asJSON bool
 	command := &cobra.Command{
@@ -54,7 +57,7 @@ func answerCommand(verb, done, help string, answer func(store *journal.Store, id
 func valueCommand() *cobra.Command {
 	var given cli.Answering
 	const help = "Give a value to an ask that a run waits for"
-	command := storeCommand("answer RUN [PATH]", help, cobra.RangeArgs(1, 2), func(store *journal.Store, args []string, asJSON bool) error {
+	answer := func(store *journal.Store, args []string, asJSON bool) error {
 		run, err := store.Get(args[0])
 		if err != nil {
 			return err
@@ -69,7 +72,8 @@ func valueCommand() *cobra.Command {
 		_, err = fmt.Printf("answered %s: %s\n", tty.OneLine(wait.Path), tty.OneLine(wait.Message))
 		fmt.Fprintln(os.Stderr, tty.Harmless(nextStep(store, &run)))
 		return err
-	})
+	}
+	command := storeCommand("answer RUN [PATH]", help, cobra.RangeArgs(1, 2), answer)
 	command.Long = help + ". PATH is needed when several wait. The answer takes effect when the run is resumed."
 	given.AddValueFlags(command.Flags())
 	_ = command.MarkFlagRequired("value") // The flag exists.
@@ -79,7 +83,7 @@ func valueCommand() *cobra.Command {
 func signalCommand() *cobra.Command {
 	var given cli.Answering
 	const help = "Send a run a signal, which releases one wait_for"
-	command := storeCommand("signal RUN NAME", help, cobra.ExactArgs(2), func(store *journal.Store, args []string, asJSON bool) error {
+	send := func(store *journal.Store, args []string, asJSON bool) error {
 		run, err := store.Get(args[0])
 		if err != nil {
 			return err
@@ -99,7 +103,8 @@ func signalCommand() *cobra.Command {
 			fmt.Fprintln(os.Stderr, tty.Harmless(next))
 		}
 		return err
-	})
+	}
+	command := storeCommand("signal RUN NAME", help, cobra.ExactArgs(2), send)
 	command.Long = help + ". One that comes early is kept. It takes effect when the run is resumed."
 	given.AddValueFlags(command.Flags())
 	return command

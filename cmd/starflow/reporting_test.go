@@ -105,6 +105,20 @@ main = workflow([task(run = "echo $KEY; exit 1", env = {"KEY": secret("KEY")}, o
 	}
 }
 
+func TestAWebhookNamesTheWorkflowAndItsQuestions(t *testing.T) {
+	t.Parallel()
+	const src = `main = workflow([lambda ctx: secret("KEY"), parallel([ask("With {{previous_output}}?", schema = {"type": "string"}), wait_for("paid")])], name = "order")`
+	server, got := receiver(t)
+	command := runScript(t, src, "--webhook="+server.URL, "--allow-host="+server.Listener.Addr().String())
+	expectRun(t, command, 3, `waiting: `, "KEY=made-up-key")
+	const want = `,"workflow":"order","waiting":[` +
+		`{"path":"parallel/ask","kind":"ask","message":"With ***?","schema":{"type":"string"}},` +
+		`{"path":"parallel/wait_for","kind":"signal","message":"the signal paid","names":["paid"]}]}`
+	if body := got()[0].body; !json.Valid(body) || !bytes.HasSuffix(body, []byte(want)) {
+		t.Errorf("got %s", body)
+	}
+}
+
 // spansIn decodes an export with the protocol's own generated code.
 func spansIn(t *testing.T, d delivery) []*otlp.Span {
 	var data otlp.TracesData

@@ -188,7 +188,8 @@ func (s *Store) answer(id, path string, kind engine.WaitKind, answer engine.Answ
 		return Wait{}, err
 	}
 	if !wait.Deadline.IsZero() && stored.At.After(wait.Deadline) {
-		return Wait{}, notWaiting("the %s %s of run %s timed out at %s", kind, wait.Path, h.ID, wait.Deadline.Format(time.DateTime))
+		return Wait{}, notWaiting("the %s %s of run %s timed out at %s",
+			kind, wait.Path, h.ID, wait.Deadline.Format(time.DateTime))
 	}
 	wait.Answer = stored.masked()
 	added, err := s.insertAnswer(h.number, wait.position, stored)
@@ -257,7 +258,8 @@ func (h *History) choose(kind engine.WaitKind, path string) (Wait, error) {
 	case path != "":
 		return Wait{}, notWaiting("%s at %q; these do: %s", none, path, listed(paths))
 	case len(waiting) > 1:
-		return Wait{}, notWaiting("%d %ss of run %s wait, so give the path of one: %s", len(waiting), kind, h.ID, listed(paths))
+		return Wait{}, notWaiting("%d %ss of run %s wait, so give the path of one: %s",
+			len(waiting), kind, h.ID, listed(paths))
 	}
 	return waiting[0], nil
 }

@@ -86,7 +86,8 @@ type DuplicateError struct {
 
 func (e *DuplicateError) Error() string {
 	if e.OtherInputs {
-		return fmt.Sprintf("the key %q has started run %s with other inputs: give the same ones, or another key", e.Key, e.RunID)
+		return fmt.Sprintf("the key %q has started run %s with other inputs: give the same ones, or another key",
+			e.Key, e.RunID)
 	}
 	return fmt.Sprintf("the key %q has started run %s already", e.Key, e.RunID)
 }

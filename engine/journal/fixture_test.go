@@ -106,3 +106,15 @@ func TestAnEditOfAFormat1ScriptRepeatsNoEffectUnasked(t *testing.T) {
 		"--force --rerun make --rerun workflow/step_1 --rerun loop[0]/flaky --rerun push",
 		"--force --keep make --keep workflow/step_1 --keep loop[0]/flaky --keep push")
 }
+
+func TestFormat1ApprovalsAreListed(t *testing.T) {
+	b := newFormat1Bench(t)
+	b.wantDue(0) // Its last approval has an answer, which is taken away here.
+	check(t, b.store.write(func(t *transaction) { t.exec("DELETE FROM answers WHERE position = 35") }))
+	for range 2 {
+		questions, err := b.store.Questions(0)
+		if err != nil || len(questions) != 1 || questions[0].RunID != b.waiting.ID || questions[0].Path != "second" {
+			t.Fatalf("got %+v and %v", questions, err)
+		}
+	}
+}

@@ -237,8 +237,10 @@ func (t *Task) setWait(w *Wait) {
 
 // beginAttempt adds an attempt, which supersedes the earlier ones that have its number or a later one.
 func (t *Task) beginAttempt(body *call, holds bool) {
-	if last := len(t.Attempts) - 1; last >= 0 && body.has(callAnswered) && t.Attempts[last].Status == Waiting && !t.Attempts[last].Superseded {
-		return // A wait and its end are one attempt.
+	if len(t.Attempts) > 0 && body.has(callAnswered) {
+		if last := t.Attempts[len(t.Attempts)-1]; last.Status == Waiting && !last.Superseded {
+			return // A wait and its end are one attempt.
+		}
 	}
 	for i := len(t.Attempts) - 1; i >= 0 && t.Attempts[i].Number >= body.key.attempt && !t.Attempts[i].Superseded; i-- {
 		t.Attempts[i].Superseded = true

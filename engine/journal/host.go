@@ -119,8 +119,8 @@ func (h *host) make(c *engine.Call, at place, v *visit, earlier *entry) *engine.
 		return &engine.Outcome{Failure: unrecorded(err)}
 	}
 	outcome := h.witness.call(h, c, at, v)
-	if f := outcome.Failure; f != nil && (errors.Is(f, engine.ErrSuspended) || f.Kind == engine.Interrupted && at.node.isWaitBody(c)) {
-		return outcome // Nothing has happened, and a record would replace that of an open wait.
+	if outcome.Failure != nil && at.node.leavesNoRecord(c, outcome.Failure) {
+		return outcome
 	}
 	var position int
 	if earlier != nil && h.repeats(earlier, outcome) {

@@ -16,6 +16,14 @@ func (s *Store) lockFile(runID string) string   { return filepath.Join(s.lockFol
 func (s *Store) cancelFolder() string           { return filepath.Join(s.lockFolder(), "cancel") }
 func (s *Store) cancelFile(runID string) string { return filepath.Join(s.cancelFolder(), runID) }
 
+// askToCancel leaves a request for the process that holds a run.
+func (s *Store) askToCancel(runID string) error {
+	if err := os.MkdirAll(s.cancelFolder(), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(s.cancelFile(runID), nil, 0o600)
+}
+
 // hold takes a run's lock, which the system releases if the process dies.
 func (s *Store) hold(runID string) (release func(), err error) {
 	// A process that only looks, or that has just ended the run, soon lets go.

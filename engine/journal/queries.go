@@ -139,9 +139,11 @@ func (s *Store) touchRun(number int64) error {
 }
 
 // endRun stores how a run has ended. p is nil unless it waits.
-func (s *Store) endRun(run *Run, p *parking) error {
+func (s *Store) endRun(run *Run, p *parking, mayHaveWaited bool) error {
 	return s.write(func(t *transaction) {
-		parkRun(t, run, p)
+		if mayHaveWaited || p != nil {
+			parkRun(t, run, p)
+		}
 		t.exec(`UPDATE runs SET status = ?, updated = ?, reason = ?, failures = ?, usage = ? WHERE number = ?`,
 			string(run.Status), run.Ended.UnixMicro(), run.Reason, run.Failures, run.Usage.Pack(), run.number)
 	})
@@ -163,7 +165,8 @@ func (s *Store) abandonRun(id string, status Status, reason string, failures int
 // has taken into the log. A run that still has to clean up keeps its lock for that.
 func (s *Store) markCancelled(run *Run, reason string) error {
 	return s.write(func(t *transaction) {
-		t.exec("UPDATE runs SET status = 'cancelled', updated = ?, reason = ?, due = NULL WHERE number = ?", now(), reason, run.number)
+		t.exec("UPDATE runs SET status = 'cancelled', updated = ?, reason = ?, due = NULL WHERE number = ?",
+			now(), reason, run.number)
 		deleteWaiting(t, run.number)
 		if reason != reasonCleanupOwed {
 			leaveQueue(t, run.number)

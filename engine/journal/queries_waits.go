@@ -28,7 +28,8 @@ func (s *Store) selectDue(owner string, at time.Time, limit int) ([]Run, error) 
 }
 
 func (s *Store) selectRunning(owner string) ([]Run, error) {
-	return s.selectRuns("INDEXED BY running WHERE status = 'running' AND owner = ? AND NOT by_script ORDER BY number", owner)
+	return s.selectRuns(`INDEXED BY running WHERE status = 'running' AND owner = ? AND NOT by_script
+		ORDER BY number`, owner)
 }
 
 func (s *Store) updateDue(run int64, due time.Time) error {
@@ -68,7 +69,8 @@ func parkRun(t *transaction, run *Run, p *parking) {
 		return
 	}
 	t.exec("UPDATE runs SET due = ? WHERE number = ?", p.due, run.number)
-	isAnswered := t.each(ignoreRow, "SELECT 1 FROM waits JOIN answers USING (run, position) WHERE run = ? LIMIT 1", run.number)
+	const answered = "SELECT 1 FROM waits JOIN answers USING (run, position) WHERE run = ? LIMIT 1"
+	isAnswered := t.each(ignoreRow, answered, run.number)
 	if isAnswered || p.forLock && queryHolder(t, run.Lock) == run.number {
 		makeDue(t, run.number)
 	}
@@ -98,7 +100,8 @@ func putWait(t *transaction, run int64, w *Wait) {
 	names, _ := json.Marshal(w.Names) // It is plain data.
 	t.exec(`INSERT INTO waits (run, position, kind, path, message, names, schema, began, deadline)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET path = excluded.path`,
-		run, w.position, string(w.Kind), w.Path, w.Message, string(names), string(w.Schema), w.Began.UnixMicro(), deadlineOf(w))
+		run, w.position, string(w.Kind), w.Path, w.Message, string(names), string(w.Schema),
+		w.Began.UnixMicro(), deadlineOf(w))
 }
 
 func deadlineOf(w *Wait) int64 {
@@ -137,7 +140,8 @@ func (s *Store) selectQuestions(limit int) (questions []Wait, err error) {
 		var w Wait
 		var schema string
 		var began, deadline int64
-		err := rows.Scan(&w.RunID, &w.Workflow, &w.position, (*string)(&w.Kind), &w.Path, &w.Message, &schema, &began, &deadline)
+		err := rows.Scan(&w.RunID, &w.Workflow, &w.position, (*string)(&w.Kind),
+			&w.Path, &w.Message, &schema, &began, &deadline)
 		w.Began = timeOf(began)
 		if deadline != never {
 			w.Deadline = timeOf(deadline)
@@ -196,7 +200,8 @@ func selectAnswers(t *transaction, clauses string, args ...any) map[int]*storedA
 
 // putAnswer adds nothing if the wait has an answer already, or the run is gone or cancelled.
 func putAnswer(t *transaction, run int64, position int, a *storedAnswer) (added bool) {
-	return t.exec(`INSERT OR IGNORE INTO answers (run, position, approved, who, at, comment, signal, timed_out, value, secrets)
+	return t.exec(`INSERT OR IGNORE INTO answers
+		(run, position, approved, who, at, comment, signal, timed_out, value, secrets)
 		SELECT number, ?, ?, ?, ?, ?, ?, ?, coalesce(?, x''), ? FROM runs WHERE number = ? AND status <> 'cancelled'`,
 		position, a.Approved, a.By, a.At.UnixMicro(), a.Comment, a.Signal, a.TimedOut, a.value, a.secrets, run) > 0
 }
@@ -320,7 +325,8 @@ func (s *Store) selectRunningHolders(lock string) ([]Run, error) {
 // deleteTurn takes a killed run out of its queue, unless it has been resumed since it was read.
 func (s *Store) deleteTurn(run *Run) error {
 	return s.write(func(t *transaction) {
-		if t.each(ignoreRow, "SELECT 1 FROM runs WHERE number = ? AND sessions = ? AND status = 'running'", run.number, run.sessions) {
+		const unchanged = "SELECT 1 FROM runs WHERE number = ? AND sessions = ? AND status = 'running'"
+		if t.each(ignoreRow, unchanged, run.number, run.sessions) {
 			leaveQueue(t, run.number)
 		}
 	})

@@ -145,6 +145,9 @@ func (r *recording) finish(result *engine.Result) error {
 			result.Reason = *first
 		}
 	}
+	if r.lacksLock && result.Status == engine.Cancelled && r.replay != nil && r.replay.walked && r.graph.tidiesUp() {
+		result.Reason = reasonCleanupOwed
+	}
 	var output starlark.Value
 	if result.Status == engine.Completed || result.Status == engine.Failed {
 		output = result.Output
@@ -164,7 +167,7 @@ func (r *recording) finish(result *engine.Result) error {
 	if err := r.log.commitAll(); err != nil {
 		return err
 	}
-	return r.log.store.endRun(&run, r.parkingOf(result))
+	return r.log.store.endRun(&run, r.parkingOf(result), r.mayHaveWaited())
 }
 
 // recordHalting notes the failures that get fresh retries on the next resume.

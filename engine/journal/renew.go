@@ -54,7 +54,8 @@ func (r *resumption) checkSkipped(v *visit) error {
 	case n.waitKind() == engine.WaitAsk:
 		return fmt.Errorf("%s is an ask, which cannot be skipped: answer it", r.pathOf(v.visitKey))
 	case n.waitKind() == engine.WaitSleep:
-		return fmt.Errorf("%s is a sleep, whose output --skip would lose: shorten it, and give --force", r.pathOf(v.visitKey))
+		return fmt.Errorf("%s is a sleep, whose output --skip would lose: shorten it, and give --force",
+			r.pathOf(v.visitKey))
 	case n.waitKind() == engine.WaitApproval:
 		return fmt.Errorf("%s is an approval, which cannot be skipped: approve it", r.pathOf(v.visitKey))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -168,7 +167,7 @@ func (s *Store) Cancel(ctx context.Context, id string) (Run, error) {
 	case run.Status == Completed || run.Status == Failed:
 		return run, fmt.Errorf("run %s has already %s", run.ID, run.Status)
 	case run.Status == Running:
-		if err := errors.Join(os.MkdirAll(s.cancelFolder(), 0o700), os.WriteFile(s.cancelFile(run.ID), nil, 0o600)); err != nil {
+		if err := s.askToCancel(run.ID); err != nil {
 			return run, s.explain("write to", err)
 		}
 		run, err = s.Wait(ctx, run.ID)

@@ -81,6 +81,11 @@ func (r *recording) parkingOf(result *engine.Result) *parking {
 	return p
 }
 
+// mayHaveWaited reports whether the index of waits or a lock's queue may know the run.
+func (r *recording) mayHaveWaited() bool {
+	return r.replay != nil || r.lock != "" || r.waits.all != nil
+}
+
 func (n *node) waitKind() engine.WaitKind { return engine.CodeKind(n.Code).WaitKind() }
 
 // recallWait gives a call the deadline and the answer of the wait that e began.
@@ -197,7 +202,9 @@ func asWait(v starlark.Value) (w engine.Wait) {
 	return w
 }
 
-// isWaitBody reports whether a call at n begins or ends a wait.
-func (n *node) isWaitBody(c *engine.Call) bool {
-	return c.Role == engine.RoleBody && n.waitKind() != ""
+// leavesNoRecord reports whether a call at n was stopped with nothing done. Its
+// record would only replace that of an earlier attempt, or of an open wait.
+func (n *node) leavesNoRecord(c *engine.Call, failure *engine.Failure) bool {
+	isWait := c.Role == engine.RoleBody && n.waitKind() != ""
+	return errors.Is(failure, engine.ErrSuspended) || isWait && failure.Kind == engine.Interrupted
 }

@@ -352,3 +352,33 @@ func TestChangesTellsOfAnotherStoresCommit(t *testing.T) {
 		}
 	})
 }
+
+func TestARunThatIsCancelledInTheQueueStillOwesItsCleanup(t *testing.T) {
+	inBubble(t, `main = workflow([step("a"), approval()], lock = "one", cleanup = step("tidy"))`, func(t *testing.T, b *bench) {
+		first := b.want(starflow.Waiting, "a", "a").RunID
+		check(t, b.store.write(func(t *transaction) { t.exec("DELETE FROM turns") })) // As if it had been killed.
+		b.want(starflow.Waiting, "a", "a")
+		time.AfterFunc(time.Second, func() { b.cancel() })
+		b.want(starflow.Cancelled, "", "", starflow.Resume(first))
+		if run, err := b.store.Get(first); !run.OwesCleanup() {
+			t.Errorf("got %+v and %v", run, err)
+		}
+	})
+}
+
+// BenchmarkDue is one look for due runs among 100,000 that wait.
+func BenchmarkDue(b *testing.B) {
+	store := openStore(b)
+	check(b, store.write(func(t *transaction) {
+		t.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
+			INSERT INTO runs (id, workflow, script, by_script, status, started, updated, owner, due)
+			SELECT i, '', '', 0, 'waiting', 0, 0, 'server', ? + i FROM n`, time.Now().Add(time.Hour).UnixMicro())
+	}))
+	for b.Loop() {
+		due, dueErr := store.Due("server", time.Now(), 100)
+		next, nextErr := store.NextDue("server")
+		if err := errors.Join(dueErr, nextErr); err != nil || due != nil || next.IsZero() {
+			b.Fatal(due, next, err)
+		}
+	}
+}

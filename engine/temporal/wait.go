@@ -31,7 +31,8 @@ type verdict struct {
 // await returns what settles the wait that a call has begun, or nil if the strand is cancelled first.
 func (h *host) await(at engine.Path, pending *engine.Outcome) *engine.Answer {
 	question := pending.Failure.Message
-	w := &openWait{At: transport.PackPath(at), Path: at.String(), Question: h.codec().Secrets.Mask(question), Wait: pending.Wait}
+	w := &openWait{At: transport.PackPath(at), Path: at.String(), Wait: pending.Wait}
+	w.Question = h.codec().Secrets.Mask(question)
 	h.waits = append(h.waits, w)
 	h.events += timerEvents // as many as a signal's
 	h.leavePlace()

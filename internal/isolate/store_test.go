@@ -66,3 +66,38 @@ func TestAStoresErrorsKeepTheirIdentity(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIsolatedRunWaitsAndIsSuspended(t *testing.T) {
+	t.Parallel()
+	store := journal.New(t.TempDir())
+	defer store.Close()
+	prog := isolated(t, `main = workflow([ask("Which?", schema = {"type": "integer"}), sleep(50)], lock = "one")`)
+	recorded := starflow.WithStore(store)
+	first, _ := prog.Run(t.Context(), recorded, starflow.Once("", "key"))
+	if waits := first.Waits(); len(waits) != 1 || waits[0].Check([]byte("1")) != nil || waits[0].Check([]byte("[]")) == nil {
+		t.Fatalf("got the waits %+v", waits)
+	}
+	_, err := prog.Run(t.Context(), recorded, starflow.Once("", "key"))
+	if duplicate, ok := errors.AsType[*journal.DuplicateError](err); !ok || duplicate.RunID != first.RunID {
+		t.Errorf("a second start gave %v", err)
+	}
+	if second, _ := prog.Run(t.Context(), recorded, starflow.ParkAfter(0)); second.Status != starflow.Waiting || second.Waits() != nil {
+		t.Errorf("a run behind the lock is %s, at %v", second.Status, second.Waits())
+	}
+
+	if _, err := store.Answer(first.RunID, "", "ann", []byte("1")); err != nil {
+		t.Fatal(err)
+	}
+	asleep := make(chan struct{})
+	handle := prog.Start(t.Context(), recorded, starflow.Resume(first.RunID), starflow.Observe(func(e starflow.Event) {
+		if e.Kind == starflow.TaskStarted && e.Step() == "sleep" {
+			close(asleep)
+		}
+	}))
+	<-asleep
+	handle.Suspend()
+	result, _ := handle.Wait()
+	if run, err := store.Get(first.RunID); result.Status != starflow.Waiting || run.Due.IsZero() {
+		t.Errorf("the suspended run is %s, and stored as %+v (%v)", result.Status, run, err)
+	}
+}
