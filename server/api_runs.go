@@ -140,6 +140,9 @@ func (s *Server) awaitRun(ctx context.Context, runID string, until time.Time) (*
 		if j := s.runner.jobOf(runID); j != nil {
 			select {
 			case <-j.done:
+				if j.hasEnded {
+					return s.viewResult(runID)
+				}
 			case <-ctx.Done():
 			}
 			continue

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"runtime"
 	"testing"
 
 	"github.com/starflow-lang/starflow"
@@ -18,6 +19,15 @@ func BenchmarkStartAndWait(b *testing.B) {
 		for b.Loop() {
 			same(b, s.send(newRequest("POST /api/runs?wait=30s", `{"workflow": "flow"}`)).Code, 201)
 		}
+	})
+	b.Run("16 requests at once", func(b *testing.B) {
+		b.ReportAllocs()
+		b.SetParallelism(max(1, 16/runtime.GOMAXPROCS(0)))
+		b.RunParallel(func(turns *testing.PB) {
+			for turns.Next() {
+				same(b, s.send(newRequest("POST /api/runs?wait=30s", `{"workflow": "flow"}`)).Code, 201)
+			}
+		})
 	})
 	b.Run("run", func(b *testing.B) {
 		program, err := starflow.Compile("flow.star", script, starflow.WithStore(s.store))

@@ -56,7 +56,9 @@ type job struct {
 	// onRefusal, unless it is nil, hears why the run did not begin, before another job can have it.
 	onRefusal func(error)
 	handle    *starflow.Handle // nil until the run is on record; guarded by the runner's mu
-	done      chan struct{}
+	// hasEnded says that the run is over, and not waiting. It is set before done is closed.
+	hasEnded bool
+	done     chan struct{}
 }
 
 func newRunner(s *Server) (*runner, error) {
@@ -280,8 +282,9 @@ func (r *runner) launch(j *job, name string, program *sharedProgram, options ...
 			return
 		}
 		r.server.notifier.runEnded(name, result, err)
+		j.hasEnded = result.Status != starflow.Waiting
 		r.release(j)
-		if result.Status == starflow.Waiting {
+		if !j.hasEnded {
 			r.wakeNow()
 		}
 	}()

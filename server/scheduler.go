@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -41,8 +42,15 @@ type timeline struct {
 	*schedule
 	// through is the wall time up to which all are dealt with.
 	through time.Time
-	// told is the latest wall time whose failure to start has been reported.
-	told time.Time
+	failed  failedStart
+}
+
+// A failedStart is the latest try at a run that did not start.
+type failedStart struct {
+	wall    time.Time
+	problem string
+	// retry is when to try again. It is zero if a try costs nothing, as for a script that is known not to load.
+	retry time.Time
 }
 
 func newScheduler(s *Server) (*scheduler, error) {
@@ -145,7 +153,7 @@ func carryOver(before []*timeline, schedules []*schedule, now time.Time) []*time
 		for _, earlier := range before {
 			if earlier.Cron == s.Cron && earlier.Zone == s.Zone {
 				t.through = earlier.through
-				t.told = earlier.told
+				t.failed = earlier.failed
 			}
 		}
 		timelines = append(timelines, t)
@@ -171,6 +179,9 @@ func (c *scheduler) fire(w *workflow, v *version, t *timeline, now time.Time) (p
 	if earlier != "" {
 		return fmt.Sprintf("the run for %s waits until run %s has ended", when, earlier)
 	}
+	if wall.Equal(t.failed.wall) && now.Before(t.failed.retry) {
+		return t.failed.problem
+	}
 	if err == nil {
 		_, err = s.runner.start(w, v, start{
 			key:       prefix + wall.Format("2006-01-02T15:04:05"),
@@ -184,12 +195,15 @@ func (c *scheduler) fire(w *workflow, v *version, t *timeline, now time.Time) (p
 	if errors.Is(err, errShuttingDown) {
 		return ""
 	}
-	if !wall.Equal(t.told) {
-		t.told = wall
+	if !wall.Equal(t.failed.wall) {
 		s.warn(err, "a schedule could not start its run", "workflow", w.name, "time", when)
 		s.notifier.notStarted(w.name, "schedule", err)
 	}
-	return fmt.Sprintf("the run for %s could not start: %v", when, err)
+	t.failed = failedStart{wall: wall, problem: fmt.Sprintf("the run for %s could not start: %v", when, err)}
+	if v.err == nil && statusOf(err) == http.StatusUnprocessableEntity {
+		t.failed.retry = now.Add(retryAfter)
+	}
+	return t.failed.problem
 }
 
 // scheduledTime returns the variables of a scheduled run.

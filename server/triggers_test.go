@@ -6,6 +6,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -154,6 +156,21 @@ func TestAScheduleWhoseScriptDoesNotLoadIsToldOfAndCaughtUp(t *testing.T) {
 	}
 	same(t, strings.Join(told, ", "), "flow failed schedule, flow failed schedule, flow completed ")
 	holds(t, s.notified[0].text("failure_reason"), "flow.star:2")
+}
+
+func TestATopLevelThatFailsOnlyWhenItRunsIsTriedOnceAMinute(t *testing.T) {
+	const topLevel = `fs.write("tries", fs.read("tries") + "x")
+key = secret("UNSET")
+`
+	s := newSite(t, map[string]string{"flow.star": topLevel + scheduled(`"@hourly"`, ""), "tries": ""}).begin(newIdle)
+	s.tick(at("2027-01-01 00:30"))
+	for second := range 61 {
+		s.tick(at("2027-01-01 01:00").Add(time.Duration(second) * time.Second))
+	}
+	tries, _ := os.ReadFile(filepath.Join(s.folder, "tries"))
+	same(t, string(tries), "xx")
+	same(t, len(s.notifications()), 1)
+	holds(t, s.notified[0].text("failure_reason"), "UNSET is not set")
 }
 
 func TestCronExpressions(t *testing.T) {

@@ -118,6 +118,12 @@ func nextStep(store *journal.Store, run *journal.Run) string {
 		return "Only the Go program that began it can undo and clean up, with the option starflow.Cancel."
 	case run.OwesCleanup():
 		return "To undo and clean up: starflow runs cancel " + run.ID
+	case err == nil && began.isServed && run.GoesOnWhenDue():
+		waiting, _ := store.Waiting(run.ID) // If it cannot be read, the server says so.
+		if len(waiting) == 0 {
+			return "The server that began it goes on with it."
+		}
+		return describeWaits(run.ID, waiting) + "The server that began it then goes on with it."
 	case err == nil && began.needsWebhook():
 		return howToGoOn(store, run, []string{"--webhook", "URL"})
 	}

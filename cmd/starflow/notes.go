@@ -74,6 +74,8 @@ type commandLine struct {
 	folder string
 	script string
 	flags  []string
+	// isServed says that starflow serve began it.
+	isServed bool
 }
 
 var errGoProgram = errors.New("a Go program began it, and only that program knows what to grant it")
@@ -84,7 +86,8 @@ func recallCommand(store *journal.Store, id string) (*commandLine, error) {
 		return nil, err
 	}
 	began := &commandLine{folder: notes[noteFolder], script: notes[noteScript]}
-	if began.script == "" && notes[noteServed] != "" {
+	began.isServed = notes[noteServed] != ""
+	if began.script == "" && began.isServed {
 		run, err := store.Get(id)
 		if err != nil {
 			return nil, err

@@ -79,6 +79,7 @@ func (c *busyClient) next(p *served) bool {
 }
 
 func TestServerKillsLoseNothing(t *testing.T) {
+	t.Setenv("STARFLOW_KEEP", "forever")
 	s := newSite(t, "")
 	const work = "task(lambda ctx: [time.sleep(0.01), ctx.previous_result][1])"
 	s.write("order.star", `main = workflow([`+work+`, wait_for("paid"), `+work+`])`)

@@ -62,7 +62,7 @@ func (s *site) write(name, text string) {
 // serve starts a server with a token and a key in its environment. With token "", it makes its own.
 func (s *site) serve(token string, args ...string) *served {
 	command := s.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
-	command.Env = append(command.Env, "STARFLOW_TOKEN="+token, "HOOK_KEY="+hookKey, "STARFLOW_KEEP=forever")
+	command.Env = append(command.Env, "STARFLOW_TOKEN="+token, "HOOK_KEY="+hookKey)
 	stderr, err := os.CreateTemp(s.folder, "stderr")
 	if err != nil {
 		s.t.Fatal(err)
@@ -265,7 +265,7 @@ main = workflow([approval(), lambda ctx: word], triggers = [schedule("0 0 29 2 *
 		s.output("approve", first)
 		p.await(first, "completed")
 		p.stop(syscall.SIGTERM)
-		s.output("approve", second)
+		expectRun(t, s.command("approve", second), 0, "The server that began it goes on with it")
 		expectRun(t, s.command("resume", second), 0, "shipped")
 	}
 }

@@ -42,6 +42,9 @@ func (s *Store) Interrupted(owner string) ([]Run, error) {
 	return slices.DeleteFunc(runs, func(run Run) bool { return run.Status != Interrupted }), err
 }
 
+// GoesOnWhenDue reports whether the run waits for something other than a person's resume.
+func (r *Run) GoesOnWhenDue() bool { return r.Status == Waiting && r.mayBeDue }
+
 // WaitDue returns the run once it is due, or once only a person may resume it, or
 // it is no longer Waiting. If ctx ends first, it returns ctx's error.
 func (s *Store) WaitDue(ctx context.Context, id string) (Run, error) {

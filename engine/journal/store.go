@@ -142,6 +142,7 @@ func (s *Store) open() error {
 	if err != nil {
 		return err
 	}
+	db.SetMaxIdleConns(8) // Opening one costs several queries, and a server has many readers at once.
 	s.writer, err = db.Conn(context.Background())
 	if err != nil {
 		return errors.Join(err, db.Close())
