@@ -60,7 +60,7 @@ func (t *table) nameColumns(header Record) error {
 			continue
 		}
 		if other, taken := columns[name]; taken {
-			return t.Errorf(header.Line, "duplicate header: columns %s and %s are both named %q; rename one",
+			return t.Errorf(header.Line, "duplicate header: columns %s and %s are both named %.200q; rename one",
 				t.column(other), t.column(i), name)
 		}
 		columns[name] = i

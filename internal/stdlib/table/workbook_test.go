@@ -214,10 +214,15 @@ func TestWorkbooksPastALimitAreRefused(t *testing.T) {
 	if err := errors.Join(err, archive.Close()); err != nil {
 		t.Fatal(err)
 	}
-	longRow := sheetStart + "<row><c><v>" + strings.Repeat("1", 33<<20) + "</v></c></row>" + sheetEnd
+	withRow := func(xml string) []byte {
+		return withParts(t, map[string]string{sheetPart: sheetStart + "<row>" + xml + "</row>" + sheetEnd})
+	}
 	for want, file := range map[string][]byte{
-		"2 GiB":  vast.Bytes(),
-		"32 MiB": withParts(t, map[string]string{sheetPart: longRow}),
+		"2 GiB":        vast.Bytes(),
+		"32 MiB":       withRow(strings.Repeat("<a>"+strings.Repeat(" ", 1<<19)+"</a>", 65)),
+		"1 MiB":        withRow("<c " + strings.Repeat(`a=">" `, 1<<18) + "/>"),
+		"100 levels":   withParts(t, map[string]string{"xl/styles.xml": strings.Repeat("<a>", 101)}),
+		"2000000 tags": withRow(strings.Repeat("<a/>", 1_000_000)),
 	} {
 		if _, err := readAll(file, "S", 0); !errors.Is(err, value.ErrLimit) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want the limit of %s", err, want)
@@ -247,5 +252,38 @@ func TestAnyTextComesBackAsItWasWritten(t *testing.T) {
 		if got[i].String() != want[i].String() {
 			t.Errorf("got %s, want %s", got[i], want[i])
 		}
+	}
+}
+
+func TestSharedTextsOfManyPages(t *testing.T) {
+	textAt := func(i int) string { return fmt.Sprint(i, strings.Repeat("é", i%700)) }
+	var texts, rows strings.Builder
+	const count = 1500
+	for i := range count {
+		fmt.Fprintf(&texts, "<si><t>%s</t></si>", textAt(i))
+		fmt.Fprintf(&rows, `<row><c t="s"><v>%d</v></c></row>`, i)
+	}
+	got, err := readAll(withParts(t, map[string]string{
+		"xl/_rels/workbook.xml.rels": `<Relationships>
+			<Relationship Id="rId1" Type="worksheet" Target="worksheets/sheet1.xml"/>
+			<Relationship Id="rId2" Type="sharedStrings" Target="texts.xml"/></Relationships>`,
+		"xl/texts.xml": "<sst>" + texts.String() + "</sst>",
+		sheetPart:      sheetStart + rows.String() + sheetEnd,
+	}), "", 0)
+	if err != nil || len(got) != count {
+		t.Fatalf("got %d rows and %v", len(got), err)
+	}
+	for i, row := range got {
+		if cell := row.(*starlark.Dict).Items()[0][1]; cell != starlark.String(textAt(i)) {
+			t.Fatalf("row %d holds %s", i, cell)
+		}
+	}
+}
+
+func TestSheetsThatShareTheirCellsAreRefused(t *testing.T) {
+	const book = `<workbook><sheets><sheet name="a" id="rId1"/><sheet name="b" id="rId1"/></sheets></workbook>`
+	got := outcome(withParts(t, map[string]string{"xl/workbook.xml": book}), "", 0)
+	if !strings.Contains(got, `"b" has the cells of another`) {
+		t.Errorf("got %s", got)
 	}
 }

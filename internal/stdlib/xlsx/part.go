@@ -18,8 +18,13 @@ import (
 // A part reads one XML file of a workbook. It needs no closing, since the workbook is in memory.
 type part struct {
 	name    string
-	source  io.LimitedReader // which ends when one element is too large
+	source  io.LimitedReader // which ends when one token is too large
 	decoder *xml.Decoder
+
+	// These describe the element that is being read, such as a row.
+	start  int64 // its offset
+	tokens int
+	depth  int // of the last token, in the whole part
 }
 
 func (w *Workbook) openPart(name string) (*part, error) {
@@ -31,7 +36,7 @@ func (w *Workbook) openPart(name string) (*part, error) {
 	if err != nil {
 		return nil, damaged(fmt.Errorf("%s: %w", name, err))
 	}
-	p := &part{name: name, source: io.LimitedReader{R: contents, N: maxElement}}
+	p := &part{name: name, source: io.LimitedReader{R: contents, N: maxToken}}
 	// The format allows only UTF-8, and UTF-16, which has a byte-order mark.
 	p.decoder = xml.NewDecoder(transform.NewReader(&p.source, textfile.Decoder(nil)))
 	p.decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
@@ -40,14 +45,15 @@ func (w *Workbook) openPart(name string) (*part, error) {
 
 // fault explains an error of the decoder.
 func (p *part) fault(err error) error {
-	if p.source.N <= 0 {
-		return fmt.Errorf("workbook size %w: a row, a text or the styles may unpack to %d MiB, and %s has more",
-			value.ErrLimit, maxElement>>20, p.name)
-	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	return damaged(fmt.Errorf("%s: %w", p.name, err))
+}
+
+// pastLimit returns the error for a part that breaks a rule.
+func (p *part) pastLimit(rule string, limit int) error {
+	return fmt.Errorf("workbook size %w: %s, and %s has more", value.ErrLimit, fmt.Sprintf(rule, limit), p.name)
 }
 
 // finish reads the rest of the part, which checks its checksum.
@@ -58,26 +64,47 @@ func (p *part) finish() error {
 	return nil
 }
 
-// token returns the next token. Its bytes are valid until the next call.
-func (p *part) token() (xml.Token, error) {
+// Token returns the next token. Its bytes are valid until the next call.
+//
+// Each attribute and each open element takes many times its bytes in memory, so
+// a limit on the bytes of an element would not be enough.
+func (p *part) Token() (xml.Token, error) {
+	p.source.N = maxToken
 	token, err := p.decoder.RawToken()
-	if err != nil {
+	p.tokens++
+	switch token.(type) {
+	case xml.StartElement:
+		p.depth++
+	case xml.EndElement:
+		p.depth--
+	}
+	switch {
+	case p.source.N <= 0:
+		return nil, p.pastLimit("a tag, or the text between two, may unpack to %d MiB", maxToken>>20)
+	case err != nil:
 		return nil, p.fault(err)
+	case p.decoder.InputOffset()-p.start > maxElement:
+		return nil, p.pastLimit("a row, a text or the styles may unpack to %d MiB", maxElement>>20)
+	case p.tokens > maxTokens:
+		return nil, p.pastLimit("a row, a text or the styles may have %d tags and texts", maxTokens)
+	case p.depth > maxDepth:
+		return nil, p.pastLimit("XML may have %d levels", maxDepth)
 	}
 	return token, nil
 }
 
 // seek reads up to the start of the next element of a name, which gets a fresh
-// allowance of bytes. At the end of the element parent, it returns io.EOF.
+// allowance. At the end of the element parent, it returns io.EOF.
 func (p *part) seek(name, parent string) (xml.StartElement, error) {
-	p.source.N = maxElement
+	p.start = p.decoder.InputOffset()
+	p.tokens = 0
 	return p.child(name, parent)
 }
 
 // child is seek within the present allowance.
 func (p *part) child(name, parent string) (xml.StartElement, error) {
 	for {
-		token, err := p.token()
+		token, err := p.Token()
 		if err != nil {
 			return xml.StartElement{}, err
 		}
@@ -94,7 +121,7 @@ func (p *part) child(name, parent string) (xml.StartElement, error) {
 func (p *part) text() (string, error) {
 	var text []byte
 	for {
-		token, err := p.token()
+		token, err := p.Token()
 		if err != nil {
 			return "", err
 		}
@@ -113,7 +140,7 @@ func (p *part) richText(element string) (string, error) {
 	var text strings.Builder
 	isGuide := false
 	for {
-		token, err := p.token()
+		token, err := p.Token()
 		if err != nil {
 			return "", err
 		}

@@ -127,7 +127,7 @@ func (p *part) readCell(start xml.StartElement) (cell, error) {
 		c.style, _ = strconv.Atoi(style)
 	}
 	for {
-		token, err := p.token()
+		token, err := p.Token()
 		if err != nil {
 			return c, err
 		}

@@ -11,7 +11,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"strings"
 
@@ -28,6 +27,11 @@ const (
 	maxStrings = 512 << 20
 	// maxElement bounds the XML of one row, of one text, and of a part that is read whole.
 	maxElement = 32 << 20
+	// maxTokens bounds the tags and the texts of the same.
+	maxTokens = 2_000_000
+	// maxToken bounds one of them. The longest cell takes a third of it.
+	maxToken = 1 << 20
+	maxDepth = 100
 )
 
 // The limits of the format.
@@ -103,7 +107,9 @@ func Open(file []byte) (*Workbook, error) {
 	return w, w.readSheets(main)
 }
 
-func damaged(cause error) error { return fmt.Errorf("the workbook is damaged or cut short: %w", cause) }
+var errDamaged = errors.New("the workbook is damaged or cut short")
+
+func damaged(cause error) error { return fmt.Errorf("%w: %w", errDamaged, cause) }
 
 // readSheets reads the workbook's own part.
 func (w *Workbook) readSheets(name string) error {
@@ -141,12 +147,17 @@ func (w *Workbook) readSheets(name string) error {
 	for _, r := range w.related {
 		byID[r.ID] = r
 	}
+	taken := map[string]bool{}
 	for _, sheet := range book.Sheets {
 		r, found := byID[sheet.ID]
 		if !found {
 			return damaged(fmt.Errorf("the sheet %q is missing", sheet.Name))
 		}
+		if taken[r.Target] {
+			return damaged(fmt.Errorf("the sheet %q has the cells of another", sheet.Name))
+		}
 		if r.is("worksheet") {
+			taken[r.Target] = true
 			hidden := sheet.State == "hidden" || sheet.State == "veryHidden"
 			w.Sheets = append(w.Sheets, Sheet{Name: unescape(sheet.Name), Hidden: hidden, part: r.Target})
 		}
@@ -188,7 +199,11 @@ func (w *Workbook) decode(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	if err := p.decoder.Decode(into); err != nil {
+	err = xml.NewTokenDecoder(p).Decode(into)
+	if errors.Is(err, value.ErrLimit) || errors.Is(err, errDamaged) {
+		return err
+	}
+	if err != nil {
 		return p.fault(err)
 	}
 	return p.finish()
@@ -211,46 +226,4 @@ func (w *Workbook) loadShared() error {
 	}
 	w.loaded = true
 	return nil
-}
-
-// sharedStrings holds the texts that cells refer to by index, end to end.
-type sharedStrings struct {
-	text strings.Builder
-	ends []uint32
-}
-
-func (s *sharedStrings) at(index int) (string, bool) {
-	if index < 0 || index >= len(s.ends) {
-		return "", false
-	}
-	start := uint32(0)
-	if index > 0 {
-		start = s.ends[index-1]
-	}
-	return s.text.String()[start:s.ends[index]], true
-}
-
-func (w *Workbook) readStrings(name string) error {
-	if w.parts[name].UncompressedSize64 > maxStrings {
-		return fmt.Errorf("workbook size %w: the text of a workbook may unpack to %d MiB", value.ErrLimit, maxStrings>>20)
-	}
-	p, err := w.openPart(name)
-	if err != nil {
-		return err
-	}
-	for {
-		_, err := p.seek("si", "sst")
-		if errors.Is(err, io.EOF) {
-			return p.finish()
-		}
-		if err != nil {
-			return err
-		}
-		text, err := p.richText("si")
-		if err != nil {
-			return err
-		}
-		w.strings.text.WriteString(text)
-		w.strings.ends = append(w.strings.ends, uint32(w.strings.text.Len()))
-	}
 }
