@@ -4,6 +4,7 @@
 package builtins
 
 import (
+	"slices"
 	"sync"
 
 	"go.starlark.net/starlark"
@@ -20,17 +21,30 @@ var Globals = sync.OnceValue(func() starlark.StringDict {
 	globals := stdlib.Globals()
 	globals["MAX_NESTING_DEPTH"] = starlark.MakeInt(engine.MaxNesting)
 	others := []*script.Builtin{
-		workflowFunc(), taskFunc(),
-		approvalFunc(), askFunc(), waitForFunc(), sleepFunc(),
 		stepResultFunc(), failFunc(), catchFunc(), paramFunc(), mentionsFunc(),
 		agentFunc(), embedFunc(), rateLimitFunc(), mcp.Func(),
 		scheduleFunc(), webhookFunc(),
 	}
-	for _, builtin := range append(patternFuncs(), others...) {
+	for _, builtin := range append(stepFuncs(), others...) {
 		globals[builtin.Name()] = builtin
 	}
 	return globals
 })
+
+// stepFuncs lists the builtins that return a step.
+func stepFuncs() []*script.Builtin {
+	return append(patternFuncs(), workflowFunc(), taskFunc(), approvalFunc(), askFunc(), waitForFunc(), sleepFunc())
+}
+
+var stepFuncNames = sync.OnceValue(func() (names []string) {
+	for _, builtin := range stepFuncs() {
+		names = append(names, builtin.Name())
+	}
+	return names
+})
+
+// MakesStep reports whether the builtin of that name returns a step.
+func MakesStep(name string) bool { return slices.Contains(stepFuncNames(), name) }
 
 func optional(name, help string) script.Param { return script.Optional(name, starlark.None, help) }
 

@@ -2,7 +2,6 @@ package builtins
 
 import (
 	"fmt"
-	"sync"
 
 	"go.starlark.net/starlark"
 
@@ -14,16 +13,8 @@ import (
 
 // NewTolerance lets the builtins that describe a workflow go on after a wrong argument.
 func NewTolerance() *script.Tolerance {
-	return &script.Tolerance{Builtins: tolerantBuiltins()}
+	return &script.Tolerance{Builtins: append([]string{"param", "agent", "rate_limit"}, stepFuncNames()...)}
 }
-
-var tolerantBuiltins = sync.OnceValue(func() []string {
-	names := []string{"workflow", "task", "approval", "param", "agent", "rate_limit"}
-	for _, pattern := range patternFuncs() {
-		names = append(names, pattern.Name())
-	}
-	return names
-})
 
 // hidesVariables reports whether a wrong argument may be one that would have set a variable.
 func hidesVariables(args *script.Args) bool {

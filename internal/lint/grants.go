@@ -7,6 +7,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/starflow-lang/starflow/engine"
+	"github.com/starflow-lang/starflow/internal/stdlib/model"
 	"github.com/starflow-lang/starflow/lang/diag"
 	"github.com/starflow-lang/starflow/lang/script"
 	"github.com/starflow-lang/starflow/stdlib/effect"
@@ -24,6 +25,8 @@ func missingGrant(grants *effect.Grants, builtin string, call script.WrittenCall
 		return refusal(grants.LookupEnv != nil, builtin, "the environment")
 	case "embed":
 		return refusal(grants.Model != nil, builtin, "a model")
+	case "agent":
+		return refusal(grants.Model != nil || member != "start", builtin, "a model")
 	case "loop":
 		return refusal(grants.Files != nil || !slices.ContainsFunc(call.Keywords, namesFile), builtin, "files")
 	case "fs", "csv", "table":
@@ -36,6 +39,20 @@ func missingGrant(grants *effect.Grants, builtin string, call script.WrittenCall
 		return refusal(grants.Files != nil, builtin, "files")
 	}
 	return nil
+}
+
+// missingServerGrant returns the refusal that the server from a call of mcp would meet, or nil.
+// That is no certain fault, since the server starts only when an agent needs it.
+func missingServerGrant(grants *effect.Grants, builtin string, call script.WrittenCall) error {
+	_, isMock := grants.Model.(model.Offline)
+	if builtin != "mcp" || isMock || call.Spreads {
+		return nil
+	}
+	isURL := func(keyword starlark.Tuple) bool { return keyword[0] == starlark.String("url") }
+	if slices.ContainsFunc(call.Keywords, isURL) {
+		return refusal(grants.HTTP != nil, builtin, "the network")
+	}
+	return refusal(grants.Commands, builtin, "commands")
 }
 
 // namesFile reports whether a keyword argument of loop is certainly a path, as in from_csv = "rows.csv".

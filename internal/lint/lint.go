@@ -36,7 +36,8 @@ type HostFunction interface {
 }
 
 // Check returns the faults of the script's files, in no order. The doubts are
-// those that catch may be there to provoke, and what looks like a misspelt member of ctx.
+// those that catch may be there to provoke, what looks like a misspelt member of ctx,
+// and the grant that an MCP server would need.
 func Check(s Script) (faults, doubts diag.List) {
 	c := &checker{Script: s, predeclared: s.Instance.Predeclared()}
 	files := s.Instance.Trees()
@@ -147,12 +148,18 @@ func (c *checker) checkCall(call *syntax.CallExpr, at place) {
 		errs = callee.CheckCall(scratch, written)
 		if c.Grants != nil && c.mayRun(at) {
 			errs = append(errs, missingGrant(c.Grants, callee.Name(), written))
+			if err := missingServerGrant(c.Grants, callee.Name(), written); err != nil {
+				c.doubts = append(c.doubts, diag.Errorf(pos, "%w", err))
+			}
 		}
 	case HostFunction:
 		errs = append(errs, callee.CheckCall(writtenCall(call)))
 	default:
-		if method := c.contextMethod(call.Fn); method != nil {
+		if method := c.method(call.Fn); method != nil {
 			errs = method.CheckCall(nil, writtenCall(call))
+			if c.Grants != nil && c.mayRun(at) {
+				errs = append(errs, missingGrant(c.Grants, method.Name(), writtenCall(call)))
+			}
 		}
 	}
 	for _, err := range errs {
@@ -162,15 +169,21 @@ func (c *checker) checkCall(call *syntax.CallExpr, at place) {
 	}
 }
 
-// contextMethod returns the method of ctx that x is, or nil.
-func (c *checker) contextMethod(x syntax.Expr) *script.Builtin {
+// method returns the method of ctx or of an agent that x certainly is, or nil.
+func (c *checker) method(x syntax.Expr) *script.Builtin {
 	dot, ok := x.(*syntax.DotExpr)
-	if !ok || !c.isContext(dot.X) {
+	var name string
+	switch {
+	case ok && c.isContext(dot.X):
+		name = "ctx." + dot.Name.Name
+	case ok && c.isAgent(dot.X):
+		name = "agent." + dot.Name.Name
+	default:
 		return nil
 	}
 	for _, t := range builtins.Types() {
 		for _, method := range t.Methods {
-			if method.Name() == "ctx."+dot.Name.Name {
+			if method.Name() == name {
 				return method
 			}
 		}

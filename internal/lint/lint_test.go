@@ -112,6 +112,22 @@ def plain(ctx):
 time = struct(whatever = 1)
 plain(struct(own = 1))
 main = workflow([task(b, guardrails = guard), lambda *all: all.index])`,
+		"a handler that also takes other values": `
+def both(ctx):
+    return ctx.upper() if type(ctx) == "string" else ctx.input
+main = workflow([both, lambda ctx: both("a")])`,
+		"agents": `
+writer = agent(instructions = "a")
+def one(ctx):
+    return writer.start("a", histroy = []) # want: did you mean "history"?
+def other(writer):
+    return writer.start(anything = 1)
+main = workflow([one])`,
+		"each kind of wait is passed over": `
+a = sleep("soon") # want: for parameter duration
+b = ask("a", timeout = "x") # want: for parameter timeout
+c = wait_for([]) # want: empty list
+main = workflow([a, b, c, task(run = "true", retrys = 1)]) # want: "retrys"`,
 		"unknown values": `
 def one(ctx):
     fs.write(*ctx.input)
@@ -214,6 +230,12 @@ func TestMissingGrants(t *testing.T) {
 		`lambda ctx: csv.read("a.csv")`,
 		`lambda ctx: csv.write("a.csv", [{"a": 1}])`,
 		`lambda ctx: csv.decode("a\n1")`,
+		`lambda ctx: table.read("a.csv")`,
+		`lambda ctx: list(table.rows("a.csv"))`,
+		`lambda ctx: table.write("a.xlsx", [{"a": 1}])`,
+		`loop(lambda ctx: 1, from_table = "a.csv")`,
+		`lambda ctx: agent(instructions = "a").start("a")`,
+		`lambda ctx: agent(instructions = "a").name`,
 		`task(run = "true")`,
 		`task(lambda ctx: 1, output_file = "a")`,
 		`agent(instructions = "a")`,
@@ -242,4 +264,13 @@ func TestMissingGrants(t *testing.T) {
 		}
 		expect(t, src, allGrants(t)...)
 	}
+}
+
+func TestTheGrantOfAServerIsADoubt(t *testing.T) {
+	expect(t, `
+a = mcp("server") # doubt: access to commands
+b = mcp(url = "https://example.com") # doubt: access to the network`)
+	const servers = `servers = [mcp("server"), mcp(url = "https://example.com")]`
+	expect(t, servers, starflow.MockModel())
+	expect(t, servers, starflow.AllowCommands(nil), starflow.AllowHTTP())
 }

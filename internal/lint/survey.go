@@ -98,6 +98,8 @@ type survey struct {
 
 	contexts map[*syntax.Ident]bool // the parameters that get a ctx
 	assigned map[*syntax.Ident]int  // how often a statement sets each variable
+	typed    map[*syntax.Ident]bool // the variables whose type the script asks for
+	agents   map[*syntax.Ident]bool // the globals that a statement sets to a new agent
 }
 
 func newSurvey(files []*syntax.File, handlers map[diag.Pos]bool) *survey {
@@ -106,6 +108,8 @@ func newSurvey(files []*syntax.File, handlers map[diag.Pos]bool) *survey {
 		catchers: map[string]bool{},
 		contexts: map[*syntax.Ident]bool{},
 		assigned: map[*syntax.Ident]int{},
+		typed:    map[*syntax.Ident]bool{},
+		agents:   map[*syntax.Ident]bool{},
 	}
 	mentions := map[string][]string{} // the names in each def, and under "" those outside any
 	var inCatch []string
@@ -137,6 +141,9 @@ func newSurvey(files []*syntax.File, handlers map[diag.Pos]bool) *survey {
 			noteHandler(n.Lambda, n.Params)
 		case *syntax.AssignStmt:
 			s.noteAssigned(n.LHS)
+			if !at.inFunction && makesAgent(n.RHS) {
+				s.agents[variableOf(n.LHS)] = true
+			}
 		case *syntax.ForStmt:
 			s.noteAssigned(n.Vars)
 		case *syntax.CallExpr:
@@ -182,8 +189,13 @@ func (s *survey) noteAssigned(target syntax.Expr) {
 	}
 }
 
+// noteAsked notes a call by which the script finds out what a value is.
 func (s *survey) noteAsked(call *syntax.CallExpr) {
-	if id, ok := call.Fn.(*syntax.Ident); ok && id.Name == "hasattr" && len(call.Args) == 2 {
+	id, ok := call.Fn.(*syntax.Ident)
+	if ok && id.Name == "type" && len(call.Args) == 1 {
+		s.typed[variableOf(call.Args[0])] = true
+	}
+	if ok && id.Name == "hasattr" && len(call.Args) == 2 {
 		if name, ok := constant(call.Args[1]).(starlark.String); ok {
 			s.asked[string(name)] = true
 		}
@@ -234,7 +246,17 @@ func reachable(mentions map[string][]string, roots ...string) map[string]bool {
 
 func (s *survey) isContext(x syntax.Expr) bool {
 	variable := variableOf(x)
-	return variable != nil && s.contexts[variable] && s.assigned[variable] == 0
+	return variable != nil && s.contexts[variable] && s.assigned[variable] == 0 && !s.typed[variable]
+}
+
+func makesAgent(x syntax.Expr) bool {
+	call, ok := x.(*syntax.CallExpr)
+	return ok && predeclaredName(call.Fn) == "agent"
+}
+
+func (s *survey) isAgent(x syntax.Expr) bool {
+	variable := variableOf(x)
+	return makesAgent(x) || variable != nil && s.agents[variable] && s.assigned[variable] == 1
 }
 
 func (s *survey) mayRun(at place) bool { return s.used[at.def] }

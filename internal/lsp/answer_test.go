@@ -28,6 +28,8 @@ func TestCompletion(t *testing.T) {
 		"def f(sh):\n    sh.‸":                                   "-run",
 		"r = http.get(u)\nr.‸":                                   "status json",
 		"task(name = 'a',\n    ‸":                                "max_retries len -name",
+		"s = sleep(1)\ns.‸":                                      "start",
+		"s = approval()\ns.‸":                                    "start",
 		"task(name = ‸)":                                         "len -max_retries",
 		"def f(a):\n    b, c = g(\n    ‸\ndef g(d):\n    e = 1":  "a b c f g -e",
 		"def f(a):\n    pass\n‸":                                 "f workflow -a -assert",

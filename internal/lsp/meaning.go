@@ -9,7 +9,6 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/builtins"
-	"github.com/starflow-lang/starflow/engine"
 	"github.com/starflow-lang/starflow/internal/help"
 	"github.com/starflow-lang/starflow/internal/stdlib/assert"
 	"github.com/starflow-lang/starflow/lang/script"
@@ -135,8 +134,7 @@ func typeOf(b binding) string {
 		return "response"
 	case slices.Contains([]string{"re.match", "re.search", "re.fullmatch"}, b.madeBy):
 		return "match"
-	}
-	if _, makesStep := engine.KindNamed(b.madeBy); makesStep {
+	case builtins.MakesStep(b.madeBy):
 		return "step"
 	}
 	return ""
