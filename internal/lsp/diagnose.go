@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -27,26 +28,51 @@ const (
 // maxDiagnostics is the most that one file gets.
 const maxDiagnostics = 500
 
-// check checks doc, and calls done once with what it found.
+// check checks doc, and calls done once with what it found. It does so before its
+// processes have ended.
 func check(ctx context.Context, doc *document, files *workspace, done func([]diagnostic)) {
-	r := &report{doc: doc, script: files.script, found: []diagnostic{}}
+	var readsEnv atomic.Bool
+	r, release := checkWith(ctx, doc, files, func(name string) (string, bool) {
+		// The providers' keys are looked up for every script, to be masked.
+		if !strings.HasSuffix(name, "_API_KEY") || strings.Contains(doc.text, name) {
+			readsEnv.Store(true)
+		}
+		return "", false
+	})
+	defer release()
+	isError := func(d diagnostic) bool { return d.Severity == severityError }
+	if readsEnv.Load() && slices.ContainsFunc(r.found, isError) {
+		// "1" passes for a number, a path and a command.
+		whenSet, release := checkWith(ctx, doc, files, func(string) (string, bool) { return "1", true })
+		defer release()
+		r.excuseEnvironment(whenSet)
+	}
+	if ctx.Err() == nil {
+		done(r.found)
+	}
+}
+
+// checkWith checks doc in one environment. The caller must call release.
+func checkWith(
+	ctx context.Context, doc *document, files *workspace, lookupEnv func(string) (string, bool),
+) (r *report, release func()) {
+	r = &report{doc: doc, script: files.script, found: []diagnostic{}}
 	prog, err := starflow.Compile(files.script, doc.text,
 		starflow.Inspect(),
 		starflow.Isolated(starflow.Isolation{Memory: topLevelMemory, Deadline: topLevelTime, Grace: time.Millisecond}),
 		starflow.WithLimits(starflow.Limits{Steps: topLevelSteps}),
 		starflow.WithContext(ctx),
 		starflow.AllowReadFS(files),
-		starflow.AllowEnv(func(string) (string, bool) { return "", false }),
+		starflow.AllowEnv(lookupEnv),
 		starflow.Log(r.logged),
 	)
 	if prog == nil {
 		r.addError(err)
-		done(r.found)
-		return
+		return r, func() {}
 	}
-	defer prog.Close()
+	release = func() { prog.Close() }
 	if ctx.Err() != nil {
-		return
+		return r, release
 	}
 	ofTopLevel, _ := errors.AsType[diag.List](err)
 	faults, err := prog.Check(nil)
@@ -68,7 +94,7 @@ func check(ctx context.Context, doc *document, files *workspace, done func([]dia
 	if unfinished := prog.Unfinished(); unfinished != nil {
 		r.add(severityWarning, unfinished)
 	}
-	done(r.found)
+	return r, release
 }
 
 // A report gathers the diagnostics of one document.
@@ -76,6 +102,20 @@ type report struct {
 	doc    *document
 	script string // the document's name in the place of a fault
 	found  []diagnostic
+	// failCalls are the indexes of those that mark a call of fail.
+	failCalls []int
+}
+
+// excuseEnvironment turns into notes the errors that may come of unset environment
+// variables: those that change when they are set, and the script's own calls of fail.
+func (r *report) excuseEnvironment(whenSet *report) {
+	const note = "in an editor every environment variable is unset, so try starflow check: "
+	for i, d := range r.found {
+		if d.Severity == severityError && (!slices.Contains(whenSet.found, d) || slices.Contains(r.failCalls, i)) {
+			r.found[i].Severity = severityInformation
+			r.found[i].Message = note + d.Message
+		}
+	}
 }
 
 func (r *report) addError(err error) {
@@ -128,6 +168,9 @@ func (r *report) add(level severity, fault *diag.Error) {
 	}
 	if fault.Hint != "" {
 		message += "\nhint: " + fault.Hint
+	}
+	if r.doc.text[at.start:at.end] == "fail" {
+		r.failCalls = append(r.failCalls, len(r.found))
 	}
 	r.found = append(r.found, diagnostic{
 		Range:    r.doc.rangeOf(at),
