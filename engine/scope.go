@@ -249,8 +249,8 @@ func (s *scope) visible(extra []string) []string {
 	return names
 }
 
-// Variables is a copy of all that a strand can see, with a layer for each of its
-// scopes. A later layer overrides an earlier one.
+// Variables is a copy of all that a strand can see, in layers, such as one for each
+// of its scopes. A later layer overrides an earlier one.
 type Variables [][]value.Entry
 
 // snapshot copies all that s can see, without counting that as a read.

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"errors"
+	"math"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,6 +37,47 @@ func (l *undoList) add(tasks ...Undoable) {
 	l.tasks = append(l.tasks, tasks...)
 }
 
+// share cuts variables into small layers, and takes from the latest task each one
+// that has not changed. A chain of tasks would otherwise need quadratic memory.
+func (l *undoList) share(variables Variables) (shared Variables) {
+	if l == nil {
+		return variables
+	}
+	var latest Variables
+	l.mu.Lock()
+	if len(l.tasks) > 0 {
+		latest = l.tasks[len(l.tasks)-1].Variables
+	}
+	l.mu.Unlock()
+
+	const layerSize = 64
+	for _, whole := range variables {
+		for layer := range slices.Chunk(whole, layerSize) {
+			if at := len(shared); at < len(latest) && slices.EqualFunc(layer, latest[at], isSameEntry) {
+				shared = append(shared, latest[at])
+			} else {
+				shared = append(shared, slices.Clone(layer))
+			}
+		}
+	}
+	return shared
+}
+
+// isSameEntry reports whether a can stand for b. It may miss that.
+func isSameEntry(a, b value.Entry) bool {
+	switch v := a.Value.(type) {
+	case starlark.Tuple:
+		other, _ := b.Value.(starlark.Tuple)
+		return a.Key == b.Key && len(v) > 0 && len(v) == len(other) && &v[0] == &other[0]
+	case starlark.Float:
+		other, ok := b.Value.(starlark.Float)
+		return a.Key == b.Key && ok && math.Float64bits(float64(v)) == math.Float64bits(float64(other))
+	case starlark.String, starlark.Int, starlark.Bool, starlark.NoneType:
+		return a == b
+	}
+	return reflect.ValueOf(a.Value).Comparable() && a == b
+}
+
 // take empties the list. No strand may be adding to it.
 func (l *undoList) take() []Undoable {
 	if l == nil {
@@ -58,7 +101,7 @@ func (s *strand) noteUndoable(step *Step, output starlark.Value, cutOff bool) {
 	if output == nil {
 		output = starlark.None
 	}
-	variables := s.scope.snapshot()
+	variables := s.undoable.share(s.scope.snapshot())
 	if cutOff { // The output variable is unset, or left from an earlier round.
 		variables = append(variables, []value.Entry{{Key: step.output, Value: output}})
 	}

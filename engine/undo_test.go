@@ -2,12 +2,16 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"go.starlark.net/starlark"
+
+	"github.com/starflow-lang/starflow/lang/value"
 )
 
 func TestUndo(t *testing.T) {
@@ -124,5 +128,39 @@ func TestARecorderSeesKeysAndUndos(t *testing.T) {
 	}
 	if !slices.Equal(told.lines, want) {
 		t.Errorf("got  %q\nwant %q", told.lines, want)
+	}
+}
+
+func TestUndoableTasksShareTheVariablesThatHaveNotChanged(t *testing.T) {
+	values := []starlark.Value{
+		starlark.String("a"), starlark.Float(0), starlark.Float(math.Copysign(0, -1)), starlark.MakeInt(0),
+		starlark.Tuple{starlark.None}, starlark.Tuple{starlark.True}, starlark.NewList(nil),
+	}
+	const count = 1000
+	var list undoList
+	var s scope
+	var wanted []string
+	kept := map[*value.Entry]int{}
+	for i := range count {
+		s.set("changing", values[i%len(values)], false)
+		s.set(fmt.Sprint("v", i), values[i%len(values)], false)
+		wanted = append(wanted, fmt.Sprint(slices.Concat(s.snapshot()...)))
+		shared := list.share(s.snapshot())
+		list.add(Undoable{Variables: shared})
+		for _, layer := range shared {
+			kept[&layer[0]] = len(layer)
+		}
+	}
+	for i, task := range list.take() {
+		if got := fmt.Sprint(slices.Concat(task.Variables...)); got != wanted[i] {
+			t.Fatalf("task %d has %s, want %s", i, got, wanted[i])
+		}
+	}
+	total := 0
+	for _, size := range kept {
+		total += size
+	}
+	if total > 128*count {
+		t.Errorf("%d tasks keep %d entries", count, total)
 	}
 }
