@@ -325,13 +325,13 @@ func (e *StepError) Unwrap() error { return e.runtime.Describe(e.fault) }
 // Place returns the path without its indexes, as [Event.Place] does.
 func (e *StepError) Place() string { return e.fault.Path.Step.Place() }
 
-// Tally counts the tasks that the run reached, by how they ended. It costs far
-// less than [Result.Steps].
+// Tally counts the tasks that the run reached, by how they ended. It leaves out those
+// of undos: see [Result.Undone]. It costs far less than [Result.Steps].
 func (r *Result) Tally() map[Status]int {
 	var counts [engine.Skipped + 1]int
 	if r.raw != nil {
 		for record := range r.raw.Records() {
-			if record.Path.Step.Kind == engine.KindTask {
+			if record.Path.Step.Kind == engine.KindTask && !liesInUndo(record.Path.Step) {
 				counts[record.Status]++
 			}
 		}
@@ -343,4 +343,11 @@ func (r *Result) Tally() map[Status]int {
 		}
 	}
 	return tally
+}
+
+func liesInUndo(step *engine.Step) bool {
+	for step != nil && !step.Undo {
+		step = step.Flow
+	}
+	return step != nil
 }

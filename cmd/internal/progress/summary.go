@@ -109,6 +109,9 @@ func (v *View) totals(result *starflow.Result) []string {
 			facts = append(facts, fmt.Sprintf("%s %s", formatNumber(tally[status]), status))
 		}
 	}
+	if result.Undone > 0 {
+		facts = append(facts, formatNumber(result.Undone)+" undone")
+	}
 	if spent := result.Usage.Describe(); spent != "" {
 		facts = append(facts, spent)
 	}
