@@ -179,7 +179,10 @@ func TestServerNeverRerunsATaskWithoutRetries(t *testing.T) {
 
 func TestServerWorkerKillsItsCommandsOnASecondSignal(t *testing.T) {
 	t.Parallel()
-	const script = `main = workflow([task(run = "echo -n $WORKER > victim; for i in $(seq 400); do sleep 0.05; echo beat >> beats; done")])`
+	// A redirection creates its file empty, so victim is moved into place, after the first beat.
+	const script = `main = workflow([task(run = """
+echo beat > beats; echo -n $WORKER > name; mv name victim
+for i in $(seq 400); do sleep 0.05; echo beat >> beats; done""")])`
 	w := startTwoWorkers(t, script)
 	if output, err := w.command("run", "flow.star", "--detach").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
