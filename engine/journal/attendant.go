@@ -125,6 +125,12 @@ func (s *Store) commitStirred() {
 
 // passOnCancels cancels each run of this process that another has asked to be cancelled.
 func (s *Store) passOnCancels() {
+	s.attendant.mu.Lock()
+	holdsAny := len(s.attendant.held) > 0
+	s.attendant.mu.Unlock()
+	if !holdsAny {
+		return
+	}
 	requests, _ := os.ReadDir(s.cancelFolder()) // It is made with the first request.
 	for _, request := range requests {
 		s.attendant.mu.Lock()

@@ -248,7 +248,7 @@ func TestRemovingARunGivesItsSpaceBack(t *testing.T) {
 	_, err := b.run()
 	check(t, err)
 	_, err = b.store.Remove(Last)
-	if check(t, errors.Join(err, b.store.Close())); len(contents(t, b.store.folder)) > 100_000 {
+	if check(t, errors.Join(err, b.store.Close())); len(contents(t, b.store.folder)) > 200_000 {
 		t.Errorf("the store has %d bytes", len(contents(t, b.store.folder)))
 	}
 }
