@@ -7,7 +7,7 @@ import (
 	"github.com/starflow-lang/starflow"
 )
 
-// A console adds what a run prints and logs to its file in the store.
+// A console adds what a run prints and logs to its file in the store, and passes its events on to the pages.
 type console struct {
 	server *Server
 	file   *os.File // nil until there is a line
@@ -16,6 +16,7 @@ type console struct {
 
 func (c *console) watch(progress *starflow.Progress) func(starflow.Event) {
 	return func(event starflow.Event) {
+		c.server.pages.Observe(event)
 		switch event.Kind {
 		case starflow.Printed:
 			c.write(progress.RunID, event.Text())

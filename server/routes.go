@@ -35,7 +35,7 @@ type route struct {
 
 // routes lists all that the server answers. openapi.json describes each.
 func (s *Server) routes() []route {
-	pages := web.NewRunAPI(s.store)
+	pages := s.pages
 	return []route{
 		{"GET /healthz", anyone, getHealth},
 		{"POST /hooks/{name}", anyone, s.postHook},

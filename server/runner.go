@@ -264,6 +264,7 @@ func (r *runner) launch(j *job, name string, program *sharedProgram, options ...
 		starflow.WithStore(r.server.store),
 		starflow.ParkAfter(parkAfter),
 		starflow.Watch(console.watch),
+		starflow.StreamReplies(),
 		starflow.OnRecorded(func(runID string) {
 			<-hasHandle
 			r.register(j, runID, handle)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/starflow-lang/starflow"
 	"github.com/starflow-lang/starflow/engine/journal"
+	"github.com/starflow-lang/starflow/internal/web"
 )
 
 // A Config says what a server runs, and for whom. Only Folder and Store are required.
@@ -77,6 +78,7 @@ type Server struct {
 	store   *journal.Store
 	owner   string
 	handler http.Handler
+	pages   *web.RunAPI
 
 	catalog   *catalog
 	runner    *runner
@@ -120,6 +122,7 @@ func newIdle(config Config) (*Server, error) {
 		config:  config,
 		store:   config.Store,
 		owner:   config.Name + " " + folder,
+		pages:   web.NewRunAPI(config.Store),
 		streams: make(chan struct{}, maxStreams),
 	}
 	s.runner, err = newRunner(s)

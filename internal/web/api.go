@@ -32,7 +32,7 @@ var errNoTask = errors.New("the run has no such task")
 // Summary gives the run's state, its graph with totals, its kinds of failure and
 // what waits. Of a long log it reads a piece with each call, until progress is 1.
 func (a *RunAPI) Summary(w http.ResponseWriter, r *http.Request) {
-	a.answer(w, r, true, func(run *openRun) (any, error) { return run.index.summary(), nil })
+	a.answer(w, r, readFurther, func(run *openRun) (any, error) { return run.index.summary(), nil })
 }
 
 // Tasks gives a window of the tasks that match the query.
@@ -47,7 +47,7 @@ func (a *RunAPI) Tasks(w http.ResponseWriter, r *http.Request) {
 		to:     moment(number(query, "to")),
 		sort:   query.Get("sort"),
 	}
-	a.answer(w, r, false, func(run *openRun) (any, error) {
+	a.answer(w, r, asLastRead, func(run *openRun) (any, error) {
 		found, err := run.index.window(r.Context(), f, number(query, "offset"))
 		if err == nil {
 			a.replies.addTo(run.history.ID, found.Tasks...)
@@ -59,7 +59,7 @@ func (a *RunAPI) Tasks(w http.ResponseWriter, r *http.Request) {
 // Task gives all of the task whose path is the query's "task". It reads as far as it must to find it.
 func (a *RunAPI) Task(w http.ResponseWriter, r *http.Request) {
 	id := r.URL.Query().Get("task")
-	a.answer(w, r, true, func(run *openRun) (any, error) {
+	a.answer(w, r, keptUp, func(run *openRun) (any, error) {
 		for {
 			if t := run.index.find(id); t != nil {
 				a.replies.addTo(run.history.ID, t)
@@ -78,7 +78,7 @@ func (a *RunAPI) Task(w http.ResponseWriter, r *http.Request) {
 // Timeline gives the lanes of the query's period.
 func (a *RunAPI) Timeline(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	a.answer(w, r, false, func(run *openRun) (any, error) {
+	a.answer(w, r, asLastRead, func(run *openRun) (any, error) {
 		from := moment(number(query, "from"))
 		to := moment(number(query, "to"))
 		return run.index.timeline(from, to, number(query, "columns")), nil
@@ -89,16 +89,13 @@ func (a *RunAPI) Timeline(w http.ResponseWriter, r *http.Request) {
 func (a *RunAPI) Changes(w http.ResponseWriter, r *http.Request) {
 	const pause, longestSilence = 250 * time.Millisecond, 15 * time.Second
 	// A state differs whenever the run does.
-	type state struct {
-		index  *index
-		pieces int
-	}
+	type state struct{ version, pieces int }
 	var sent state
 	var sentAt time.Time
 	for {
 		var latest state
-		err := a.cache.use(r.PathValue("id"), true, func(run *openRun) error {
-			latest = state{run.index, a.replies.pieces(run.history.ID)}
+		err := a.cache.use(r.PathValue("id"), keptUp, func(run *openRun) error {
+			latest = state{run.version, a.replies.pieces(run.history.ID)}
 			return nil
 		})
 		if err != nil {
@@ -114,8 +111,10 @@ func (a *RunAPI) Changes(w http.ResponseWriter, r *http.Request) {
 			if latest == sent {
 				event = ": unchanged\n\n"
 			}
+			control := http.NewResponseController(w)
+			_ = control.SetWriteDeadline(time.Now().Add(2 * longestSilence)) // A host's own writer may not offer deadlines.
 			fmt.Fprint(w, event)
-			if http.NewResponseController(w).Flush() != nil {
+			if control.Flush() != nil {
 				return
 			}
 			sent = latest
@@ -135,9 +134,9 @@ func number(query url.Values, name string) int {
 	return n
 }
 
-func (a *RunAPI) answer(w http.ResponseWriter, r *http.Request, readOn bool, ask func(*openRun) (any, error)) {
+func (a *RunAPI) answer(w http.ResponseWriter, r *http.Request, wanted freshness, ask func(*openRun) (any, error)) {
 	var body []byte
-	err := a.cache.use(r.PathValue("id"), readOn, func(run *openRun) error {
+	err := a.cache.use(r.PathValue("id"), wanted, func(run *openRun) error {
 		answer, err := ask(run)
 		if err == nil {
 			body, err = json.Marshal(answer)

@@ -49,7 +49,7 @@ func startBrowser(t *testing.T) *browser {
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
-			if err == nil && message.Source != "network" {
+			if err == nil && message.Source != "network" && message.Type != "debug" {
 				t.Errorf("the browser says: %s", message)
 			}
 		}
@@ -111,7 +111,7 @@ func (b *browser) expect(script, want string) {
 	got := b.eval(script)
 	for deadline := time.Now().Add(20 * time.Second); got != want; got = b.eval(script) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("%s\ngave %.900q\nwant %.900q", script, got, want)
+			b.t.Fatalf("%s\ngave %.900q\nwant %.900q\non the page %.2000q", script, got, want, b.eval("document.body.innerText"))
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

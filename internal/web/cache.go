@@ -33,6 +33,7 @@ type openRun struct {
 	mu        sync.Mutex
 	history   *journal.History
 	index     *index // nil until the run has been read, and after an error
+	version   int    // grows with each index
 	spent     time.Duration
 	restUntil time.Time
 }
@@ -72,8 +73,17 @@ func (c *cache) forget(id string) {
 	delete(c.runs, id)
 }
 
-// use calls f with a run, which no other caller has meanwhile. With readOn, it first takes in what is new.
-func (c *cache) use(id string, readOn bool, f func(*openRun) error) error {
+// A freshness says how much of a run's log a caller is willing to wait for.
+type freshness int
+
+const (
+	asLastRead  freshness = iota
+	keptUp                // what is new, once the log has been read to its end
+	readFurther           // also the next piece of a long log
+)
+
+// use calls f with a run, which no other caller has meanwhile.
+func (c *cache) use(id string, wanted freshness, f func(*openRun) error) error {
 	known, err := c.store.Get(id)
 	if err != nil {
 		return err
@@ -87,8 +97,15 @@ func (c *cache) use(id string, readOn bool, f func(*openRun) error) error {
 			return err
 		}
 	}
+	if run.index == nil {
+		if err := run.readOn(); err != nil {
+			return err
+		}
+		return f(run)
+	}
 	isDue := time.Now().After(run.restUntil) || known.Status != journal.Running
-	if run.index == nil || readOn && isDue {
+	isWanted := wanted == readFurther || wanted == keptUp && run.history.Progress() == 1
+	if isWanted && isDue {
 		if err := run.readOn(); err != nil {
 			return err
 		}
@@ -108,7 +125,9 @@ func (r *openRun) readOn() error {
 	if !changed && r.index != nil {
 		return nil
 	}
+	r.index = nil // Its memory can go while the next is made.
 	r.index = newIndex(r.history)
+	r.version++
 	r.spent = time.Since(began)
 	if r.history.Progress() == 1 {
 		r.restUntil = time.Now().Add(4 * r.spent)

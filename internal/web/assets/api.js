@@ -39,6 +39,8 @@ function runSource(id) {
 
 // Actions keeps, for each control of a page, whether its request is under way and why the last one failed.
 class Actions {
+  // last is the control whose request has ended last.
+  last = null;
   #underWay = new Set();
   #errors = new Map();
 
@@ -53,9 +55,11 @@ class Actions {
     } catch (error) {
       this.#errors.set(control, error);
     }
+    this.last = control;
     await app.refresh();
     this.#underWay.delete(control);
     app.page.draw();
+    if (document.activeElement === document.body) document.querySelector("h1")?.focus({ preventScroll: true });
   }
 
   errorOf(control) {
@@ -71,7 +75,9 @@ class Actions {
   // button makes a button that does some work, or that submits its form if there is none.
   button(selector, control, name, work) {
     const type = work ? "button" : "submit";
-    const onclick = work ? () => this.run(control, work) : null;
+    const onclick = event => {
+      if (work && event.detail < 2) this.run(control, work);
+    };
     return el(`button${selector}`, { type, onclick, "aria-disabled": String(this.#underWay.has(control)) }, name);
   }
 
@@ -82,6 +88,10 @@ class Actions {
       const entered = new FormData(event.target, event.submitter);
       this.run(control, () => work(entered));
     };
-    return el("form", { onsubmit }, children);
+    // The second half of a double click could hit the form that has moved up into this one's place.
+    const onclick = event => {
+      if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+    };
+    return el("form", { onsubmit, onclick }, children);
   }
 }

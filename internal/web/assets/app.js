@@ -36,8 +36,10 @@ class App {
     document.title = `${this.page.title ?? "Run"} · Starflow`;
     this.#drawBar();
     this.#refreshing = null;
-    this.listen();
+    this.#events?.close();
     await this.refresh();
+    if (!root.isConnected) return;
+    this.listen();
     view.restoreScroll();
     if (!isFirst) root.querySelector("h1")?.focus({ preventScroll: true });
   }
@@ -67,7 +69,7 @@ class App {
     if (page !== this.page) return;
     this.#refreshing = null;
     clearTimeout(this.#timer);
-    const pause = this.#isStale ? 100 : page.isMoving ? 1e3 : this.#trouble ? 3e3 : 30e3;
+    const pause = this.#isStale ? 100 : this.#trouble ? 3e3 : page.pause ?? 30e3;
     this.#timer = setTimeout(() => {
       if (this.#events?.readyState === EventSource.CLOSED) this.listen();
       if (!document.hidden) this.refresh();

@@ -27,11 +27,13 @@ function took({ began, ended, status }, end) {
   return began && status === "running" ? `${duration(end - began)}…` : "";
 }
 
-function dateTime(time) {
+// dateTime words a time in a zone, or else in the reader's.
+function dateTime(time, timeZone) {
   const date = new Date(time);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
   return date.toLocaleString("en", {
-    year, month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
+    timeZone, year, month: "short", day: "numeric",
+    hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
   });
 }
 

@@ -16,8 +16,8 @@ const asText = value => (typeof value === "string" ? value : JSON.stringify(valu
 const yesOrNo = [["true", "yes"], ["false", "no"]];
 
 // paramField shows the default as a hint, and sends nothing unless something is entered.
-function paramField(param) {
-  const attributes = { name: param.name, required: param.required };
+function paramField(param, index) {
+  const attributes = { name: param.name, required: param.required, autofocus: index === 0 };
   const fallback = param.default == null ? "" : asText(param.default);
   const isLong = param.name === "input" || param.type === "list" || param.type === "dict";
   let control = el(isLong ? "textarea" : "input", { ...attributes, placeholder: fallback, autocomplete: "off" });
@@ -78,9 +78,20 @@ function objectField(schema, at, label, isRequired) {
   return { controls: at.length > 0 ? el("fieldset", el("legend", label), controls) : controls, read };
 }
 
+const answerControl = (runID, taskPath) => `answer ${runID} ${taskPath}`;
+
+// answerOutcome says what came of the last answer, once its form is no longer among those that are shown.
+function answerOutcome(actions, shown) {
+  if (!actions.last?.startsWith("answer ") || shown.includes(actions.last)) return null;
+  const error = actions.errorOf(actions.last);
+  return error
+    ? el("p.note.failed", { role: "alert" }, `Your answer was not taken: ${error.message}`)
+    : el("p.note.completed", { role: "status" }, "Your answer is recorded.");
+}
+
 // answerForm returns the form that ends a wait, or null if this person has none to fill in.
 function answerForm(actions, runID, taskPath, wait) {
-  const control = `answer ${runID} ${taskPath}`;
+  const control = answerControl(runID, taskPath);
   const answer = fields => post(path`api/runs/${runID}/answers`, `{"path":${JSON.stringify(taskPath)},${fields}}`);
   const form = (work, controls, ...buttons) =>
     actions.form(control, work, el(".fields", controls), actions.problem(control), el(".tools", buttons));

@@ -16,9 +16,10 @@ class LiveRunPage {
     });
   }
 
-  // isMoving says that the page changes by itself, if only in its times.
-  get isMoving() {
-    return this.#page.run?.status === "running" || this.#page.run?.progress < 1;
+  // pause is the milliseconds until the page is due again without an event, if that is soon.
+  get pause() {
+    if (this.#page.run?.progress < 1) return 300;
+    return this.#page.run?.status === "running" ? 1e3 : null;
   }
 
   async refresh() {
@@ -69,7 +70,9 @@ class LiveRunPage {
       view.replace({ cancel: null });
       await post(path`api/runs/${this.id}/cancel`);
     };
+    const unanswered = run.waiting.filter(task => !task.wait?.answer);
     return [
+      answerOutcome(this.#actions, unanswered.map(task => answerControl(this.id, task.path))),
       !needed && this.#actions.problem("run"),
       standing?.problem && !needed && el("p.note.failed", `The server could not continue it: ${standing.problem}`),
       standing && !standing.own && el("p.note",

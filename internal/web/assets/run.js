@@ -105,7 +105,7 @@ class RunPage {
     const more = (steps[0].counts.waiting ?? 0) - waiting.length;
     const all = more > 0 && button(".small", () => this.#list({ status: "waiting" }), `List ${number(more)} more`);
     return waiting.length > 0 && section("waiting", "Waiting", all, waiting.map(task =>
-      el("article.entry", { key: task.path }, waitingText(task, taskLink("", task, pathText(task.path))),
+      el("article.entry.asking", { key: task.path }, waitingText(task, taskLink("", task, pathText(task.path))),
         this.controls.answerForm?.(task))),
     advice && el(".entry", { id: "advice" }, el("h3", "To go on"), block(advice.trim())));
   }
@@ -164,7 +164,7 @@ function runTime(run) {
 
 // waitingText shows what a task waits for, and what a person needs to know to answer.
 function waitingText(task, ...about) {
-  return [
+  return el(".asked",
     el(".about", about, task.items && el("small.item", task.items.at(-1))),
     el("p.question", task.wait?.answer ? answerText(task.wait) : waitText(task.wait)),
     task.wait?.deadline && !task.wait.answer && el("small",
@@ -173,6 +173,5 @@ function waitingText(task, ...about) {
         : `Times out on ${dateTime(task.wait.deadline)}`),
     task.evidence && el("details.evidence", { open: true },
       el("summary", "The output of ", pathText(task.evidence.path)),
-      block(task.evidence.output)),
-  ];
+      block(task.evidence.output)));
 }

@@ -55,7 +55,7 @@ class RunsPage {
 
 function runRow(run) {
   const isOver = run.ended && run.status !== "waiting";
-  const note = run.status === "waiting" && run.due ? `goes on ${relative(run.due)}` : run.failure_reason;
+  const note = [run.failure_reason?.replace(/^the run is waiting /, ""), run.due && `due ${relative(run.due)}`].filter(Boolean).join(" · ");
   return el(`a.row.${run.status}`, { href: `#${runAddress(run.run_id)}`, key: run.run_id },
     el(".name", el("b", run.workflow), run.trigger && el("span.tag", run.trigger),
       el("small.item", run.id || run.run_id)),
@@ -100,6 +100,7 @@ class WaitingPage {
     };
     show(this.root,
       heading(this.title),
+      answerOutcome(this.#actions, this.#questions.map(question => answerControl(question.run_id, question.path))),
       this.#questions.length === 0 && el("p.card.empty", "Nothing waits for an answer."),
       el(".questions", this.#questions.slice(0, this.#limit).map(question => this.#card(question))),
       this.#questions.length > this.#limit && el("", button("", showMore, "Show more")));
@@ -108,7 +109,7 @@ class WaitingPage {
   #card(question) {
     const { key, run_id: id } = question;
     const task = { ...this.#tasks.get(key), wait: question };
-    return el("article.card.entry", { key },
+    return el("article.card.entry.asking", { key },
       waitingText(task,
         el("a", { href: `#${runAddress(id)}` }, el("b", question.workflow)),
         pathText(question.path),

@@ -150,6 +150,7 @@ function band(selector, period, time, ...children) {
 
 // pauses lists the times in which no process ran the run.
 function pauses(run) {
+  if (run.progress < 1) return [];
   return run.sessions.flatMap((session, i) => {
     const to = run.sessions[i + 1]?.began ?? (run.status === "running" ? 0 : run.end);
     const why = session.status === "waiting" ? "waiting" : "stopped";

@@ -61,10 +61,9 @@ class WorkflowsPage {
       history.replaceState(null, "", view.link({ start: null }));
       location.hash = runAddress(run.run_id);
     };
-    const fields = params?.length ? params : [{ name: "input" }];
     return this.#actions.form(control, start,
       description && el("p.faint", description),
-      fields.map(paramField),
+      params.map(paramField),
       this.#actions.problem(control),
       el(".tools", this.#actions.button(".primary", control, "Start the run")));
   }
@@ -72,10 +71,12 @@ class WorkflowsPage {
 
 function drawSchedule({ cron, tz, next }, isPaused) {
   const [first, ...later] = next ?? [];
+  // Each time comes with its zone's offset, and is shown as that zone's clocks show it.
+  const onClock = time => dateTime(`${time.slice(0, 19)}Z`, "UTC").replace(/:00$/, "");
   return el(".trigger", icon("clock"), el("",
     el("code", cron), el("span.faint", ` ${tz ?? ""} `), isPaused && el("span.badge.waiting", "paused"),
-    !isPaused && first && el("", `Next ${relative(first)}, on ${dateTime(first)}`),
-    !isPaused && later.length > 0 && el("small", `then ${later.map(dateTime).join(" · ")}`)));
+    !isPaused && first && el("", `Next ${relative(first)}, on ${onClock(first)}`),
+    !isPaused && later.length > 0 && el("small", `then ${later.map(onClock).join(" · ")}`)));
 }
 
 function latestRuns(name, runs) {
