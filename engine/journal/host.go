@@ -26,6 +26,8 @@ type host struct {
 	replayed bool      // the last call was replayed
 	// skippedAttempts is how many attempts of the current task the replay has passed over.
 	skippedAttempts int
+	// effectBefore is the position of the last effect before the current task, or other call.
+	effectBefore int
 
 	// The rest is the current call's, and is reused by the next.
 	witness witness
@@ -96,6 +98,9 @@ func (h *host) Call(c *engine.Call) *engine.Outcome {
 	var earlier *entry
 	if h.replay != nil {
 		v = h.touch(at)
+		if !isPartOfAttempt(c.Role) || c.Role == engine.RoleBody && c.Attempt == 1 {
+			h.effectBefore = h.past.effect.position
+		}
 	}
 	if h.replay != nil && c.Answer == nil { // With an answer, the walker ends a wait that it has seen out.
 		var outcome *engine.Outcome

@@ -99,18 +99,52 @@ func TestAReturnedToolCallIsNotMadeAgain(t *testing.T) {
 	b.want(starflow.Completed, "reply 5", "mail", resume, starflow.Rerun("a"))
 }
 
-func TestAnEditOrARerunStartsAConversationAfresh(t *testing.T) {
-	for _, edit := range []bool{true, false} {
-		b := newPaidBench(t, mailer+`main = workflow(task(agent = a, action = "Go", max_retries = 0))`)
-		b.failOn("sent", errDown)
-		b.want(starflow.Failed, "", "mail")
-		how := starflow.Rerun("a")
-		if edit {
-			b.edit(`return "sent"`, `return "done"`)
-			how = starflow.Force()
+func TestAResumeKeepsWhatAnAttemptBeforeTheLastGot(t *testing.T) {
+	b := newPaidBench(t, mailer+`main = workflow(task(lambda ctx: [a.start("Go"), agent("b").start("y")], retry_delay = 0))`)
+	b.change = func(ctx context.Context, _ *starflow.ModelRequest, reply *starflow.ModelReply) error {
+		switch reply.Content {
+		case "reply 3":
+			return errDown
+		case "reply 4":
+			b.cancel()
 		}
-		b.want(starflow.Completed, "reply 4", "mail", resume, how)
+		return ctx.Err()
 	}
+	b.want(starflow.Cancelled, "", "mail")
+	b.want(starflow.Completed, `["reply 2","reply 5"]`, "", resume)
+}
+
+func TestAQueueDoesNotHoldUpTheEnd(t *testing.T) {
+	const src = `a = agent("a", "Help", rate_limit = rate_limit(1, per = "1h"))
+main = workflow(loop(a, over = range(5), parallel = True))`
+	b := newPaidBench(t, src)
+	b.change = func(context.Context, *starflow.ModelRequest, *starflow.ModelReply) error {
+		time.Sleep(20 * time.Millisecond) // The others join the queue.
+		return nil
+	}
+	b.want(starflow.Waiting, "", "", starflow.MaxTokens(10))
+	b.change = func(_ context.Context, _ *starflow.ModelRequest, reply *starflow.ModelReply) error {
+		time.Sleep(20 * time.Millisecond)
+		reply.Fault = "key_refused"
+		return starflow.Permanent(errDown)
+	}
+	b.want(starflow.Failed, "", "", resume)
+	b.wantRequests(2)
+}
+
+func TestAnEditOrARerunStartsAConversationAfresh(t *testing.T) {
+	const src = mailer + `main = workflow([task(lambda ctx: note("fill"), name = "fill"), task(agent = a, action = "Go", max_retries = 0)])`
+	halted := func() *paidBench {
+		b := newPaidBench(t, src)
+		b.failOn("sent", errDown)
+		b.want(starflow.Failed, "", "fill mail")
+		return b
+	}
+	halted().want(starflow.Completed, "reply 4", "mail", resume, starflow.Rerun("a"))
+	halted().want(starflow.Completed, "reply 4", "fill mail", resume, starflow.Rerun("fill"))
+	b := halted()
+	b.edit(`return "sent"`, `return "done"`)
+	b.want(starflow.Completed, "reply 4", "mail", resume, starflow.Force())
 }
 
 func TestAHandlersRetryKeepsItsReplies(t *testing.T) {

@@ -132,7 +132,7 @@ func (w *witness) Earlier() []engine.Note {
 		e.void = true
 		var n engine.Note
 		// After an edit, or another task's new effect, a fresh run might not have come this way.
-		isFresh := e.position > t.reusableFrom && e.position > w.host.past.effect.position && stored.code == w.made.code
+		isFresh := e.position > max(t.reusableFrom, w.host.effectBefore) && stored.code == w.made.code
 		if stored.key != "" && isFresh {
 			n = w.host.replay.reusable(&stored, e.position)
 			w.made.set(callObserves, stored.observes)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -102,24 +103,25 @@ func (b *Budget) admit(resumable bool) error {
 		return err
 	}
 	nanodollars, noMoney, err := b.nanodollars.add(0)
-	var spent budgetError
+	var spent []string
 	if noTokens {
-		spent += budgetError(fmt.Sprintf("; --max-tokens is %d, and %d are spent", b.tokens.most, tokens))
+		spent = append(spent, fmt.Sprintf("--max-tokens is %d, and %d are spent", b.tokens.most, tokens))
 	}
 	if noMoney {
-		spent += budgetError(fmt.Sprintf("; --max-cost is %s, and %s is spent",
+		spent = append(spent, fmt.Sprintf("--max-cost is %s, and %s is spent",
 			engine.FormatDollars(float64(b.nanodollars.most)/1e9), engine.FormatDollars(float64(nanodollars)/1e9)))
 	}
-	if spent == "" {
+	if spent == nil {
 		return err
 	}
-	failure := halt(engine.BudgetSpent + spent[len("; "):])
+	failure := halt(budgetError(engine.BudgetSpent + strings.Join(spent, "; ")))
 	if resumable {
 		failure.Kind = engine.Parked
 	}
 	return failure
 }
 
+// A budgetError wraps [value.ErrLimit] without its text.
 type budgetError string
 
 func (e budgetError) Error() string { return string(e) }

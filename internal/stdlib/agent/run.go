@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"sync"
 
@@ -19,6 +20,7 @@ type Run struct {
 	mu    sync.Mutex
 	fatal map[route]fatalError // A refused key is under a route with no model.
 	left  map[string]*Memory   // by the name of the call
+	waits map[context.Context]context.CancelFunc
 }
 
 type fatalError struct {
@@ -41,6 +43,38 @@ func (r *Run) note(to *server, fault model.Fault, err error) {
 		r.fatal = map[route]fatalError{}
 	}
 	r.fatal[broken] = fatalError{fault: fault, err: err}
+}
+
+// untilWoken returns a context for a wait, which the next call of wake ends.
+func (r *Run) untilWoken(ctx context.Context) (_ context.Context, done func()) {
+	if r == nil {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.waits == nil {
+		r.waits = map[context.Context]context.CancelFunc{}
+	}
+	r.waits[ctx] = cancel
+	return ctx, func() {
+		cancel()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.waits, ctx)
+	}
+}
+
+// wake has the requests that wait look again whether they may be sent at all.
+func (r *Run) wake() {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, cancel := range r.waits {
+		cancel()
+	}
 }
 
 // fatalError returns the error that forbids requests to a server, or nil.

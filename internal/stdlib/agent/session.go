@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -164,8 +165,10 @@ func (s *session) askModel(server *server, sample string) (model.Reply, error) {
 			// The random part keeps the workers that were refused together from coming back together.
 			wait := max(engine.AsFailure(err).RetryAfter, backoff/2) + rand.N(backoff/2)
 			backoff = min(2*backoff, 20*time.Second)
-			if err := s.sleep(wait); err != nil {
-				return model.Reply{}, err
+			until := s.env.Clock.Now().Add(wait)
+			sleep := func(ctx context.Context) error { return s.env.Clock.Sleep(ctx, until.Sub(s.env.Clock.Now())) }
+			if reply, err := s.await(server, sleep); err != nil {
+				return reply, err
 			}
 		default:
 			return reply, err
@@ -190,13 +193,13 @@ func (s *session) checkAnswer(reply *model.Reply) error {
 
 // send makes one request when the limits allow it, and notes what came of it.
 func (s *session) send(server *server, sample string) (reply model.Reply, err error) {
-	if reply, err := s.forbidden(server); err != nil {
-		return reply, err
-	}
 	var turn *turn
-	s.thread.Blocking(func() { turn, err = s.awaitTurn(server) })
+	reply, err = s.await(server, func(ctx context.Context) (err error) {
+		turn, err = s.awaitTurn(ctx, server)
+		return err
+	})
 	if err != nil {
-		return model.Reply{}, err
+		return reply, err
 	}
 	reply, err = s.forbidden(server) // That may have changed during the wait.
 	if err == nil {
@@ -213,6 +216,9 @@ func (s *session) send(server *server, sample string) (reply model.Reply, err er
 
 	note := s.noteReply(server, &reply)
 	note.Usage = s.spend(note.Name, &reply, err == nil)
+	if reply.Fault.Fatal() || s.agent.Policy.Budget.admit(false) != nil {
+		s.agent.Policy.Run.wake()
+	}
 	if err == nil {
 		err = s.checkAnswer(&reply)
 	}
@@ -225,6 +231,24 @@ func (s *session) send(server *server, sample string) (reply model.Reply, err er
 		s.replies = append(s.replies, note)
 	}
 	s.note(note)
+	return reply, err
+}
+
+// await calls wait outside the task's timeout. It ends the wait if the breaker or the
+// budget comes to forbid the request, so that a queue does not hold up the run's end.
+func (s *session) await(server *server, wait func(context.Context) error) (reply model.Reply, err error) {
+	release := engine.HoldTimeout(s.thread.Context())
+	defer release()
+	for woken := true; woken; {
+		ctx, done := s.agent.Policy.Run.untilWoken(s.thread.Context())
+		woken = false
+		reply, err = s.forbidden(server)
+		if err == nil {
+			s.thread.Blocking(func() { err = wait(ctx) })
+			woken = err != nil && ctx.Err() != nil && s.thread.Context().Err() == nil
+		}
+		done()
+	}
 	return reply, err
 }
 

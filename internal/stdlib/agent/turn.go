@@ -18,13 +18,10 @@ type turn struct {
 	began        time.Time
 }
 
-// awaitTurn blocks, outside the task's timeout, until the request may be sent.
+// awaitTurn blocks until the request may be sent.
 // The counts come last, since a place that is held during another wait no longer
 // spaces the requests.
-func (s *session) awaitTurn(server *server) (*turn, error) {
-	ctx := s.thread.Context()
-	resume := engine.HoldTimeout(ctx)
-	defer resume()
+func (s *session) awaitTurn(ctx context.Context, server *server) (*turn, error) {
 	t := &turn{clock: s.env.Clock, pacer: server.pacer, release: func() {}}
 	if err := t.await(ctx, &s.request, s.agent.limits()); err != nil {
 		t.settle(0)
