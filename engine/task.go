@@ -239,7 +239,7 @@ func (s *strand) deliver(step *Step, number int, feedback []value.Entry, outcome
 }
 
 func (s *strand) taskCompleted(step *Step, outcome *Outcome, retries int) End {
-	s.Usage.Add(outcome.Usage)
+	s.Usage.addFrom(&outcome.Usage)
 	if step.Task.Gate {
 		s.Unchecked = false
 		return goOn

@@ -52,9 +52,12 @@ func (u *Usage) IsZero() bool {
 }
 
 // Add adds more to u.
-func (u *Usage) Add(more Usage) {
+func (u *Usage) Add(more Usage) { u.addFrom(&more) }
+
+// addFrom is Add without the copy, which shows in the cost of a step.
+func (u *Usage) addFrom(more *Usage) {
 	if !more.IsZero() {
-		u.add(&more)
+		u.add(more)
 	}
 }
 

@@ -82,7 +82,18 @@ func (t *Tally) addTally(later *Tally) {
 	t.Worked = t.Worked || later.Worked
 	t.Counted += later.Counted
 	t.Undone += later.Undone
-	t.Usage.Add(later.Usage)
+	t.Usage.addFrom(&later.Usage)
+}
+
+// reset empties t. The usual tally holds only numbers, which are quicker to clear than all of it.
+func (t *Tally) reset() {
+	if t.First != nil || t.Halt != nil || t.Parked != nil || t.Files != nil || t.Exhausted || !t.Usage.IsZero() {
+		*t = Tally{}
+		return
+	}
+	t.Worked = false
+	t.Counted = 0
+	t.Undone = 0
 }
 
 func (s *strand) path(step *Step) Path { return Path{step, s.indexes} }
@@ -154,7 +165,7 @@ func (s *strand) evaluate(step *Step, role Role, attempt int) (starlark.Value, *
 		return nil, Interruption()
 	}
 	outcome := s.host.Call(c)
-	s.Usage.Add(outcome.Usage)
+	s.Usage.addFrom(&outcome.Usage)
 	return outcome.Value, outcome.Failure
 }
 
