@@ -12,7 +12,7 @@ import (
 )
 
 // callName tells a call from the others of its run, but not from its own later attempts.
-func callName(c *engine.Call) string { return fmt.Sprint(c.Path.String(), " ", c.Role, " ", c.Index) }
+func callName(c *engine.Call) string { return fmt.Sprint(c.String(), " ", c.Role, " ", c.Index) }
 
 // memoryOfCall returns the current call's memory, with what its earlier attempts have left.
 func (r *runner) memoryOfCall() *agent.Memory {
@@ -33,7 +33,7 @@ func (r *runner) settleReplies(ctx context.Context, c *engine.Call) {
 	cache := r.launch.Cache
 	failure := r.outcome.Failure
 	if c.Role == engine.RoleGuardrail && (failure != nil || c.Index == len(c.Step.Task.Guardrails)-1) {
-		cache.Release(r.env, c.Path.String(), failure == nil)
+		cache.Release(r.env, c.String(), failure == nil)
 	}
 	switch {
 	case memory == nil:
@@ -43,7 +43,7 @@ func (r *runner) settleReplies(ctx context.Context, c *engine.Call) {
 			r.launch.Agents.LeaveMemory(callName(c), memory)
 		}
 	case c.Role == engine.RoleBody && len(c.Step.Task.Guardrails) > 0:
-		cache.Hold(c.Path.String(), memory)
+		cache.Hold(c.String(), memory)
 	default:
 		cache.Keep(r.env, memory)
 	}

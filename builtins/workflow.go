@@ -35,7 +35,7 @@ func workflowFunc() *script.Builtin {
 		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or "+
 			"`on_workflow_complete` to a function of one event dict."),
 		optional("model", "The model of the agents that name none, also in workflows inside this one."),
-		optional("cache", "True, or an age, reuses the replies that earlier runs accepted, for the agents that do not say."),
+		optional("cache", "True, or an age, reuses the replies that earlier runs accepted. An agent's own wins."),
 		script.Optional("process", starlark.String("sequential"),
 			"With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
 		optional("manager_llm",

@@ -123,7 +123,8 @@ func (f *Failure) IsStop() bool {
 
 // asVariable returns the value of the variable <name>_error.
 func (f *Failure) asVariable() starlark.Value {
-	kind := map[FailureKind]string{Mistake: "mistake", Transient: "transient", Rejected: "rejected", Exhausted: "limit"}[f.Kind]
+	names := map[FailureKind]string{Mistake: "mistake", Transient: "transient", Rejected: "rejected", Exhausted: "limit"}
+	kind := names[f.Kind]
 	if errors.Is(f, ErrTimedOut) {
 		kind = "timeout"
 	}

@@ -170,6 +170,9 @@ func (s *strand) conclude(r *Result, e End, output starlark.Value) {
 	}
 	if r.Status == Waiting {
 		r.Parked = s.Parked
+		if s.run.First > 0 { // Even one that waits before its loop has paused must not go on by itself.
+			r.Parked = &Failure{Kind: Parked, Message: r.Reason}
+		}
 	}
 	if s.First == nil {
 		return

@@ -275,7 +275,8 @@ func unpackModels(data []byte) (shares []ModelUsage, err error) {
 	for len(data) > 0 {
 		var m ModelUsage
 		var unpriced, length int
-		data, err = readCounts(data, &m.PromptTokens, &m.CompletionTokens, &m.TotalTokens, &m.CachedTokens, &unpriced, &length)
+		data, err = readCounts(data,
+			&m.PromptTokens, &m.CompletionTokens, &m.TotalTokens, &m.CachedTokens, &unpriced, &length)
 		if err != nil || length < 0 || length > len(data)-costSize {
 			return nil, errMalformedUsage
 		}

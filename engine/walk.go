@@ -85,8 +85,8 @@ func (t *Tally) addTally(later *Tally) {
 	t.Usage.addFrom(&later.Usage)
 }
 
-// reset empties t. The usual tally holds only numbers, which are quicker to clear than all of it.
-func (t *Tally) reset() {
+// resetTally empties t. The usual tally holds only numbers, which are quicker to clear than all of it.
+func (t *Tally) resetTally() {
 	if t.First != nil || t.Halt != nil || t.Parked != nil || t.Files != nil || t.Exhausted || !t.Usage.IsZero() {
 		*t = Tally{}
 		return

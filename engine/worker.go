@@ -108,7 +108,7 @@ func (w *worker) begin(host Host) {
 	w.host = host
 	w.forkHost = host
 	w.Standing = Standing{Previous: w.branch.previous}
-	w.Tally.reset()
+	w.resetTally()
 	w.beganHalted = f.parent.beganHalted || f.isHalted()
 	if f.board != nil {
 		w.scope.member = &teamMember{board: f.board, index: w.branch.index}

@@ -117,6 +117,9 @@ func (r *runFlags) open(ctx context.Context) (_ context.Context, options []starf
 // finish shows how a run ended and what to do next, and returns the command's error.
 func (r *runFlags) finish(result *starflow.Result, declared bool) error {
 	err := r.console.Finish(result, declared)
+	if r.first > 0 && result != nil && !result.IsPreview() {
+		r.record.again = append(r.record.again, "--first", fmt.Sprint(r.first))
+	}
 	r.record.sayNextStep(&r.console, result, declared)
 	return err
 }

@@ -131,7 +131,8 @@ func printTasksJSON(history *journal.History, refs []journal.TaskRef) error {
 	for _, ref := range refs {
 		whole := wholeTask{history.Task(ref), append([]string{}, history.Items(ref)...), []wholeAttempt{}}
 		for _, attempt := range whole.Task.Attempts {
-			whole.Attempts = append(whole.Attempts, wholeAttempt{attempt, append([]journal.Note{}, attempt.Transcript()...)})
+			transcript := append([]journal.Note{}, attempt.Transcript()...)
+			whole.Attempts = append(whole.Attempts, wholeAttempt{attempt, transcript})
 		}
 		out.write(whole, "")
 		out.text("\n")

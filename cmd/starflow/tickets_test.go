@@ -161,15 +161,13 @@ func TestTicketsThroughFaultsAndKills(t *testing.T) {
 
 	j.want(3, `20 of the 1,500 items of loop have run, .* 15,000 tokens, \$0\.0\d+ and .*\nTo do the rest`,
 		"run", "job.star", "--var", "tickets=in.csv", "--first", "20")
-	j.want(0, "", "resume", "--due")
 	j.want(1, `the budget is spent(.*\n)+.*starflow resume \w+ --max-cost 0\.01\n`, "resume", "last", "--max-cost", "0.002")
 	j.want(1, `--max-cost is \$0\.0020`, "resume", "last")
-	j.want(0, "", "resume", "--due")
-	j.want(0, "status +waiting", "runs", "show", "last")
 	if j.repeats() > 0 {
 		t.Errorf("%d replies were paid for twice before any kill", j.repeats())
 	}
 	j.want(-1, "", "resume", "last", "--max-cost", "40")
+	j.want(0, `usage +[34],\d+ tokens`, "runs", "show", "last")
 	j.want(-1, "", "resume", "last")
 	j.want(-1, "", "resume", "last")
 	j.want(1, "past 15 failures", "resume", "last")

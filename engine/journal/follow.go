@@ -44,11 +44,12 @@ func (h *History) ReadOn(limit time.Duration) (changed bool, err error) {
 	}
 	h.Run = *run
 	h.describe()
+	described := h.Run
 	if err := h.store.settle(&h.Run); err != nil {
 		return true, err
 	}
 	if h.Status != Interrupted {
-		h.Run = *run // If it has ended since its log was read, the next call says so.
+		h.Run = described // If it has ended since its log was read, the next call says so.
 	}
 	return h.mark() != before, nil
 }

@@ -140,6 +140,12 @@ func (h *History) describe() {
 	h.Graph = h.ledger.graph.steps()
 	h.Variables = Value{h.setup.variables}
 	h.sourceLines = sync.OnceValue(h.readSourceLines)
+	if h.Status == Running { // The store has only what it had spent at its last end.
+		h.Usage = h.ledger.spent
+		for _, usage := range h.ledger.spending {
+			h.Usage.Add(usage)
+		}
+	}
 	h.Sessions = nil
 	for _, s := range h.ledger.sessions {
 		h.Sessions = append(h.Sessions, s.Session)

@@ -48,7 +48,7 @@ type Run struct {
 	ByScript bool      `json:"by_script"`
 	Started  time.Time `json:"started"`
 	// Ended is zero while the run is Running or Interrupted. Reason, Failures and
-	// Usage are as of its last end.
+	// Usage are as of its last end, but a [History] has the usage so far.
 	Ended    time.Time    `json:"ended,omitzero"`
 	Reason   string       `json:"failure_reason,omitempty"`
 	Failures int          `json:"failures"`

@@ -341,6 +341,38 @@ main = workflow([loop(lambda ctx: None, over = range(5)), loop(a, over = range(2
 	b.wantRequests(8)
 }
 
+func TestNeitherAPreviewNorASpentBudgetIsEverDue(t *testing.T) {
+	const rows = `loop(agent("a", "Help"), over = range(5))`
+	for steps, option := range map[string]starflow.RunOption{
+		`sleep("1h"), ` + rows:                  starflow.First(2),
+		`parallel([sleep("1h"), ` + rows + `])`: starflow.First(2),
+		`parallel([` + rows + `, sleep("1h")])`: starflow.MaxTokens(10),
+	} {
+		b := newPaidBench(t, "main = workflow(["+steps+"])")
+		b.want(starflow.Waiting, "", "", option)
+		if due, err := b.store.Due("", time.Now().Add(2*time.Hour), 0); len(due) > 0 || err != nil {
+			t.Errorf("%s: got %v, %v", steps, due, err)
+		}
+	}
+	b := newPaidBench(t, `main = workflow(sleep("1h"))`)
+	b.want(starflow.Waiting, "", "")
+	if due, _ := b.store.Due("", time.Now().Add(2*time.Hour), 0); len(due) != 1 {
+		t.Error("a plain sleep is not due")
+	}
+}
+
+func TestVectorsComeBackFromTheCache(t *testing.T) {
+	b := newPaidBench(t, `main = workflow(lambda ctx: embed(["a", "b"], cache = True))`)
+	b.options = []starflow.Option{starflow.WithModel(starflow.ModelFunc(
+		func(context.Context, *starflow.ModelRequest) (starflow.ModelReply, error) {
+			b.requests.Add(1)
+			return starflow.ModelReply{Vectors: [][]float64{{0.1, -2.5}, {1e-9}}}, nil
+		}))}
+	b.want(starflow.Completed, "[[0.1,-2.5],[1e-09]]", "")
+	b.want(starflow.Completed, "[[0.1,-2.5],[1e-09]]", "")
+	b.wantRequests(1)
+}
+
 func TestWhatOfAnAgentIsCode(t *testing.T) {
 	const src = `main = workflow([lambda ctx: "x", task(name = "ask", action = "Go", agent = agent("a", model = "m"))])`
 	for edit, isCode := range map[string]bool{

@@ -38,7 +38,9 @@ func tokenDigest(text string) []byte {
 // AddToken makes a token, and returns its text. Nothing can give that text again.
 func (s *Store) AddToken(name string, role Role) (text string, err error) {
 	const maxName = 64
-	isOdd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@", r) }
+	isOdd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@", r)
+	}
 	if name == "" || len(name) > maxName || strings.ContainsFunc(name, isOdd) {
 		return "", fmt.Errorf("got the name %.100q, want up to %d letters, digits and ._-@", name, maxName)
 	}

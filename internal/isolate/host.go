@@ -91,7 +91,8 @@ func (j *job) serveGrants() {
 	if granted.Model {
 		askModel.serve(s, j.askModel)
 		resolveModel.serve(s, func(r *request, asked model.PackedRequest) (model.Target, error) {
-			return w.Target(r.ctx, &model.Request{Model: asked.Model, BaseURL: asked.BaseURL, API: asked.API, Embed: asked.Embed})
+			request := &model.Request{Model: asked.Model, BaseURL: asked.BaseURL, API: asked.API, Embed: asked.Embed}
+			return w.Target(r.ctx, request)
 		})
 	}
 	if granted.Modules {

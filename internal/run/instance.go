@@ -113,7 +113,8 @@ func NewInstance(settings *Settings, source Source) *Instance {
 // tellReplyText gives the observers a part of a reply to the top level, which has neither a run nor a path.
 func (in *Instance) tellReplyText(text string) {
 	nowhere := engine.Path{Step: &engine.Step{Node: &engine.Node{}}}
-	e := &Event{Event: engine.Event{Kind: engine.ReplyText, Path: nowhere, Text: text}, Time: time.Now(), Runtime: in.Runtime}
+	part := engine.Event{Kind: engine.ReplyText, Path: nowhere, Text: text}
+	e := &Event{Event: part, Time: time.Now(), Runtime: in.Runtime}
 	for _, observe := range in.settings.ByScript.Observers {
 		observe(e)
 	}

@@ -184,7 +184,7 @@ error: flow.star:5:13: bad row
   5 |         fail("bad row", False)
     |             ^
   step: loop[990]/work
-  and 9 more failures of loop/work
+  and 9 more failures of loop/work like it
 failed: halted at save (990 tasks done, 11 failed, 59s)`)
 	})
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -91,20 +92,19 @@ func noteOf(m *model.Message) *engine.Note {
 }
 
 // stateOf returns what a note must hold, beside what it shows, to give back a reply
-// or a tool's result: a tuple of the native part's sender and JSON, the bytes of
-// each attachment, and the vectors as JSON.
+// or a tool's result: a tuple of the native part's sender and JSON, the type and
+// the bytes of each attachment, and the bytes of each vector.
 func stateOf(reply *model.Reply) starlark.Value {
-	var attachments starlark.Tuple
+	var attachments, vectors starlark.Tuple
 	for _, attachment := range reply.Attachments {
-		attachments = append(attachments, starlark.Tuple{starlark.String(attachment.MediaType), starlark.Bytes(attachment.Data)})
+		packed := starlark.Tuple{starlark.String(attachment.MediaType), starlark.Bytes(attachment.Data)}
+		attachments = append(attachments, packed)
 	}
-	var vectors []byte
-	if reply.Vectors != nil {
-		vectors, _ = json.Marshal(reply.Vectors) // With one that is not finite, the reply cannot be given back.
+	for _, vector := range reply.Vectors {
+		packed, _ := binary.Append(nil, binary.LittleEndian, vector) // Floats have a fixed size.
+		vectors = append(vectors, starlark.Bytes(packed))
 	}
-	return starlark.Tuple{
-		starlark.String(reply.Native.Sender), starlark.String(reply.Native.JSON), attachments, starlark.String(vectors),
-	}
+	return starlark.Tuple{starlark.String(reply.Native.Sender), starlark.String(reply.Native.JSON), attachments, vectors}
 }
 
 // replyIn returns the reply or the tool's result that a note with a state holds.
@@ -114,8 +114,8 @@ func replyIn(note *engine.Note) (reply model.Reply, ok bool) {
 	for _, call := range note.ToolCalls {
 		reply.ToolCalls = append(reply.ToolCalls, model.ToolCall(call))
 	}
-	var native, vectors string
-	var attachments starlark.Tuple
+	var native string
+	var attachments, vectors starlark.Tuple
 	ok = unpack(note.State, &reply.Native.Sender, &native, &attachments, &vectors)
 	if native != "" {
 		reply.Native.JSON = []byte(native)
@@ -126,7 +126,15 @@ func replyIn(note *engine.Note) (reply model.Reply, ok bool) {
 		ok = ok && unpack(packed, &mediaType, &data)
 		reply.Attachments = append(reply.Attachments, model.Attachment{MediaType: mediaType, Data: []byte(data)})
 	}
-	return reply, ok && (vectors == "" || json.Unmarshal([]byte(vectors), &reply.Vectors) == nil)
+	for _, packed := range vectors {
+		const floatSize = 8
+		data, _ := packed.(starlark.Bytes)
+		vector := make([]float64, len(data)/floatSize)
+		_, err := binary.Decode([]byte(data), binary.LittleEndian, vector)
+		ok = ok && err == nil
+		reply.Vectors = append(reply.Vectors, vector)
+	}
+	return reply, ok
 }
 
 // unpack reports whether v is a tuple with one member for each target, and fills them in.

@@ -43,7 +43,8 @@ func (a Agent) Judge(t *script.Thread, requirement string, output starlark.Value
 		return "", err
 	}
 	// The output has been paid for, so a request that fails in passing is repeated alone.
-	reply, err := s.converse(Question{Prompt: "Requirement:\n" + requirement + "\n\nOutput:\n" + text, Schema: schema}, true)
+	question := Question{Prompt: "Requirement:\n" + requirement + "\n\nOutput:\n" + text, Schema: schema}
+	reply, err := s.converse(question, true)
 	if err != nil {
 		return "", err
 	}
