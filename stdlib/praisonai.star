@@ -24,13 +24,13 @@ _MISSING = {
     "when": "use should_run, or when(…) in an AgentFlow",
     "output_pydantic": "use output_json with a JSON Schema",
     "max_rpm": "use rate_limit = rate_limit(count)",
+    "cache": "give it to an Agent or an AgentFlow",
+    "caching": "to reuse replies, give an Agent or an AgentFlow cache = True",
     "handoffs": "use route(…) in an AgentFlow",
 } | {name: _NO_FEATURE for name in [
     "allow_code_execution",
     "allow_delegation",
     "autonomy",
-    "cache",
-    "caching",
     "knowledge",
     "memory",
     "memory_config",
@@ -47,10 +47,11 @@ def _translate(what, options, renamed = {}):
     """Returns the options that were given, under the builtins' names."""
     kept = {}
     for name, value in options.items():
-        if name in _MISSING and value:
+        is_missing = name in _MISSING and not (name == "cache" and what in ("Agent", "AgentFlow"))
+        if is_missing and value:
             fail("%s: %s is not supported: %s" % (what, name, _MISSING[name]), False)
         is_display_preset = name == "output" and name not in renamed and type(value) == "string" and value.isalpha()
-        if value == None or name in _IGNORED or name in _MISSING or is_display_preset:
+        if value == None or name in _IGNORED or is_missing or is_display_preset:
             continue
         name = renamed.get(name, name)
         if name in kept:

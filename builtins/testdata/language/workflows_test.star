@@ -1,5 +1,5 @@
 load("helpers.star", "failing", "gives", "output", "previous", "reads", "run", "sets", "statuses")
-load("praisonai", "AgentFlow", "MAX_NESTING_DEPTH", "StepResult", "Task")
+load("praisonai", "Agent", "AgentFlow", "MAX_NESTING_DEPTH", "StepResult", "Task")
 
 def test_the_result():
     result = run(gives(1, name = "a"), failing(name = "b"))
@@ -77,3 +77,9 @@ def test_triggers():
     assert.fails(lambda: webhook("a key"), "want a secret")
     assert.fails(lambda: workflow(gives(1), triggers = ["@daily"]), "got string in the list")
     assert.fails(lambda: workflow(gives(1), triggers = [schedule("@daily"), schedule("@daily")]), "comes twice")
+
+def test_the_cache_under_praisonai_names():
+    assert.fails(lambda: Agent(cache = "soon"), "True, False or an age")
+    assert.fails(lambda: AgentFlow(cache = "soon"), "True, False or an age")
+    assert.fails(lambda: Agent(caching = True), "cache = True")
+    assert.fails(lambda: Task("a", cache = True), "give it to an Agent")
