@@ -19,7 +19,8 @@ type command struct {
 // commandOptions are the parameters of task that only a command takes.
 func commandOptions() []script.Param {
 	return append(shell.Params(),
-		script.Optional("ok_codes", starlark.Tuple{starlark.MakeInt(0)}, "The command's exit codes that are not a failure."))
+		script.Optional("ok_codes", starlark.Tuple{starlark.MakeInt(0)},
+			"The command's exit codes that are not a failure."))
 }
 
 func newCommand(t *script.Thread, args *script.Args) *command {

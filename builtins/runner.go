@@ -78,7 +78,12 @@ func (r *runner) Run(ctx context.Context, c *engine.Call) *engine.Outcome {
 	r.call = c
 	r.outcome = engine.Outcome{}
 	if err := r.run(c); err != nil {
-		r.outcome = engine.Outcome{Failure: r.failure(err), Usage: r.outcome.Usage, Effected: r.outcome.Effected, Wait: r.outcome.Wait}
+		r.outcome = engine.Outcome{
+			Failure:  r.failure(err),
+			Usage:    r.outcome.Usage,
+			Effected: r.outcome.Effected,
+			Wait:     r.outcome.Wait,
+		}
 	}
 	if r.memory != nil || c.Role == engine.RoleGuardrail {
 		r.settleReplies(ctx, c)

@@ -43,10 +43,8 @@ func resultType() script.Type {
 		Fields: []script.Param{
 			script.Field("status", "`\"completed\"`, `\"failed\"`, `\"cancelled\"` or `\"waiting\"`."),
 			script.Field("output", "The last output, or None if a failure halted the run."),
-			script.Field(
-				"steps",
-				"For each task reached, in graph order, a dict of `step`, `path`, `status`, `output`, `error` and `retries`.",
-			),
+			script.Field("steps", "For each task reached, in graph order, "+
+				"a dict of `step`, `path`, `status`, `output`, `error` and `retries`."),
 			script.Field("errors", "For each original failure, a dict of `step`, `path` and `error`."),
 			script.Field("failure_reason", "Why the run halted, or None if it reached its end."),
 			script.Field("variables", "The final variables."),

@@ -235,7 +235,8 @@ func (r *repl) help(ctx context.Context, name string) (string, error) {
 		tableWidth = 62 // On a narrower terminal, each row takes two lines.
 	)
 	var b strings.Builder
-	b.WriteString("Type Starlark. An empty line ends a\nblock, Tab completes, _ is the last\nvalue, and Ctrl-C cancels.\n\n")
+	b.WriteString("Type Starlark. An empty line ends a\nblock, Tab completes, _ is the last\n" +
+		"value, and Ctrl-C cancels.\n\n")
 	row := func(usage, help string) {
 		if width := r.session.Width; width > 0 && width < tableWidth {
 			fmt.Fprintf(&b, "%s\n    %s\n", usage, help)

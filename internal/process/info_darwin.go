@@ -60,7 +60,8 @@ func environmentOf(pid int) []string {
 
 // processesInUse counts this user's processes.
 func processesInUse() int {
-	entries, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid()) // Without a count, a shortage is still waited out.
+	// Without a count, a shortage is still waited out.
+	entries, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid())
 	return len(entries)
 }
 

@@ -102,7 +102,9 @@ func (c *Cluster) Submit(ctx context.Context, options *Options) (Start, error) {
 }
 
 // Follow waits for a run that was begun on a cluster, by this process or another.
-func Follow(ctx context.Context, settings *Settings, cluster transport.Cluster, runID string, hooks *Hooks) (*Result, error) {
+func Follow(
+	ctx context.Context, settings *Settings, cluster transport.Cluster, runID string, hooks *Hooks,
+) (*Result, error) {
 	sources, err := cluster.Sources(runID)
 	if err != nil {
 		return nil, err

@@ -125,7 +125,8 @@ func (j *job) checkSpending(ctx context.Context) error {
 	case j.options.Resumption.Cancel:
 		return nil
 	case previews && (j.options.Store == nil || j.byScript):
-		return errors.New("--first pauses a run for a resume, so it needs a store and a declared workflow")
+		return errors.New("--first pauses a run for a resume, " +
+			"so it needs a store and a declared workflow")
 	case previews && !j.launch.Plan.HasPreview():
 		return errors.New("--first pauses a loop, and the workflow has none")
 	}

@@ -24,7 +24,8 @@ func (v *View) Summarise(result *starflow.Result) {
 		v.addLine(v.screen.Paint(tty.Red, "error:") + " " + tty.Harmless(group.first.Error()))
 		if group.others > 0 {
 			place := tty.OneLine(group.first.Place())
-			v.addLine("  and " + formatCount(group.others, "more failure") + " of " + place + " like it")
+			more := formatCount(group.others, "more failure")
+			v.addLine("  and " + more + " of " + place + " like it")
 		}
 	}
 	if hidden > 0 {

@@ -29,7 +29,8 @@ func HarmlessInColour(text string) string {
 	var b strings.Builder
 	from := 0
 	for _, code := range colourCodes().FindAllStringIndex(text, -1) {
-		start, end := code[0], code[1]
+		start := code[0]
+		end := code[1]
 		b.WriteString(escape(text[from:start]))
 		b.WriteString(text[start:end])
 		from = end

@@ -64,7 +64,8 @@ func (s *Server) callOn(ctx context.Context, conn *connection, params *sdk.CallT
 	case errors.Is(err, errTooLarge):
 		return nil, errTooLarge
 	case conn.peer.lost(err):
-		return nil, fmt.Errorf("the tool's server crashed or was lost during the call, which %s: %w", inDoubt, conn.end(err))
+		return nil, fmt.Errorf("the tool's server crashed or was lost during the call, which %s: %w",
+			inDoubt, conn.end(err))
 	case answered:
 		return nil, err
 	}

@@ -42,7 +42,8 @@ func Func() *script.Builtin {
 	params := shell.ServiceParams()
 	params[0].Default = starlark.None // A url may stand in for the command.
 	params = append(params,
-		script.Optional("url", starlark.None, "The address of a server, in place of a command. It passes the outbound guard."),
+		script.Optional("url", starlark.None,
+			"The address of a server, in place of a command. It passes the outbound guard."),
 		headers.Param(),
 		script.Optional("tools", starlark.None, "The names of the tools that the model gets. The default is all."),
 		script.Optional("name", starlark.None, "The prefix for tools whose names clash. The default is the server's name."),

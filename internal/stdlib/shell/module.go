@@ -22,8 +22,9 @@ func Module() *script.Module {
 			slices.Concat([]script.Param{
 				script.Required("command", "A bash script, or a list of a program and its arguments."),
 				script.KeywordOnly(),
-				script.Optional("vars", starlark.None, "The values of the command's placeholders, such as `ctx.variables`. "+
-					"Without it, `{{…}}` is plain text, and a script that names one of the task's variables is refused."),
+				script.Optional("vars", starlark.None,
+					"The values of the command's placeholders, such as `ctx.variables`. "+
+						"Without it, `{{…}}` is plain text, and a script that names one of the task's variables is refused."),
 			}, Params(), []script.Param{
 				script.Optional("ok_codes", starlark.None, "The exit codes that are not an error. By default, all."),
 				script.Optional("timeout", starlark.None, "How long the command may take."),

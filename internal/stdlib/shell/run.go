@@ -81,7 +81,8 @@ func (j *job) failure() error {
 	failure := engine.Fail(engine.Mistake, errors.New("command failed with "+j.ending()))
 	failure.Status = j.code
 	if j.code == 128+int(syscall.SIGPIPE) {
-		failure.Hint = "a program was still writing to a pipe whose reader had ended, which pipefail counts as a failure: " +
+		failure.Hint = "a program was still writing to a pipe whose reader had ended, " +
+			"which pipefail counts as a failure: " +
 			"in place of head -n 5, write sed -n 1,5p, or start the script with set +o pipefail"
 	}
 	return failure
