@@ -35,7 +35,8 @@ func (s *Server) mayWait(handle waitingHandler) handler {
 		if err != nil || wait < 0 || wait > maxWait {
 			return refuse(http.StatusBadRequest, "wait: got %.20q, want a time such as 30s, of at most %s", text, maxWait)
 		}
-		return s.stream(func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, time.Now().Add(wait)) })(w, r)
+		until := time.Now().Add(wait)
+		return s.stream(func(w http.ResponseWriter, r *http.Request) error { return handle(w, r, until) })(w, r)
 	}
 }
 

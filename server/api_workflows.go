@@ -57,7 +57,8 @@ func (s *Server) viewWorkflow(w *workflow, v *version) workflowView {
 	}
 	for _, one := range v.schedules {
 		const shown = 3
-		view.Schedules = append(view.Schedules, scheduleView{one.Cron, one.Zone, one.CatchUp, one.upcoming(time.Now(), shown)})
+		next := one.upcoming(time.Now(), shown)
+		view.Schedules = append(view.Schedules, scheduleView{one.Cron, one.Zone, one.CatchUp, next})
 	}
 	return view
 }
@@ -82,7 +83,7 @@ func (s *Server) getWorkflows(w http.ResponseWriter, _ *http.Request) error {
 	isLate := false
 	views := []workflowView{}
 	for _, flow := range workflows {
-		for next := s.changes.next(); !isLate && flow.upToDate() == nil; next = s.changes.next() {
+		for next := flow.inspected.next(); !isLate && flow.upToDate() == nil; next = flow.inspected.next() {
 			flow.refreshInBackground()
 			select {
 			case <-next:

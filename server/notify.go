@@ -17,6 +17,7 @@ import (
 type notifier struct {
 	post   func(context.Context, []byte) error
 	logger *slog.Logger
+	store  *journal.Store
 
 	queue   chan []byte
 	closing chan struct{}
@@ -39,10 +40,10 @@ type notification struct {
 	Reason string `json:"failure_reason,omitempty"`
 }
 
-func newNotifier(post func(context.Context, []byte) error, logger *slog.Logger) *notifier {
+func newNotifier(config *Config) *notifier {
 	const maxQueued = 1000
-	n := &notifier{post: post, logger: logger}
-	if post != nil {
+	n := &notifier{post: config.Notify, logger: config.Logger, store: config.Store}
+	if n.post != nil {
 		n.queue = make(chan []byte, maxQueued)
 		n.closing = make(chan struct{})
 		n.done = make(chan struct{})
@@ -64,8 +65,12 @@ func (n *notifier) runEnded(workflow string, result *starflow.Result, err error)
 	if undecided, ok := errors.AsType[*journal.ChoiceError](err); ok {
 		about.Problem = undecided.Error()
 	}
-	if result.Status == starflow.Waiting && !asks && about.Problem == "" {
-		return
+	if result.Status == starflow.Waiting && about.Problem == "" {
+		if run, err := n.store.Get(result.RunID); err == nil && run.Status == journal.Waiting && !run.GoesOnWhenDue() {
+			about.Problem = result.FailureReason
+		} else if !asks {
+			return
+		}
 	}
 	fields, err := result.MarshalJSON()
 	if err != nil {

@@ -152,7 +152,7 @@ func (s *Server) stream(handle handler) handler {
 		case s.streams <- struct{}{}:
 			defer func() { <-s.streams }()
 		default:
-			return refuse(http.StatusTooManyRequests, "%d streams and waiting requests are open: try again later", maxStreams)
+			return refuse(http.StatusTooManyRequests, "%d streams and waits are open: try again later", maxStreams)
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()

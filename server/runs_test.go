@@ -143,12 +143,14 @@ func TestFaultyScriptsShowAndHaveNoEffect(t *testing.T) {
 		"twice.yaml":     "",
 		"cron.star":      `main = workflow([lambda ctx: 1], triggers = [schedule("61 * * * *")])`,
 		"keyless.star":   `main = workflow([lambda ctx: 1], triggers = [webhook(secret("UNSET"))])`,
+		"starts.star":    `workflow([lambda ctx: note("ran")]).start()`,
 		"lib.star":       "x = 1",
 		"fine_test.star": fine,
 	}).begin(newIdle)
 	defer s.shutDown()
 	want := map[string]string{
-		"fine": "", "writes": "", "calls": "move the effect into a task", "typo": "typo.star:1", "runaway": "took more than",
+		"fine": "", "writes": "", "calls": "move the effect into a task", "typo": "typo.star:1",
+		"runaway": "took more than", "starts": "",
 		"twice": "twice.star and twice.yaml", "cron": `schedule("61 * * * *")`, "keyless": "UNSET is not set",
 	}
 	for name, text := range want {
@@ -159,6 +161,7 @@ func TestFaultyScriptsShowAndHaveNoEffect(t *testing.T) {
 	same(t, len(s.call(200, "GET /api/workflows", "").list("workflows")), len(want))
 	param := s.call(200, "GET /api/workflows/fine", "").list("params")[0]
 	same(t, fmt.Sprint(param), "map[choices:[1 2] default:1 help:How many. name:n required:false type:int]")
+	holds(t, s.call(422, "POST /api/runs", `{"workflow": "starts"}`).text("error"), "remove the call of start()")
 	if _, err := os.Stat(filepath.Join(s.folder, "made.txt")); err == nil || s.notes() != "" {
 		t.Errorf("listing had an effect: %v, %q", err, s.notes())
 	}
@@ -199,6 +202,24 @@ main = workflow([approval("Ship?"), ask("How many?", schema = {"type": "integer"
 	same(t, strings.Join(told, " "), "ship waiting Ship? ship waiting How many? ship completed")
 }
 
+func TestARunThatABudgetHasStoppedIsToldOf(t *testing.T) {
+	s := newSite(t, map[string]string{"chat.star": `
+writer = agent(instructions = "Write.")
+main = workflow([loop(task(agent = writer, action = "{{item}}"), over = ["a", "b", "c"])])`})
+	model := starflow.ModelFunc(func(context.Context, *starflow.ModelRequest) (reply starflow.ModelReply, _ error) {
+		reply.Content = "done"
+		reply.Usage.TotalTokens = 5
+		return reply, nil
+	})
+	s.config.Options = append(s.config.Options, starflow.WithModel(model), starflow.MaxTokens(1))
+	s.begin(New).await(s.start("chat"), "waiting")
+	told := s.notifications()
+	if len(told) != 1 {
+		t.Fatalf("got the notifications %v, want one", told)
+	}
+	holds(t, told[0].text("problem"), "tokens")
+}
+
 func TestCancelUndoesAndCleansUp(t *testing.T) {
 	const script = `main = workflow(
     [task(lambda ctx: note("do"), undo = lambda ctx: note("undo")), %s], cleanup = [lambda ctx: note("cleanup")])`
@@ -219,7 +240,8 @@ func TestCancelUndoesAndCleansUp(t *testing.T) {
 }
 
 func TestCleanupThatIsOwedIsMadeUpForAtTheStart(t *testing.T) {
-	s := serve(t, map[string]string{"flow.star": `main = workflow([wait_for("x")], cleanup = [lambda ctx: note("cleanup")])`})
+	s := serve(t, map[string]string{"flow.star": `
+main = workflow([wait_for("x")], cleanup = [lambda ctx: note("cleanup")])`})
 	runID := s.start("flow")
 	s.shutDown()
 	if _, err := s.store.Cancel(context.Background(), runID); err != nil {
@@ -310,7 +332,7 @@ func TestEventsTellOfAChange(t *testing.T) {
 	s.begin(New).await(s.start("pay"), "waiting")
 	host := httptest.NewServer(s)
 	defer host.Close()
-	r, _ := http.NewRequest("GET", host.URL+"/api/events", nil)
+	r, _ := http.NewRequest(http.MethodGet, host.URL+"/api/events", nil)
 	reply, err := host.Client().Do(with(r, "Authorization", "Bearer "+testToken))
 	if err != nil {
 		t.Fatal(err)

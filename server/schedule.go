@@ -60,7 +60,7 @@ func parseSchedule(trigger starflow.Trigger) (*schedule, error) {
 		return nil, errors.New("give the time zone as tz")
 	}
 	const fields = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor
-	parsed, err := cron.NewParser(fields | cron.DowOrDom | cron.StepWildcard).Parse(trigger.Cron)
+	parsed, err := cron.MustNewParser(fields | cron.DowOrDom | cron.StepWildcard).Parse(trigger.Cron)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,8 @@ func newScheduler(s *Server) (*scheduler, error) {
 	for _, row := range stored {
 		// These stand in until the script has loaded, so that one which no longer does is missed.
 		if parsed, err := parseSchedule(starflow.Trigger{Cron: row.Cron, Zone: row.Zone}); err == nil {
-			c.timelines[row.Workflow] = append(c.timelines[row.Workflow], &timeline{schedule: parsed, through: row.Through.UTC()})
+			t := &timeline{schedule: parsed, through: row.Through}
+			c.timelines[row.Workflow] = append(c.timelines[row.Workflow], t)
 		}
 	}
 	return c, err

@@ -135,7 +135,7 @@ func newIdle(config Config) (*Server, error) {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.catalog = newCatalog(s, folder)
-	s.notifier = newNotifier(config.Notify, config.Logger)
+	s.notifier = newNotifier(&config)
 	s.handler = s.newHandler()
 	return s, nil
 }

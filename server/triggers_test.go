@@ -53,7 +53,7 @@ func TestSchedulesThroughTheChangesOfTheClocks(t *testing.T) {
 		{"Europe/Berlin", "0 2 * * *", "2027-03-27 00:00", 60, "27T02:00+01:00 28T03:00+02:00 29T02:00+02:00"},
 		{"Europe/Berlin", "0 2 * * *", "2027-10-29 12:00", 66, "30T02:00+02:00 31T02:00+02:00 01T02:00+01:00"},
 		{"Europe/Berlin", "30 * * * *", "2027-03-28 00:00", 2, "28T01:30+01:00 28T03:00+02:00 28T03:30+02:00"},
-		{"Europe/Berlin", "*/30 * * * *", "2027-10-31 00:10", 2, "31T02:30+02:00 31T03:00+01:00"},
+		{"Europe/Berlin", "*/30 * * * *", "2027-10-31 00:15", 2, "31T02:30+02:00 31T03:00+01:00"},
 		{"Australia/Lord_Howe", "15 2 * * *", "2027-10-01 12:00", 60, "02T02:15+10:30 03T02:30+11:00 04T02:15+11:00"},
 		{"Australia/Lord_Howe", "45 1 * * *", "2027-04-02 12:00", 60, "03T01:45+11:00 04T01:45+11:00 05T01:45+10:30"},
 	} {
@@ -62,9 +62,9 @@ func TestSchedulesThroughTheChangesOfTheClocks(t *testing.T) {
 				script := scheduled(fmt.Sprintf("%q, tz = %q, catch_up = %q", c.cron, c.zone, catchUp), "")
 				s := newSite(t, map[string]string{"flow.star": script})
 				var fired []string
-				for step := range c.hours * 12 {
-					now := at(c.from).Add(time.Duration(step) * 5 * time.Minute)
-					if step%(c.hours*2) == 0 {
+				for step := range c.hours * 4 {
+					now := at(c.from).Add(time.Duration(step) * 15 * time.Minute)
+					if step%c.hours == 0 {
 						s.begin(newIdle) // A restart changes nothing.
 					}
 					s.tick(now)

@@ -122,7 +122,8 @@ func (view *resultView) addTasks(history *journal.History) {
 			view.Errors = append(view.Errors, errorView{task.Name, task.Path, task.Error})
 		}
 		if view.Steps != nil {
-			step := stepView{Step: task.Name, Path: task.Path, Status: task.Status, Output: task.Output, Error: orNull(task.Error)}
+			step := stepView{Step: task.Name, Path: task.Path, Status: task.Status, Output: task.Output}
+			step.Error = orNull(task.Error)
 			if len(task.Attempts) > 0 {
 				step.Retries = task.Attempts[len(task.Attempts)-1].Number - 1
 			}

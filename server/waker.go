@@ -148,5 +148,5 @@ func (s *Server) checkCrashes(runID string) error {
 	if slices.ContainsFunc(latest, func(session journal.Session) bool { return !session.Ended.IsZero() }) {
 		return nil
 	}
-	return fmt.Errorf("the server has died %d times in a row while it ran this: resume it by hand, or cancel it", maxCrashes)
+	return fmt.Errorf("the server has died %d times in a row while it ran this: resume it, or cancel it", maxCrashes)
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,7 @@ type workflow struct {
 
 	inspecting sync.Mutex // It is held while latest is brought up to date.
 	latest     atomic.Pointer[version]
+	inspected  broadcast
 
 	compiling sync.Mutex // It is held while a program is compiled for runs.
 	kept      atomic.Pointer[sharedProgram]
@@ -121,13 +123,17 @@ func (w *workflow) inspect() *version {
 		}
 	}
 	v.text = text
-	const shareOfTime = 500 // Looking again takes at most one part in so many.
-	v.expires = time.Now().Add(max(time.Second, shareOfTime*time.Since(began)))
+	const shareOfTime = 500 // Looking again takes one part in so many, unless the script is very slow.
+	v.expires = time.Now().Add(min(max(time.Second, shareOfTime*time.Since(began)), time.Minute))
 	w.latest.Store(v)
-	if fmt.Sprint(err) != fmt.Sprint(earlier.err) && w.server.ctx.Err() == nil {
+	w.inspected.send()
+	hasOtherError := fmt.Sprint(err) != fmt.Sprint(earlier.err)
+	if hasOtherError && w.server.ctx.Err() == nil {
 		w.server.warn(err, "a workflow does not load", "workflow", w.name)
 	}
-	w.server.changes.send()
+	if hasOtherError || !bytes.Equal(text, earlier.text) || !reflect.DeepEqual(v.params, earlier.params) {
+		w.server.changes.send()
+	}
 	return v
 }
 
@@ -148,11 +154,11 @@ func (w *workflow) describe(text []byte, v *version) error {
 	if program.Current() {
 		v.isCurrent = program.Current
 	}
-	if len(program.Flows()) == 0 && program.Unfinished() == nil {
+	described, err := program.Workflow("")
+	if err != nil && len(program.Flows()) == 0 && program.Unfinished() == nil {
 		v.isLibrary = true
 		return nil
 	}
-	described, err := program.Workflow("")
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:7878", "the `ADDRESS` to listen on; beyond loopback, it needs TLS")
 	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the `FILE` with the certificate's key")
-	flags.BoolVar(&s.behindTLSProxy, "behind-tls-proxy", false, "listen beyond loopback without TLS, since a proxy provides it")
+	flags.BoolVar(&s.behindTLSProxy, "behind-tls-proxy", false,
+		"listen beyond loopback without TLS, since a proxy provides it")
 	flags.StringSliceVar(&s.config.Hosts, "host", nil, "a `NAME` by which the server is reached; may be repeated")
 	flags.IntVar(&s.config.MaxRunning, "max-running", 256, "the most `runs` of one workflow that are at work at once")
 	flags.IntVar(&s.config.MaxQueued, "max-queued", 1000, "the most `runs` of one workflow that wait for their turn")

@@ -136,7 +136,9 @@ func TestServerKillsLoseNothing(t *testing.T) {
 		}
 		return runs
 	}
-	if gotOrders, gotHooks := len(runsOf("order")), len(runsOf("hook")); gotOrders != orders || gotHooks != deliveries {
+	gotOrders := len(runsOf("order"))
+	gotHooks := len(runsOf("hook"))
+	if gotOrders != orders || gotHooks != deliveries {
 		t.Errorf("there are %d and %d runs, for %d orders and %d deliveries", gotOrders, gotHooks, orders, deliveries)
 	}
 	awaitText(t, func() string { return fmt.Sprint(len(runsOf("tick")) > 1) }, "true")

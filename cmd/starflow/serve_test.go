@@ -49,8 +49,8 @@ type servedRun struct {
 	Status  string
 	Output  any
 	Error   string
+	Problem string
 	Choices []struct{ Resume json.RawMessage }
-	Waits   []struct{ Message string }
 }
 
 func (s *site) write(name, text string) {
@@ -248,6 +248,22 @@ func TestServeLeavesACutOffCommandToAPerson(t *testing.T) {
 	p.call("POST /api/runs/"+runID+"/resume", string(choices[1].Resume))
 	p.await(runID, "completed")
 	awaitText(t, s.log, "^a b$")
+}
+
+func TestServeLeavesARunThatKeepsKillingIt(t *testing.T) {
+	s := newSite(t, `main = workflow([task(run = "sleep 0.1; kill -9 $PPID", max_retries = 3)])`)
+	p := s.serve(serveToken)
+	runID := p.call("POST /api/runs", `{"workflow": "flow"}`).RunID
+	for range 20 {
+		run, err := p.try("GET /api/runs/"+runID+"?wait=30s", "")
+		if err == nil {
+			awaitText(t, func() string { return run.Status + run.Problem }, "^interrupted.*died 10 times")
+			return
+		}
+		p.stop(syscall.SIGKILL)
+		p = s.serve(serveToken)
+	}
+	t.Error("it was resumed every time")
 }
 
 func TestServeSharesTheStoreWithTheCommandLine(t *testing.T) {
