@@ -86,7 +86,7 @@ func TestStartAnswerAndSignal(t *testing.T) {
 	s.checkLayout()
 	s.press("Pause")
 	s.expect(`texts(".trigger .badge") + " " + nameOf(document.activeElement)`, "paused Unpause")
-	s.enter()
+	s.press("Unpause")
 	s.expect(`texts(".trigger .badge")`, "")
 
 	s.press("Start refund")

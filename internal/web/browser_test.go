@@ -92,7 +92,7 @@ const $ = s => document.querySelector(s), all = s => [...document.querySelectorA
 const texts = s => all(s).map(e => e.textContent).join("|");
 const nameOf = e => (e.ariaLabel ?? e.labels?.[0]?.textContent ?? e.textContent).trim();
 const named = name => all("a, button, input, select, textarea, summary, [role=slider]")
-	.find(e => e.checkVisibility() && nameOf(e).startsWith(name));
+	.find(e => e.checkVisibility() && e.ariaDisabled !== "true" && nameOf(e).startsWith(name));
 `
 
 // eval returns what a script comes to, as text, or else what it throws.
@@ -111,7 +111,8 @@ func (b *browser) expect(script, want string) {
 	got := b.eval(script)
 	for deadline := time.Now().Add(20 * time.Second); got != want; got = b.eval(script) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("%s\ngave %.900q\nwant %.900q\non the page %.2000q", script, got, want, b.eval("document.body.innerText"))
+			page := b.eval("document.body.innerText")
+			b.t.Fatalf("%s\ngave %.900q\nwant %.900q\non the page %.2000q", script, got, want, page)
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -10,10 +10,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/starflow-lang/starflow"
@@ -21,8 +23,10 @@ import (
 	"github.com/starflow-lang/starflow/internal/web"
 )
 
-func openStore(t testing.TB) *journal.Store {
-	store, err := journal.Open(t.TempDir())
+func openStore(t testing.TB) *journal.Store { return openStoreIn(t, t.TempDir()) }
+
+func openStoreIn(t testing.TB, folder string) *journal.Store {
+	store, err := journal.Open(folder)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	return store
@@ -153,10 +157,28 @@ func TestTimesAreThoseOfTheHistory(t *testing.T) {
 	b.expect(listed+` + " " + texts(".legend span")`, "[1]/charge before a retry")
 	b.press("Whole run")
 	b.expect(`$(".lane-names div").textContent`, "charge ×60")
+
+	b.eval(`$(".plot").scrollIntoView()`)
+	var x, y float64
+	middle := b.eval(`(box => (box.x + box.width / 2) + " " + (box.y + 30))($(".plot").getBoundingClientRect())`)
+	_, err = fmt.Sscan(middle, &x, &y)
+	must(t, err)
+	b.do(chromedp.MouseEvent("mousePressed", x, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent("mouseMoved", x+100, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent("mouseReleased", x+100, y, chromedp.ButtonLeft))
+	b.expect(`(view.period("zoom").from / page.run.end).toFixed(1)`, "0.5")
+
+	record(t.Context(), t, store, orders, starflow.Resume(journal.Last), starflow.Rerun(retried.Path))
+	history, err = store.Read(journal.Last)
+	must(t, err)
+	again := history.Task(history.Refs()[1])
+	b.openReport(store)
+	b.expect(`all(".tasks a .time")[1].textContent`, again.Ended.Sub(again.Began).Round(time.Millisecond).String())
 }
 
-func TestReportOfARunningRunShowsItsHandler(t *testing.T) {
-	store := openStore(t)
+func TestReportOfARunningOrKilledRunShowsItsHandler(t *testing.T) {
+	folder := t.TempDir()
+	store := openStoreIn(t, folder)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan struct{})
 	go func() {
@@ -177,11 +199,18 @@ func TestReportOfARunningRunShowsItsHandler(t *testing.T) {
 	b.openReport(store)
 	b.expect(`all(".node").map(e => e.classList[1])`, "running,unreached")
 	b.expect(`/^\d.*s…$/.test(texts(".tasks a .time"))`, "true")
+
+	// No process holds a copy of the store, so that is what a kill leaves.
+	copied := t.TempDir()
+	must(t, os.CopyFS(copied, os.DirFS(folder)))
+	b.openReport(openStoreIn(t, copied))
+	b.expect(`all(".node").map(e => e.classList[1])`, "interrupted,unreached")
+	b.expect(`texts(".tasks a .time") + all("dt")[1].textContent`, "Ran for at least")
 }
 
 // askAPI calls one of the API's handlers for the newest run.
 func askAPI(t testing.TB, handler http.HandlerFunc, query string) string {
-	request := httptest.NewRequest("GET", "/?"+query, nil)
+	request := httptest.NewRequest(http.MethodGet, "/?"+query, nil)
 	request.SetPathValue("id", journal.Last)
 	reply := httptest.NewRecorder()
 	handler(reply, request)
@@ -286,6 +315,7 @@ func BenchmarkMillionTasks(b *testing.B) {
 	record(b.Context(), b, store, `main = workflow([
     loop(lambda ctx: ctx.variables["item"], over = range(1000000), parallel = True), lambda ctx: None])`)
 	var first, whole, search time.Duration
+	var memory runtime.MemStats
 	for b.Loop() {
 		api := web.NewRunAPI(store)
 		began := time.Now()
@@ -300,7 +330,10 @@ func BenchmarkMillionTasks(b *testing.B) {
 		began = time.Now()
 		askAPI(b, api.Tasks, "search=987654")
 		search += time.Since(began)
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
 	}
+	b.ReportMetric(float64(memory.HeapAlloc)/1e6, "MB-held")
 	b.ReportMetric(first.Seconds()/float64(b.N), "s/first")
 	b.ReportMetric(whole.Seconds()/float64(b.N), "s/whole")
 	b.ReportMetric(search.Seconds()/float64(b.N), "s/search")

@@ -24,7 +24,7 @@ func TestPreviewShowsOnlyWhatIsThere(t *testing.T) {
 	if got := Text(DecodePreview(encoded)); got != whole {
 		t.Errorf("the whole gave %s", got)
 	}
-	for size := range len(encoded) {
+	for size := range encoded {
 		got := Text(DecodePreview(encoded[:size]))
 		start, _, isMarked := strings.Cut(got, cutMark)
 		if !isMarked || !utf8.ValidString(got) || !strings.HasPrefix(whole, strings.TrimSuffix(start, `"`)) {

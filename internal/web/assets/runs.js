@@ -81,7 +81,7 @@ class WaitingPage {
     const { questions } = await get("api/questions", { limit: this.#limit + 1 });
     this.#questions = questions.map(question =>
       ({ ...question, key: `${question.run_id} ${question.path} ${question.began}` }));
-    const unknown = this.#questions.filter(({ key }) => !this.#tasks.has(key));
+    const unknown = this.#questions.filter(({ key }) => this.#tasks.get(key)?.status !== "waiting");
     await Promise.allSettled(unknown.map(async ({ key, run_id: id, path: task }) => {
       this.#tasks.set(key, await runSource(id).task({ task }));
     }));
