@@ -129,10 +129,8 @@ func (d *Digester) compute(v starlark.Value) (digest Digest, cyclic bool) {
 	if function, ok := v.(*starlark.Function); ok {
 		return d.function(function)
 	}
-	if value.CheckExtent(v, d.instance.Limits().ValueSize) == nil {
-		if encoded, err := value.Encode(nil, v, nil); err == nil {
-			return Digest{Sum: sum64(encoded)}, false
-		}
+	if encoded, err := value.Encode(nil, v, nil); err == nil {
+		return Digest{Sum: sum64(encoded)}, false
 	}
 	parts, marks := d.describe(v)
 	if parts == nil {
