@@ -198,6 +198,19 @@ func TestResumeRetryAndChoose(t *testing.T) {
 	s.checkLayout()
 }
 
+func TestRunThatABudgetStoppedSaysSo(t *testing.T) {
+	model := starflow.ModelFunc(func(context.Context, *starflow.ModelRequest) (starflow.ModelReply, error) {
+		usage := starflow.Usage{PromptTokens: 100, TotalTokens: 100}
+		return starflow.ModelReply{Message: starflow.ModelMessage{Content: "text"}, Usage: usage}, nil
+	})
+	s := startSite(t, map[string]string{"drafts": `main = workflow([loop(agent("writer", "Write."), over = range(3))])`},
+		starflow.WithModel(model), starflow.MaxTokens(50))
+	s.start("drafts")
+	s.expect(runStatus, "waiting")
+	s.expect(`texts("#advice").includes("tokens")`, "true")
+	s.expect(controls, "Resume|Cancel")
+}
+
 func TestReviewerCanOnlyAnswer(t *testing.T) {
 	s := startSite(t, map[string]string{
 		"ship": `main = workflow([parallel([approval("Ship?"), wait_for("paid")])], triggers = [schedule("@yearly")])`,

@@ -303,7 +303,7 @@ func TestLongTextsShareABudget(t *testing.T) {
 	record(t.Context(), t, store, `main = workflow([
     loop(lambda ctx: "é" * 40000 + str(ctx.variables["item"]), over = range(1000)), lambda ctx: None])`)
 	page := string(report(t, store))
-	cuts := strings.Count(page, "more bytes; starflow runs show")
+	cuts := strings.Count(page, "more bytes]")
 	if len(page) > 33<<20 || cuts != 1000 || strings.Contains(page, `\ufffd`) {
 		t.Errorf("the page has %d bytes, and %d cuts", len(page), cuts)
 	}

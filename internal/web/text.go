@@ -36,5 +36,5 @@ func clip(text string, room int) string {
 	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(text[room]); back++ {
 		room--
 	}
-	return fmt.Sprintf("%s… [%d more bytes; starflow runs show --json has them]", text[:room], len(text)-room)
+	return fmt.Sprintf("%s… [%d more bytes]", text[:room], len(text)-room)
 }

@@ -78,8 +78,11 @@ class Graph {
         needs && el("small", `after ${needs.join(", ")}`));
     }
     const isOpen = this.#stepsLeft > 0 || this.#opened.has(step.index);
-    return el(`.pattern.${status}`,
-      button(".title", choose, el("b", step.name), el("small", patternResult(step, this.page.run))),
+    const failedInside = sum(step.branches.flat().map(child => child.counts.failed ?? 0));
+    const failedItself = step.counts.failed > failedInside;
+    return el(failedItself ? ".pattern.failed" : ".pattern",
+      button(".title", choose, failedItself && icon("failed"), el("b", step.name),
+        el("small", patternResult(step, this.page.run))),
       isOpen ? this.#branches(step) : button(".more", () => this.#open(step.index), "Show its steps"));
   }
 }

@@ -54,7 +54,7 @@ class LiveRunPage {
     const isOpen = ["running", "waiting", "interrupted"].includes(run.status);
     const canResume = standing?.own && !this.#choices(run) && run.status !== "running";
     const reachedEnd = run.status === "failed" && !run.failure_reason;
-    const goesOnByItself = run.status === "waiting" && !standing?.problem && (run.waiting.length > 0 || standing?.due);
+    const goesOnByItself = run.status === "waiting" && !standing?.problem && (onlyWaits(run) || standing?.due);
     const hasFailures = run.status !== "waiting" && run.steps[0].counts.failed > (reachedEnd ? 0 : 1);
     return [
       canResume && !reachedEnd && !goesOnByItself && this.#resume(".primary", "Resume", {}),

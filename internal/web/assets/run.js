@@ -120,8 +120,7 @@ class RunPage {
         : `It reached its end, past ${counted(run.failures, "failure")}.`,
     }[run.status] ?? run.failure_reason;
     const advice = run.waiting.length === 0 && run.advice;
-    const isPlain = run.status === "waiting" && run.waiting.length > 0 && !why?.includes("needs a choice");
-    return !isPlain && (why || advice) && el(`section.card.advice.${run.status}`, { id: "advice" },
+    return !onlyWaits(run) && (why || advice) && el(`section.card.advice.${run.status}`, { id: "advice" },
       why && el("p", sentence(why)),
       advice && block(advice.trim()));
   }
@@ -151,6 +150,9 @@ class RunPage {
       output && section("output", "Output", null, block(output)));
   }
 }
+
+// onlyWaits is false for a run that a budget or a choice has stopped, whose tasks wait for nothing but a resume.
+const onlyWaits = run => run.status === "waiting" && run.waiting.length > 0 && run.waiting.every(task => task.wait);
 
 // runTitle is the workflow's name, or else its script's.
 const runTitle = run => (run.workflow === "workflow" ? run.script.replace(/^.*[/\\]|\.\w+$/g, "") : run.workflow);
