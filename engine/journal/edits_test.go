@@ -479,3 +479,20 @@ func TestAFullSyncReachesTheDisk(t *testing.T) {
 		t.Errorf("got synchronous = %d and fullfsync = %d", synchronous, full)
 	}
 }
+
+// A change to these digests would make the tasks of every stored run count as edited.
+func TestCodeDigestsAreStable(t *testing.T) {
+	b := newBench(t, `
+ROWS = [{"n": 1.5}]
+def work(ctx, extra = "x"):
+    return [row["n"] for row in ROWS if row][0:1] if extra else -1
+main = workflow([when(False, [work, task(run = "echo {{input}}", env = {"A": "b"}), task(agent = agent("a", "Be brief.", model = "m"))])])`)
+	b.want(starflow.Completed, "", "")
+	var digests []uint64
+	for _, n := range b.history().ledger.graph.nodes[2:] {
+		digests = append(digests, n.taskCode())
+	}
+	if want := []uint64{0xaa47026d646a1e60, 0x65fb9860b91a3582, 0x1dfef1ab379f0719}; !slices.Equal(digests, want) {
+		t.Errorf("got the digests %#v", digests)
+	}
+}
