@@ -227,13 +227,14 @@ func (r *runner) withPolicy(a agent.Agent) (agent.Agent, error) {
 		}
 	}
 	a.CacheAge = cmp.Or(a.CacheAge, r.launch.Cache.Age)
+	_, a.Policy.InHandler = r.call.Code().(*function)
 	if task := r.call.Step.Task; task != nil {
 		a.Policy.Retries = task.MaxRetries
 		if task.FixedDelay {
 			a.Policy.RetryDelay = &task.RetryDelay
 		}
 		// A handler's attempt has counted against the task's limit already.
-		if _, isHandler := r.call.Code().(*function); !isHandler {
+		if !a.Policy.InHandler {
 			a.Policy.RateLimit = task.RateLimit
 		}
 	}

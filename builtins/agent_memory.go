@@ -11,13 +11,15 @@ import (
 	"github.com/starflow-lang/starflow/lang/diag"
 )
 
-// callName tells a call from the others of its run, but not from its own later attempts.
-func callName(c *engine.Call) string { return fmt.Sprint(c.String(), " ", c.Role, " ", c.Index) }
+// callName tells a call at the place of c from the others of its run, but not from its own later attempts.
+func callName(c *engine.Call, role engine.Role, index int) string {
+	return fmt.Sprint(c.String(), " ", role, " ", index)
+}
 
 // memoryOfCall returns the current call's memory, with what its earlier attempts have left.
 func (r *runner) memoryOfCall() *agent.Memory {
 	if r.memory == nil {
-		r.memory = r.launch.Agents.TakeMemory(func() string { return callName(r.call) })
+		r.memory = r.launch.Agents.TakeMemory(func() string { return callName(r.call, r.call.Role, r.call.Index) })
 		if r.call.Witness != nil {
 			r.memory.Add(r.call.Witness.Earlier())
 		}
@@ -33,15 +35,18 @@ func (r *runner) settleReplies(ctx context.Context, c *engine.Call) {
 	cache := r.launch.Cache
 	failure := r.outcome.Failure
 	if c.Role == engine.RoleGuardrail && (failure != nil || c.Index == len(c.Step.Task.Guardrails)-1) {
-		cache.Release(r.env, c.String(), failure == nil)
+		held := cache.Release(c.String())
+		if failure == nil {
+			cache.Keep(r.env, held)
+		} else {
+			r.launch.Agents.LeaveMemory(callName(c, engine.RoleBody, 0), held, false)
+		}
 	}
 	switch {
 	case memory == nil:
 	case failure != nil:
 		failure.Reply = memory.LastReply
-		if failure.IsStop() || ctx.Err() != nil {
-			r.launch.Agents.LeaveMemory(callName(c), memory)
-		}
+		r.launch.Agents.LeaveMemory(callName(c, c.Role, c.Index), memory, failure.IsStop() || ctx.Err() != nil)
 	case c.Role == engine.RoleBody && len(c.Step.Task.Guardrails) > 0:
 		cache.Hold(c.String(), memory)
 	default:

@@ -15,6 +15,12 @@ import (
 
 // Preview returns the prompt that the call would send, with no secret masked yet.
 func (a *agentCall) Preview(c *engine.Call) (string, error) {
+	prompt, _, err := a.prompt(c)
+	return prompt, err
+}
+
+// prompt also returns the end of the prompt that tells of a rejection.
+func (a *agentCall) prompt(c *engine.Call) (prompt, feedback string, err error) {
 	p := &promptWriter{call: c}
 	if a.action == nil {
 		p.addInput("", a)
@@ -29,13 +35,15 @@ func (a *agentCall) Preview(c *engine.Call) (string, error) {
 		p.text.add("", instructions) // They are all that there is to act on.
 	}
 	if len(p.text) == 0 && len(a.attachments) == 0 {
-		return "", cmp.Or(p.err, errNothingToAsk)
+		return "", "", cmp.Or(p.err, errNothingToAsk)
 	}
 	p.addTemplate("Expected output: ", a.expected)
+	first := p.text.String()
 	if c.Attempt > 1 {
 		p.addValue("Previous attempt feedback: ", p.lookup(engine.VarFeedback), "the feedback")
 	}
-	return p.text.String(), p.err
+	prompt = p.text.String()
+	return prompt, prompt[len(first):], p.err
 }
 
 // A promptWriter builds the prompt of one call, and keeps the first error.

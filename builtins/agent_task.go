@@ -137,7 +137,7 @@ func (a *agentCall) render(r *runner, c *engine.Call) (
 	asked agent.Agent, q agent.Question, files []starlark.Value, err error,
 ) {
 	q.Schema = a.schema
-	q.Prompt, err = a.Preview(c)
+	q.Prompt, q.Feedback, err = a.prompt(c)
 	if err != nil {
 		return asked, q, nil, err
 	}

@@ -72,7 +72,7 @@ type Failure struct {
 	// Drains has the forks around it start no more branches, and cancel none, so that
 	// what is under way is not lost. It is for the kinds Exhausted and Parked.
 	Drains bool `json:"drains,omitempty"`
-	// Unanswered says that a request to a model failed.
+	// Unanswered says that a request to a model failed, or gave a handler no answer that fits its schema.
 	Unanswered bool `json:"unanswered,omitempty"`
 	// Source is the line at Pos, for a process that does not have the script.
 	Source string `json:"-"`

@@ -58,6 +58,8 @@ type Policy struct {
 	Run    *Run
 	// InLoop makes a fatal error halt the run, since each other item would meet it too.
 	InLoop bool
+	// InHandler says that a function asks, which may have asked other things before.
+	InHandler bool
 	// Retries is how often a request is repeated where starting afresh would
 	// repeat a tool call or a paid request.
 	Retries int
@@ -70,8 +72,11 @@ type Policy struct {
 // A Question starts a conversation, or continues one.
 type Question struct {
 	// History holds the earlier messages of the user and the assistant.
-	History     []model.Message
-	Prompt      string
+	History []model.Message
+	Prompt  string
+	// Feedback is the end of Prompt that tells of a rejection, or "". The cache keeps
+	// the answer for the prompt without it, which is what the next run asks first.
+	Feedback    string
 	Attachments []model.Attachment
 	// Schema is what the answer must fit, or nil.
 	Schema *model.Schema
@@ -85,10 +90,17 @@ func (a Agent) Ask(t *script.Thread, q Question) (answer starlark.Value, err err
 	if err != nil {
 		return nil, err
 	}
+	s.schema = q.Schema
 	text, err := s.converse(q, false)
 	answer = starlark.String(text)
 	if err == nil && q.Schema != nil {
 		answer, err = q.Schema.Parse(text)
+		if err != nil && a.Policy.InHandler {
+			// The handler has not seen this answer, so its next attempt needs only this one anew.
+			failure := engine.AsFailure(err)
+			failure.Unanswered = true
+			return nil, failure
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -108,6 +120,8 @@ func (s *session) converse(q Question, underWay bool) (string, error) {
 	request.Schema = q.Schema
 	request.Tools = offer.described()
 	request.Messages = a.opening(q, offer.instructions, &s.env.Secrets)
+	s.promptAt = len(request.Messages) - 1
+	s.feedback = s.env.Secrets.Mask(q.Feedback)
 	s.noteOpening()
 	for turn := 1; ; turn++ {
 		reply, err := s.ask(underWay || turn > 1)

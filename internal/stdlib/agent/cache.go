@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -39,9 +40,9 @@ type Cache struct {
 
 	mu       sync.Mutex
 	counts   map[string]int
-	returned map[string][]string       // by digest, the samples whose requests failed
-	taken    map[string]bool           // the samples that tasks had before a resume
-	awaiting map[string][]*engine.Note // by a task's path, the replies that its guardrails have yet to pass
+	returned map[string][]string // by digest, the samples whose requests failed
+	taken    map[string]bool     // the samples that tasks had before a resume
+	awaiting map[string]*Memory  // by a task's path, the replies that its guardrails have yet to pass
 }
 
 // Reserve keeps the samples from before a resume for the tasks that had them.
@@ -54,9 +55,7 @@ func (c *Cache) Reserve(samples []string) {
 
 // claim returns a sample that no other request of the run has.
 func (c *Cache) claim(digest string, m *Memory) (string, error) {
-	if at := slices.IndexFunc(m.samples, func(sample string) bool { return strings.HasPrefix(sample, digest) }); at >= 0 {
-		own := m.samples[at]
-		m.samples = slices.DeleteFunc(m.samples, func(sample string) bool { return sample == own })
+	if own := takeSample(&m.samples, digest); own != "" {
 		return own, nil
 	}
 	c.mu.Lock()
@@ -101,22 +100,19 @@ func (c *Cache) Hold(path string, m *Memory) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.awaiting == nil {
-		c.awaiting = map[string][]*engine.Note{}
+		c.awaiting = map[string]*Memory{}
 	}
-	if len(m.accepted) > 0 {
-		c.awaiting[path] = m.accepted
+	if len(m.used) > 0 {
+		c.awaiting[path] = m
 	}
 }
 
-// Release stores what was held for a task if its guardrails have passed, and otherwise drops it.
-func (c *Cache) Release(env *effect.Env, path string, passed bool) {
+// Release returns what was held for a task, or an empty memory.
+func (c *Cache) Release(path string) *Memory {
 	c.mu.Lock()
-	held := c.awaiting[path]
-	delete(c.awaiting, path)
-	c.mu.Unlock()
-	if passed {
-		c.Keep(env, &Memory{accepted: held})
-	}
+	defer c.mu.Unlock()
+	defer delete(c.awaiting, path)
+	return cmp.Or(c.awaiting[path], &Memory{})
 }
 
 // Keep stores the replies of an attempt that has succeeded.
@@ -184,22 +180,49 @@ func (s *session) askCached(server *server) (model.Reply, error) {
 	if err != nil {
 		return model.Reply{}, err
 	}
-	sample, err := cache.claim(digestOf([]byte(s.digest), target.Server, target.Model), s.memory)
+	digest := digestOf([]byte(s.digestWithoutFeedback()), target.Server, target.Model)
+	if sample := takeSample(&s.memory.spoilt, digest); sample != "" {
+		return s.askFor(server, sample, s.memory.spoil)
+	}
+	sample, err := cache.claim(digest, s.memory)
 	if err != nil {
 		return model.Reply{}, err
+	}
+	if s.feedback != "" { // What the cache has may be the very reply that was rejected.
+		return s.askFor(server, sample, s.memory.spoil)
 	}
 	data, err := cache.Store.Reply(sample, s.agent.CacheAge)
 	if err != nil {
 		return model.Reply{}, engine.Fail(engine.Exhausted, err) // To go on would be to pay for all of it again.
 	}
 	if reply, ok := s.reuse(sample, data); ok {
+		s.memory.use(sample)
 		return reply, nil
 	}
+	return s.askFor(server, sample, cache.giveBack)
+}
+
+// askFor asks a model for the reply that a sample is to hold. If none comes, it calls giveBack.
+func (s *session) askFor(server *server, sample string, giveBack func(sample string)) (model.Reply, error) {
 	reply, err := s.askModel(server, sample)
 	if err != nil {
-		cache.giveBack(sample)
+		giveBack(sample)
+	} else {
+		s.memory.use(sample)
 	}
 	return reply, err
+}
+
+// digestWithoutFeedback identifies the request as a first attempt would make it.
+func (s *session) digestWithoutFeedback() string {
+	if s.feedback == "" {
+		return s.digest
+	}
+	request := s.request
+	request.Messages = slices.Clone(request.Messages)
+	prompt := &request.Messages[s.promptAt]
+	prompt.Content = strings.TrimSuffix(prompt.Content, s.feedback)
+	return digestRequest(&request, &s.env.Secrets)
 }
 
 // reuse returns the reply that the cache has given, if it has given one.
@@ -212,7 +235,7 @@ func (s *session) reuse(sample string, data []byte) (model.Reply, bool) {
 		return model.Reply{}, false
 	}
 	reply, ok := replyIn(note)
-	if !ok || s.checkAnswer(&reply) != nil {
+	if !ok || !s.isUsable(&reply) {
 		return model.Reply{}, false
 	}
 	note.Key = s.key

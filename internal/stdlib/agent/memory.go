@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -24,8 +26,38 @@ type Memory struct {
 	kept  map[string]*engine.Note // by their keys
 	asked map[string]int          // how often the attempt has made the request of each digest
 
-	samples  []string       // the cache's keys that the task had before a resume
+	// These are the cache's keys that belong to the task.
+	samples []string // from before a resume
+	spoilt  []string // from attempts that failed: they are written again, but not read
+	used    []string // by this attempt
+
 	accepted []*engine.Note // replies for the cache, if the attempt succeeds
+}
+
+// use notes that the attempt has a sample, which may be "".
+func (m *Memory) use(sample string) {
+	if sample != "" {
+		m.spoilt = slices.DeleteFunc(m.spoilt, func(other string) bool { return other == sample })
+		m.used = append(m.used, sample)
+	}
+}
+
+// spoil keeps a sample, which may be "", for the answer that replaces its own.
+func (m *Memory) spoil(sample string) {
+	if sample != "" && !slices.Contains(m.spoilt, sample) {
+		m.spoilt = append(m.spoilt, sample)
+	}
+}
+
+// takeSample removes the first sample of a digest from a list, and returns it, or "".
+func takeSample(samples *[]string, digest string) string {
+	at := slices.IndexFunc(*samples, func(sample string) bool { return strings.HasPrefix(sample, digest) })
+	if at < 0 {
+		return ""
+	}
+	taken := (*samples)[at]
+	*samples = slices.DeleteFunc(*samples, func(sample string) bool { return sample == taken })
+	return taken
 }
 
 // Add takes in the notes of attempts from before a resume.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -11,7 +12,7 @@ import (
 )
 
 // A Run is what the agents of one run share, until it ends or is resumed: the
-// breaker for fatal errors, and the memories of calls that were stopped. The zero
+// breaker for fatal errors, and the memories of calls that failed. The zero
 // value is ready for concurrent use, and nil has no breaker.
 type Run struct {
 	// Resumable says that the run is parked at a budget, and not halted.
@@ -93,9 +94,14 @@ func (r *Run) fatalError(to *server) (model.Fault, error) {
 	return "", nil
 }
 
-// LeaveMemory keeps the memory of a call that was stopped, for its next attempt.
-func (r *Run) LeaveMemory(call string, m *Memory) {
-	if len(m.kept)+len(m.samples) == 0 {
+// LeaveMemory keeps the memory of a call that failed, for its next attempt. That
+// gets the same places in the cache, and the replies only if the call was stopped.
+func (r *Run) LeaveMemory(call string, m *Memory, stopped bool) {
+	left := &Memory{samples: m.samples, spoilt: slices.Concat(m.used, m.spoilt)}
+	if stopped {
+		left.kept = m.kept
+	}
+	if len(left.kept)+len(left.samples)+len(left.spoilt) == 0 {
 		return
 	}
 	r.mu.Lock()
@@ -103,7 +109,7 @@ func (r *Run) LeaveMemory(call string, m *Memory) {
 	if r.left == nil {
 		r.left = map[string]*Memory{}
 	}
-	r.left[call] = &Memory{kept: m.kept, samples: m.samples}
+	r.left[call] = left
 }
 
 // TakeMemory returns what the last attempt of a call has left, or else a new memory.

@@ -27,6 +27,10 @@ type session struct {
 	env     *effect.Env
 	memory  *Memory
 
+	schema   *model.Schema // what an answer from an earlier attempt or run must fit, or nil
+	promptAt int           // the place of the prompt among the request's messages
+	feedback string        // see [Question.Feedback]
+
 	request model.Request
 	digest  string // of the request
 	key     string // of its reply in the memory
@@ -42,7 +46,7 @@ func (s *session) ask(underWay bool) (model.Reply, error) {
 	s.digest = digestRequest(&s.request, &s.env.Secrets)
 	s.key = s.memory.nextKey(digestOf([]byte(s.digest), s.agent.Models))
 	reply, found, err := s.recall(s.key)
-	if err != nil || found && s.checkAnswer(&reply) == nil {
+	if err != nil || found {
 		return reply, err
 	}
 	reply, err = s.askAny()
@@ -189,6 +193,18 @@ func (s *session) checkAnswer(reply *model.Reply) error {
 		return engine.Fail(engine.Transient, fmt.Errorf("%s gave an empty answer", s.agent))
 	}
 	return nil
+}
+
+// isUsable is checkAnswer for a reply from an earlier attempt or run, which must fit the schema too.
+func (s *session) isUsable(reply *model.Reply) bool {
+	if s.checkAnswer(reply) != nil {
+		return false
+	}
+	if s.schema == nil || len(reply.ToolCalls) > 0 {
+		return true
+	}
+	_, err := s.schema.Parse(reply.Content)
+	return err == nil
 }
 
 // send makes one request when the limits allow it, and notes what came of it.

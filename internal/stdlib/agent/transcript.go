@@ -45,19 +45,22 @@ func (s *session) recall(key string) (reply model.Reply, found bool, err error) 
 		return reply, false, nil
 	}
 	reply, found = replyIn(kept)
-	if !found {
+	if !found || reply.Role == model.Assistant && !s.isUsable(&reply) {
+		s.memory.spoil(kept.Sample)
 		return reply, false, nil
 	}
+	s.memory.use(kept.Sample)
 	// The attempt takes over the effects of the earlier one.
 	if err := s.beginEffect(); err != nil {
 		return reply, false, err
 	}
 	shown := noteOf(&reply.Message)
+	shown.Text = kept.Text
 	shown.Name = kept.Name
 	shown.From = "earlier attempt"
 	s.note(shown)
 	if reply.Role == model.Assistant {
-		s.memory.LastReply = cmp.Or(reply.Content, s.memory.LastReply)
+		s.memory.LastReply = cmp.Or(kept.Text, s.memory.LastReply)
 		s.replies = append(s.replies, kept)
 	}
 	return reply, true, nil

@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/starflow-lang/starflow"
+)
+
+// answerInJSON has the model answer with a JSON string, except in the replies that are named.
+func (b *paidBench) answerInJSON(except ...string) {
+	b.change = func(_ context.Context, _ *starflow.ModelRequest, reply *starflow.ModelReply) error {
+		if !slices.Contains(except, reply.Content) {
+			reply.Content = `"` + reply.Content + `"`
+		}
+		return nil
+	}
+}
+
+func TestAnAnswerAfterARejectionIsCachedForTheFirstPrompt(t *testing.T) {
+	for _, step := range []string{
+		`task(action = "Name", output_json = {"type": "string"})`,
+		`task(action = "Name", guardrail = lambda r: (r.output.startswith('"'), "Quote it"))`,
+		`task(lambda ctx: agent("a").start("Name", output_json = {"type": "string"}))`,
+		`task(lambda ctx: json.decode(agent("a").start("Name"), None) or fail("no"), retry_delay = 0)`,
+	} {
+		b := newPaidBench(t, `main = workflow(loop(`+step+`, over = ["x"] * 3), cache = True)`)
+		b.answerInJSON("reply 1", "reply 2", "reply 4")
+		first, err := b.run()
+		check(t, err)
+		second, err := b.run()
+		check(t, err)
+		if got := b.requests.Load(); got != 6 || second.Text() != first.Text() {
+			t.Errorf("%s: got %d requests, and %q after %q", step, got, second.Text(), first.Text())
+		}
+	}
+}
+
+func TestACachedReplyThatIsRejectedIsReplaced(t *testing.T) {
+	b := newPaidBench(t, `main = workflow(task(action = "Name", guardrail = lambda r: r.output != "none"), cache = True)`)
+	b.want(starflow.Completed, "reply 1", "")
+	b.edit(`"none"`, `"reply 1"`)
+	b.want(starflow.Completed, "reply 2", "")
+	b.want(starflow.Completed, "reply 2", "")
+}
+
+func TestOneBadAnswerCostsAHandlerOneRequest(t *testing.T) {
+	const src = mailer + `def ask(ctx):
+    return [agent("b").start("x"), a.start("Go", output_json = {"type": "string"})]
+main = workflow(task(ask, max_retries = 1), cache = True)`
+	b := newPaidBench(t, src)
+	b.answerInJSON("reply 1", "reply 3", "reply 4")
+	b.want(starflow.Failed, "", "mail")
+	b.want(starflow.Completed, `["reply 1","reply 5"]`, "", resume)
+	b.want(starflow.Completed, `["reply 1","reply 5"]`, "mail")
+	b.wantRequests(5)
+}
