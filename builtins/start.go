@@ -89,8 +89,8 @@ func (rt *Runtime) ResultDict(result *engine.Result) (*starlark.Dict, error) {
 			textEntry("step", record.Name()),
 			textEntry("path", record.PathText()),
 			textEntry("status", record.Status.String()),
-			value.Entry{Key: "output", Value: secrets.MaskValue(record.Output)},
-			value.Entry{Key: "error", Value: secrets.MaskValue(record.Failure.Text())},
+			{Key: "output", Value: secrets.MaskValue(record.Output)},
+			{Key: "error", Value: secrets.MaskValue(record.Failure.Text())},
 			intEntry("retries", record.Retries),
 		}
 		if !record.Usage.IsZero() {

@@ -39,7 +39,7 @@ func Example() {
 	if err != nil {
 		log.Panic(err)
 	}
-	defer s.Shutdown(context.Background())
+	defer func() { _ = s.Shutdown(context.Background()) }() // Its context never ends.
 	mux := http.NewServeMux()
 	mux.Handle("/flows/", http.StripPrefix("/flows", s))
 
