@@ -113,9 +113,10 @@ func (h *host) enter(it *iteration) {
 	}
 	h.record = h.record[:0].address(loop.address()).count(it.index).itemKey(it.item)
 	h.record = h.record.naming(it.unusualNaming())
-	h.past.written = h.log.add(recordIteration, h.record, h.preview(it))
+	// No effect has to wait for this record: it is committed with the first one that names it.
+	position := h.log.add(recordIteration, h.record, h.preview(it))
 	if it.recorded == nil {
-		it.number = h.past.written
+		it.number = position
 	}
 }
 
