@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -41,7 +42,9 @@ func startSite(t *testing.T, scripts map[string]string, options ...starflow.Opti
 	must(t, err)
 	listener := httptest.NewServer(http.StripPrefix("/flows", handler))
 	t.Cleanup(func() {
-		must(t, handler.Shutdown(context.Background()))
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second) // A failed test may leave a run at work.
+		defer cancel()
+		must(t, handler.Shutdown(ctx))
 		listener.Close()
 	})
 	s := &site{startBrowser(t), store, listener.URL + "/flows/"}

@@ -41,7 +41,8 @@ class App {
     if (!root.isConnected) return;
     this.listen();
     view.restoreScroll();
-    if (!isFirst) root.querySelector("h1")?.focus({ preventScroll: true });
+    // A quick reader may be using the new page already.
+    if (!isFirst && !root.contains(document.activeElement)) root.querySelector("h1")?.focus({ preventScroll: true });
   }
 
   // listen follows the server's events while the tab is seen. Browsers allow few streams to one host.
