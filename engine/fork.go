@@ -31,14 +31,15 @@ type source interface {
 // another, and gathers what they give in index order. Apart from halter, it
 // changes only in [worker.Take], whose calls never overlap.
 type fork struct {
-	parent *strand
-	step   *Step
-	source source
-	outer  *Indexes   // for a loop: the parent's, which records keep
-	solo   *worker    // the one worker of a fork that is not concurrent
-	limit  int        // how many branches may run at once
-	board  *teamBoard // for a concurrent team
-	count  *LoopCount // for a loop, if the host follows the run
+	parent  *strand
+	step    *Step
+	source  source
+	outer   *Indexes   // for a loop: the parent's, which records keep
+	solo    *worker    // the one worker of a fork that is not concurrent
+	limit   int        // how many branches may run at once
+	board   *teamBoard // for a concurrent team
+	count   *LoopCount // for a loop, if the host follows the run
+	samples bool       // a preview may run only some of its items
 
 	halter   atomic.Int64 // 1 + the index of the branch that halted the others, or 0
 	started  int

@@ -22,7 +22,7 @@ func (s *strand) loop(step *Step) End {
 		s.emit(Event{Kind: LoopStarted, Path: s.path(step), Count: items.count, Loop: f.count})
 	}
 	var e End
-	if s.run.First > 0 && step.isOutermostLoop() {
+	if s.run.First > 0 && !s.inSample && !step.isCleanupOrUndo() {
 		e = f.preview(items)
 	} else {
 		e = f.run()

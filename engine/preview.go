@@ -8,21 +8,21 @@ import (
 // HasPreview reports whether the plan has a loop that [Options.First] can pause.
 func (p *Plan) HasPreview() bool {
 	for _, step := range p.Steps {
-		if step.Kind == KindLoop && step.isOutermostLoop() {
+		if step.Kind == KindLoop && !step.isCleanupOrUndo() {
 			return true
 		}
 	}
 	return false
 }
 
-// isOutermostLoop reports whether a loop lies in no other, and in no cleanup or undo.
-func (s *Step) isOutermostLoop() bool {
+// isCleanupOrUndo reports whether a step is, or lies in, a cleanup or an undo.
+func (s *Step) isCleanupOrUndo() bool {
 	for step := s; step != nil; step = step.Parent {
-		if step.Cleanup || step.Undo || step != s && step.Kind == KindLoop {
-			return false
+		if step.Cleanup || step.Undo {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 // preview is [fork.run] for the first items of a loop.
@@ -30,6 +30,7 @@ func (f *fork) preview(items *itemSource) End {
 	s := f.parent
 	items.first = s.run.First
 	items.mostItems = s.run.MaxTasks
+	f.samples = items.count < 0 || items.count > items.first
 	began := s.host.Now()
 	e := f.run()
 	if items.paused != nil {
@@ -82,6 +83,12 @@ func (f *fork) project(items *itemSource, took time.Duration) string {
 		projected = fmt.Sprintf("%s tokens, %s and %s", withCommas(tokens), FormatDollars(dollars*scale), projected)
 	} else if tokens > 0 {
 		projected = fmt.Sprintf("%s tokens at an unknown price, and %s", withCommas(tokens), projected)
+	}
+	for outer := f.step.Parent; outer != nil; outer = outer.Parent {
+		if outer.Kind == KindLoop {
+			projected += ", for one item of " + outer.Place()
+			break
+		}
 	}
 	const format = "%s%s of the %s items of %s have run, and all of them would take about %s"
 	return fmt.Sprintf(format, PreviewEnded, withCommas(items.first), withCommas(total), f.step.Place(), projected)

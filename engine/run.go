@@ -21,7 +21,8 @@ type Options struct {
 	Timeout      time.Duration
 	MaxTasks     int
 	MaxValueSize int
-	// First, unless it is zero, parks each outermost loop after so many items, if it has more.
+	// First, unless it is zero, parks a loop after so many items, if it has more. The loops
+	// inside those items, or inside a loop over a stream, run whole.
 	First int
 	// Constants replace those of some steps; see [Step.Constant].
 	Constants map[*Step]starlark.Value

@@ -36,6 +36,7 @@ type strand struct {
 	Standing
 	Tally
 	beganHalted bool    // the branch began after its fork was halted
+	inSample    bool    // a preview runs only some items of an enclosing loop, and so runs these whole
 	failFast    *worker // the nearest enclosing branch of a fail_fast fork, or nil
 	nap         *nap    // set while the strand's branch has yielded
 

@@ -44,6 +44,7 @@ func (w *worker) join() {
 	w.tasks = parent.tasks
 	w.undoable = parent.undoable
 	w.indexes = parent.indexes
+	w.inSample = parent.inSample || f.samples
 	w.ownScope.parent = parent.scope
 	w.scope = &w.ownScope
 	w.stretch = nil

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/starflow-lang/starflow"
@@ -55,4 +56,21 @@ main = workflow(task(ask, max_retries = 1), cache = True)`
 	b.want(starflow.Completed, `["reply 1","reply 5"]`, "", resume)
 	b.want(starflow.Completed, `["reply 1","reply 5"]`, "mail")
 	b.wantRequests(5)
+}
+
+func TestAPreviewPausesALongLoopInsideAShortOne(t *testing.T) {
+	const rows = `loop(agent("a", "Help"), over = range(10), name = "rows")`
+	b := newPaidBench(t, `main = workflow([loop(`+rows+`, over = range(2), name = "files"), lambda ctx: "end"])`)
+	result := b.want(starflow.Waiting, "", "", starflow.First(3))
+	b.wantRequests(3)
+	if reason := result.FailureReason; !strings.Contains(reason, "3 of the 10 items") ||
+		!strings.HasSuffix(reason, "for one item of files") {
+		t.Error(reason)
+	}
+	b.want(starflow.Completed, "end", "", resume)
+	b.wantRequests(20)
+
+	b = newPaidBench(t, `main = workflow(loop(workflow(parallel([`+rows+`])), over = range(4)))`)
+	b.want(starflow.Waiting, "", "", starflow.First(3))
+	b.wantRequests(30)
 }
