@@ -189,11 +189,11 @@ func (r *runner) ready(a agent.Agent) (agent.Agent, error) {
 	return r.withPolicy(a)
 }
 
-// modelsAt returns an agent's own models, or else that of the nearest workflow around a step.
+// modelsAt returns an agent's own models, or else those of the nearest workflow around a step.
 func modelsAt(step *engine.Step, own []string) []string {
 	for flow := step; flow != nil && len(own) == 0; flow = flow.Flow {
-		if flow.Workflow != nil && flow.Workflow.Model != "" {
-			return []string{flow.Workflow.Model}
+		if flow.Workflow != nil && len(flow.Workflow.Models) > 0 {
+			return flow.Workflow.Models
 		}
 	}
 	return own

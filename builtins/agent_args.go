@@ -93,6 +93,9 @@ func optionsArg(t *script.Thread, args *script.Args) []byte {
 			args.Reject("options", fmt.Errorf("%q is the client's to set", field))
 		}
 	}
+	if value.HoldsSecret(options) {
+		args.Reject("options", errors.New("a secret would be sent as ***: only api_key and headers can hold one"))
+	}
 	text, err := jsonOf(t, options)
 	args.Reject("options", err)
 	return text
@@ -129,7 +132,7 @@ func amountOf(v starlark.Value) (amount float64, valid bool) {
 
 // modelsArg reads the template for a model's name, or a list of them.
 func modelsArg(args *script.Args, param string) []string {
-	if args.Value(param) == starlark.String("") {
+	if !args.Has(param) || args.Value(param) == starlark.String("") {
 		return nil
 	}
 	var templates []string

@@ -79,6 +79,37 @@ func (a *agentCall) skipsPrevious(step *engine.Step) bool {
 	return names(a.refs, outputVariables(before)...) || loopThatNamesOutputBefore(step) != nil
 }
 
+// shownAt returns the variables that stand whole in the templates of the task at a step, or of its agent.
+func (a *agentCall) shownAt(step *engine.Step) (refs []expr.Ref) {
+	if a.action == nil { // The earlier output is then all that the user's message has.
+		return nil
+	}
+	for _, template := range []*expr.Template{a.action, a.expected, agentOf(step).instructions} {
+		if template == nil {
+			continue
+		}
+		for _, part := range template.Parts() {
+			if part.Placeholder != nil {
+				refs = append(refs, expr.Ref{Name: strings.Trim(part.Placeholder.String(), "{ }")})
+			}
+		}
+	}
+	return refs
+}
+
+// namesOutput reports whether a task's templates name the whole output of a task in its context.
+func (p *promptWriter) namesOutput(refs []expr.Ref, task string, output starlark.Value) bool {
+	variables := []string{engine.VarPrevious}
+	for _, step := range p.call.Step.Dependencies() {
+		if step.Name == task {
+			variables = append(variables, outputVariables(step)...)
+		}
+	}
+	return slices.ContainsFunc(refs, func(ref expr.Ref) bool {
+		return slices.Contains(variables, ref.Name) && sameData(p.lookup(ref.Name), output)
+	})
+}
+
 // namesPrevious reports whether a task's templates name a variable that holds the previous output.
 func (p *promptWriter) namesPrevious(refs []expr.Ref) bool {
 	step := p.call.Step

@@ -3,6 +3,7 @@ package builtins
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -83,12 +84,19 @@ func (p *promptWriter) addTemplate(label string, template *expr.Template) {
 // addMaterial adds what the action works on: the outputs of the task's context,
 // or else the previous output, or else the input.
 func (p *promptWriter) addMaterial(a *agentCall) {
-	if names(a.refs, engine.VarPrevious) {
+	step := p.call.Step
+	shown := a.shownAt(step)
+	refs := slices.Concat(a.refs, shown)
+	if names(refs, engine.VarPrevious) && len(step.Dependencies()) == 0 {
 		return
 	}
 	before := len(p.text)
-	step := p.call.Step
+	named := false
 	for name, output := range p.call.Context().Entries() {
+		if p.namesOutput(shown, value.Text(name), output) {
+			named = true
+			continue
+		}
 		what := "the output of " + value.Text(name)
 		p.addValue(fmt.Sprintf("Output of %s:\n", value.Text(name)), output, what)
 	}
@@ -97,19 +105,19 @@ func (p *promptWriter) addMaterial(a *agentCall) {
 			p.addItem(loop, a)
 			return
 		}
-		if p.namesPrevious(a.refs) {
+		if p.namesPrevious(refs) {
 			return
 		}
 		p.addValue("Output of the previous step:\n", p.lookup(engine.VarPrevious), "the previous output")
 	}
-	if len(p.text) == before && a.action != nil {
+	if len(p.text) == before && !named && a.action != nil {
 		p.addInput("Input:\n", a)
 	}
 }
 
 // addInput adds the input, unless the task names it or a loop drew its items from it.
 func (p *promptWriter) addInput(label string, a *agentCall) {
-	if names(a.refs, engine.VarInput) {
+	if names(a.refs, engine.VarInput) || names(a.shownAt(p.call.Step), engine.VarInput) {
 		return
 	}
 	if loop := p.loopOverInput(); loop != nil {
@@ -123,7 +131,11 @@ func (p *promptWriter) addInput(label string, a *agentCall) {
 func (p *promptWriter) addItem(loop *engine.Step, a *agentCall) {
 	name := loop.Fork.ItemVariable
 	instructions := agentOf(p.call.Step).instructions
-	placed := len(a.refs) > 0 || instructions != nil && names(instructions.Refs(), name)
+	// Any variable but the workflow's own may have been made from the item.
+	mayHoldItem := func(ref expr.Ref) bool {
+		return !slices.ContainsFunc(loop.Flow.Workflow.Params, func(p engine.Param) bool { return p.Name == ref.Name })
+	}
+	placed := slices.ContainsFunc(a.refs, mayHoldItem) || instructions != nil && names(instructions.Refs(), name)
 	if !placed && !p.itemAdded && loop.Flow == p.call.Step.Flow {
 		p.addValue("Item:\n", p.lookup(name), "the item")
 		p.itemAdded = true

@@ -98,7 +98,7 @@ func (d *codeDigester) digest(step *engine.Step, code *engine.StepCode, parts []
 	model := ""
 	if digest.Marks&markModelless != 0 {
 		for flow := step.Flow; flow != nil; flow = flow.Flow {
-			model = cmp.Or(model, flow.Workflow.Model)
+			model = cmp.Or(model, strings.Join(flow.Workflow.Models, "\n"))
 		}
 	}
 	if digest.Marks&markModelless != 0 && model == "" || digest.Marks&markAgent != 0 && d.model == MockedModel {

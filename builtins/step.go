@@ -78,7 +78,7 @@ func (s *Step) withModel(model string) *Step {
 	}
 	flow := plan.Root.Clone()
 	flow.Workflow = new(*flow.Workflow)
-	flow.Workflow.Model = model
+	flow.Workflow.Models = []string{model}
 	return &Step{node: flow}
 }
 

@@ -34,7 +34,8 @@ func workflowFunc() *script.Builtin {
 		optional("lock", "A template for a name. Runs with one lock go one at a time, in order."),
 		optional("hooks", "A dict from `on_workflow_start`, `on_step_start`, `on_step_complete`, `on_step_error` or "+
 			"`on_workflow_complete` to a function of one event dict."),
-		optional("model", "The model of the agents that name none, also in workflows inside this one."),
+		optional("model", "The model of the agents that name none, also in workflows inside this one; "+
+			"or a list of them, to fall back on."),
 		optional("cache", "True, or an age, reuses the replies that earlier runs accepted. An agent's own wins."),
 		script.Optional("process", starlark.String("sequential"),
 			"With `\"hierarchical\"`, a manager model approves the output of each top-level step, or halts the run."),
@@ -46,7 +47,7 @@ func workflowFunc() *script.Builtin {
 func newWorkflow(t *script.Thread, args *script.Args) (starlark.Value, error) {
 	flow := &engine.Workflow{
 		Description:    args.String("description"),
-		Model:          args.String("model"),
+		Models:         modelsArg(args, "model"),
 		CacheAge:       cacheArg(args),
 		Triggers:       triggersArg(args),
 		Params:         paramsArg(t, args),

@@ -104,7 +104,7 @@ func (h Hook) String() string {
 // Workflow is a sequence with variables of its own.
 type Workflow struct {
 	Description string
-	Model       string // for the agents that name none, or ""
+	Models      []string // for the agents that name none, to be tried in order
 	// CacheAge is how old a cached reply may be, for the agents that do not say. Zero says nothing.
 	CacheAge       time.Duration
 	Params         []Param // always holds one named input

@@ -25,7 +25,7 @@ def sort(ctx):
 def write(ctx):
     for name in ["classified", "rejected"]:
         rows = [row for file, row in ctx.variables["loop_outputs"] if file == name]
-        csv.write("%s/%s.csv" % (ctx.variables["out"], name), rows, bom = True)
+        csv.write("%s/%s.csv" % (ctx.variables["out"], name), rows, columns = None if rows else ["id"], bom = True)
         print("%d in %s/%s.csv" % (len(rows), ctx.variables["out"], name))
 
 main = workflow(

@@ -22,6 +22,12 @@ skipped = task(guide, should_run = False)
 	const guided = "Sort pear\n\nOutput of the previous step:\nGUIDE"
 	for steps, want := range map[string]string{
 		`guide, task(action = "Do", context = [])`:                                                       "Do",
+		`guide, task(action = "Do {{guide_output}}", context = guide)`:                                   "Do GUIDE",
+		`guide, task(action = "Do {{previous_output}}", context = guide)`:                                "Do GUIDE",
+		`guide, lines, task(action = "{{previous_output}}", context = guide)`:                            "pear\nALL\n\nOutput of guide:\nGUIDE",
+		`guide, task(agent = agent("b", "Obey {{guide_output}}"), action = "Do")`:                        "Do",
+		`task(agent = agent("b", "Obey {{input}}"), action = "Do")`:                                      "Do",
+		`load_rows, loop(task(action = "Sort as {{input}}"), over = "load_rows_output.rows")`:            "Sort as IN\n\nItem:\npear",
 		`guide, task(action = "Do {{guide_output}}")`:                                                    "Do GUIDE",
 		`task(guide, output_variable = "g"), skipped, task(action = "Do {{g}}")`:                         "Do GUIDE",
 		`loop(guide, over = [1]), task(action = "Do {{loop_outputs}}")`:                                  `Do ["GUIDE"]`,
@@ -180,5 +186,14 @@ func TestEmbed(t *testing.T) {
 	result, _ = compile(t, alike, starflow.MockModel()).Run(t.Context())
 	if result.Text() != "[true,false]" {
 		t.Errorf("the mock gave %s, %v", result.Text(), result.Err())
+	}
+}
+
+func TestASecretAmongOptionsIsRefused(t *testing.T) {
+	const step = `lambda ctx: agent("a", options = {"tools": [{"token": secret("T")}]}).start("x")`
+	lookup := func(string) (string, bool) { return "hunter2-hunter2", true }
+	sent, err := requestsOf(t, "main = workflow("+step+")", nil, starflow.AllowEnv(lookup))
+	if len(sent) > 0 || !strings.Contains(fmt.Sprint(err), "only api_key and headers") {
+		t.Errorf("got %d requests and %v", len(sent), err)
 	}
 }

@@ -184,4 +184,9 @@ func TestTicketsThroughFaultsAndKills(t *testing.T) {
 	if j.repeats() != repeats {
 		t.Errorf("a new row had %d others asked again", j.repeats()-repeats)
 	}
+
+	// A new run has its replies from the cache, and a file with no rows still has a header.
+	j.writeTickets(3)
+	j.want(0, "0 in out/rejected.csv", "run", "job.star", "--var", "tickets=in.csv")
+	j.checkFiles(3)
 }

@@ -74,3 +74,16 @@ func TestAPreviewPausesALongLoopInsideAShortOne(t *testing.T) {
 	b.want(starflow.Waiting, "", "", starflow.First(3))
 	b.wantRequests(30)
 }
+
+func TestAWorkflowsModelsFallBack(t *testing.T) {
+	b := newPaidBench(t, `main = workflow(workflow(task(action = "Go")), model = ["big", "small"])`)
+	b.change = func(_ context.Context, r *starflow.ModelRequest, reply *starflow.ModelReply) error {
+		reply.Content = r.Model
+		if r.Model == "big" {
+			reply.Fault = "quota_exhausted"
+			return starflow.Permanent(errDown)
+		}
+		return nil
+	}
+	b.want(starflow.Completed, "small", "")
+}

@@ -149,5 +149,5 @@ func (s *session) checkPrice(server *server) error {
 // NoPrice returns the error for a model that a budget of money cannot hold.
 func NoPrice(target model.Target) error {
 	return fmt.Errorf("--max-cost needs the price of the model %s, which is not known: "+
-		"give its agent price = (input, output), in dollars for a million tokens", target.Model)
+		"give its agent(…) or embed(…) price = (input, output), in dollars for a million tokens", target.Model)
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 
@@ -21,7 +23,7 @@ func (s *Schema) Parse(reply string) (starlark.Value, error) {
 	if json.Valid([]byte(reply)) {
 		return s.ParseExact(reply)
 	}
-	for _, text := range []string{reply, value.Unfenced(reply)} {
+	for _, text := range []string{reply, value.Unfenced(reply), withoutAsides(reply)} {
 		// Going from the first bracket to the last never takes a part of broken JSON for the whole.
 		first := strings.IndexAny(text, "{[")
 		last := strings.LastIndexAny(text, "}]")
@@ -31,6 +33,16 @@ func (s *Schema) Parse(reply string) (starlark.Value, error) {
 	}
 	return s.ParseExact(reply)
 }
+
+// An aside is words in brackets, such as [see below] or {name}, that are too plain to be broken JSON.
+const aside = `(?:\[\pL[\pL\d _.-]*\]|\{\pL[\pL\d _.-]*\})`
+
+var outerAsides = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:[^][{}]*` + aside + `)+|(?:` + aside + `[^][{}]*)+$`)
+})
+
+// withoutAsides drops the asides that come before all other brackets, or after them.
+func withoutAsides(reply string) string { return outerAsides().ReplaceAllString(reply, "") }
 
 // ParseExact is [Schema.Parse] for text in which only a code fence may stand around the JSON.
 func (s *Schema) ParseExact(reply string) (starlark.Value, error) {

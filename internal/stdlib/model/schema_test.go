@@ -41,6 +41,7 @@ func TestParse(t *testing.T) {
 		` {"z": 1.0, "n": 3.0} `:                             `{"z": 1.0, "n": 3}`,
 		`{"n": 123456789012345678901234567890}`:              `{"n": 123456789012345678901234567890}`,
 		"```json\n{\"n\": 1}\n```":                           `{"n": 1}`,
+		`[Note] As [asked]: {"n": 1} Thanks, {user}!`:        `{"n": 1}`,
 		"```{\"n\": 1}```":                                   `{"n": 1}`,
 		"Here:\r\n```JSON\r\n{\"n\": 1}\r\n```\r\nDone.":     `{"n": 1}`,
 		"```json\n{\"n\": 1, \"type\": \"```go```\"}\n```\n": "{\"n\": 1, \"type\": \"```go```\"}",
@@ -50,8 +51,10 @@ func TestParse(t *testing.T) {
 		}
 	}
 	for reply, want := range map[string]string{
-		``:                  "not one JSON value",
-		`{"n": 1} {"n": 2}`: "not one JSON value",
+		``:                   "not one JSON value",
+		`{n: {"n": 1}}`:      "not one JSON value",
+		`{"n": 1} or {n: 2}`: "not one JSON value",
+		`{"n": 1} {"n": 2}`:  "not one JSON value",
 		"```\n{\"n\": 1}\n```\nor\n```\n{\"n\": 2}\n```": "not one JSON value",
 		`{"n": "great"}`: `schema: /properties/n: type: great has type "string", want "integer"`,
 		`{"n": null}`:    `null has type "null"`,
