@@ -30,7 +30,15 @@ func (f *fork) preview(items *itemSource) End {
 	s := f.parent
 	items.first = s.run.First
 	items.mostItems = s.run.MaxTasks
-	f.samples = items.count < 0 || items.count > items.first
+	f.samples = items.count > items.first
+	if items.cursor != nil {
+		ahead := &AheadCursor{Cursor: items.cursor}
+		items.cursor = ahead
+		for read := 0; read < items.first && ahead.ReadAhead() != nil; {
+			read++
+		}
+		f.samples = ahead.ReadAhead() != nil
+	}
 	began := s.host.Now()
 	e := f.run()
 	if items.paused != nil {

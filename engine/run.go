@@ -22,7 +22,7 @@ type Options struct {
 	MaxTasks     int
 	MaxValueSize int
 	// First, unless it is zero, parks a loop after so many items, if it has more. The loops
-	// inside those items, or inside a loop over a stream, run whole.
+	// inside those items run whole.
 	First int
 	// Constants replace those of some steps; see [Step.Constant].
 	Constants map[*Step]starlark.Value

@@ -23,3 +23,43 @@ type Cursor interface {
 	Next() (starlark.Value, error)
 	Close() error
 }
+
+// An AheadCursor gives the items that were read ahead, and then the rest of its Cursor.
+type AheadCursor struct {
+	Cursor
+	items []starlark.Value
+	ended bool
+	err   error // what ended the reading, if not the stream's end
+}
+
+// ReadAhead reads one more item for Next to give. It returns nil at the end, or after a failure.
+func (c *AheadCursor) ReadAhead() starlark.Value {
+	if c.ended {
+		return nil
+	}
+	item, err := c.Cursor.Next()
+	if item == nil || err != nil {
+		c.ended = true
+		c.err = err
+		return nil
+	}
+	c.items = append(c.items, item)
+	return item
+}
+
+// IsWhole reports whether the stream has been read ahead to its end, with no failure.
+func (c *AheadCursor) IsWhole() bool { return c.ended && c.err == nil }
+
+// Next implements [Cursor].
+func (c *AheadCursor) Next() (starlark.Value, error) {
+	switch {
+	case len(c.items) > 0:
+		item := c.items[0]
+		c.items[0] = nil
+		c.items = c.items[1:]
+		return item, nil
+	case c.ended:
+		return nil, c.err
+	}
+	return c.Cursor.Next()
+}

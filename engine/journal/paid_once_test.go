@@ -73,6 +73,13 @@ func TestAPreviewPausesALongLoopInsideAShortOne(t *testing.T) {
 	b = newPaidBench(t, `main = workflow(loop(workflow(parallel([`+rows+`])), over = range(4)))`)
 	b.want(starflow.Waiting, "", "", starflow.First(3))
 	b.wantRequests(30)
+
+	for file, requests := range map[string]int64{"id\n1\n2\n3\n": 3, "id\n1\n2\n3\n4\n": 30} {
+		b = newPaidBench(t, `main = workflow(loop(`+rows+`, from_csv = "files.csv"))`)
+		b.withFolder()("files.csv", file)
+		b.want(starflow.Waiting, "", "", starflow.First(3))
+		b.wantRequests(requests)
+	}
 }
 
 func TestAWorkflowsModelsFallBack(t *testing.T) {

@@ -70,47 +70,21 @@ func (h *host) prefersCopy(earlier *source, name string, rewritten bool, unreada
 // keepItems reads ahead, and records the items if the file ends within the limit.
 // It returns a cursor that gives them all.
 func (h *host) keepItems(loop place, rest engine.Cursor) engine.Cursor {
-	ahead := &readAhead{rest: rest}
+	ahead := &engine.AheadCursor{Cursor: rest}
 	var items record
 	for len(items) <= mostKept {
-		item, err := rest.Next()
-		if item == nil || err != nil {
-			ahead.ended = true
-			ahead.err = err
+		item := ahead.ReadAhead()
+		if item == nil {
 			break
 		}
-		ahead.items = append(ahead.items, item)
 		h.encoded = h.encoded[:0]
 		items = items.bytes(h.values.encode(&h.encoded, item))
 	}
-	if ahead.ended && ahead.err == nil {
+	if ahead.IsWhole() {
 		h.past.written = h.log.add(recordItems, h.recordAt(loop).count(len(items)), items)
 	}
 	return ahead
 }
-
-// A readAhead gives items that have been read already, and then the rest.
-type readAhead struct {
-	items []starlark.Value
-	ended bool
-	err   error // what ended the reading, if not the file's end
-	rest  engine.Cursor
-}
-
-func (c *readAhead) Next() (starlark.Value, error) {
-	switch {
-	case len(c.items) > 0:
-		item := c.items[0]
-		c.items[0] = nil
-		c.items = c.items[1:]
-		return item, nil
-	case c.ended:
-		return nil, c.err
-	}
-	return c.rest.Next()
-}
-
-func (c *readAhead) Close() error { return c.rest.Close() }
 
 // A keptCursor gives the items that keepItems recorded.
 type keptCursor struct {
