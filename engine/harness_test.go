@@ -251,4 +251,6 @@ func (diarist) MayUndo(Undoable) {}
 
 func (diarist) Unreached(Path) []Undoable { return nil }
 
+func (diarist) StandBy(Path, *Wait) *Answer { return nil }
+
 func (d diarist) Undo(task Path, run func(Host) bool) { d.notef("undid %s: %t", task, run(d)) }

@@ -54,6 +54,7 @@ type localHost struct {
 	wakeAt time.Time          // set once the worker's branch has yielded
 
 	suspension context.Context // nil if nothing can suspend the strand
+	isTimed    bool            // a timeout runs that began within a concurrent fork
 }
 
 func (h *localHost) isSuspended() bool { return h.suspension != nil && h.suspension.Err() != nil }
@@ -179,6 +180,7 @@ func (h *localHost) Within(limit time.Duration, detached bool, body func(Host)) 
 		var cancel context.CancelFunc
 		inner.ctx, cancel = h.Clock.WithTimeout(inner.ctx, limit, errTimedOut)
 		defer cancel()
+		inner.isTimed = h.fork != nil
 	}
 	body(&inner)
 	return inner.Cancelled() && (detached || !h.Cancelled())

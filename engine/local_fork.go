@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,6 +30,10 @@ type localFork struct {
 	sleepers sleepers
 	watched  []time.Time // when each idle worker will wake
 
+	crew      *crew       // that of the outermost fork
+	ownCrew   crew        // unused in an inner fork
+	isCrowded atomic.Bool // a branch waits for a place
+
 	haltLock sync.Mutex // apart from mu, which a slow stream can hold
 	halted   bool
 	workers  []*localHost // those with a context of their own
@@ -36,6 +41,7 @@ type localFork struct {
 
 func (h *localHost) Fork(at Path, limit int, newWorker func() Worker) {
 	f := &localFork{parent: h, newWorker: newWorker, limit: limit, live: 1, active: 1, starting: 1}
+	f.joinCrew()
 	if at.Step.Fork.OnFailure != FailFast {
 		f.ctx, f.cancel = context.WithCancel(h.ctx)
 		defer f.cancel()
@@ -79,6 +85,7 @@ func (f *localFork) work(borrowed Runner) {
 func (f *localFork) startWorkers(count int) {
 	for range count {
 		f.parent.Clock.Strands(1)
+		f.crew.atWork.Add(1)
 		f.ended.Go(func() {
 			growStack()
 			f.work(nil)
@@ -111,6 +118,7 @@ func (f *localFork) take(h *localHost, last Worker, first bool) (next Worker, he
 	if last != nil {
 		var index int
 		index, more = last.Take()
+		f.noteCrowding(more && f.active >= f.limit)
 		if index >= 0 {
 			next = last
 		}
@@ -122,6 +130,7 @@ func (f *localFork) take(h *localHost, last Worker, first bool) (next Worker, he
 		f.live--
 		if f.live > 0 { // The last worker's place on the clock passes to the forking strand.
 			f.parent.Clock.Strands(-1)
+			f.crew.rest()
 		}
 		return nil, 0
 	}
@@ -166,6 +175,7 @@ func (f *localFork) helpersWanted() int {
 
 func (f *localFork) newHost(runner Runner) *localHost {
 	h := &localHost{Local: f.parent.Local, ctx: f.ctx, runner: runner, fork: f, suspension: f.parent.suspension}
+	h.isTimed = f.parent.isTimed
 	if f.ctx != nil {
 		return h
 	}

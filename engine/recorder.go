@@ -20,6 +20,9 @@ type Recorder interface {
 	// Undo calls run, which walks the undo of the task at a path on the host that
 	// it is given, and reports whether that completed. The path is that of an [Undoable].
 	Undo(task Path, run func(Host) (completed bool))
+	// StandBy keeps an open wait in this process for as long as other branches are
+	// at work. It returns what has settled the wait in that time, or nil.
+	StandBy(at Path, wait *Wait) *Answer
 }
 
 // A BranchWorker is a [Worker] that can tell which branch it has claimed. All

@@ -170,8 +170,11 @@ func (s *strand) wait(step *Step) End {
 	began := s.host.Now()
 	outcome := s.host.Call(s.prepare(step, RoleBody, 1))
 	wait := outcome.Wait
-	if wait == nil || !s.seesOut(step, wait) {
+	if wait == nil {
 		return s.endWait(step, began, outcome)
+	}
+	if !s.seesOut(step, wait) {
+		return s.endWait(step, began, s.standBy(step, outcome))
 	}
 	n := nap{step: step, message: wait.Message, began: began}
 	if s.host.Await(wait.Deadline, step.mayYield) {
@@ -179,6 +182,22 @@ func (s *strand) wait(step *Step) End {
 		return waiting
 	}
 	return s.wake(&n)
+}
+
+// standBy returns the outcome of a wait that is settled while other branches are
+// still at work. Otherwise it returns pending, which began the wait.
+func (s *strand) standBy(step *Step, pending *Outcome) *Outcome {
+	recorder, isRecorded := s.host.(Recorder)
+	if !isRecorded || !s.run.Resumable || s.run.Abandoned || step.inEnding {
+		return pending
+	}
+	answer := recorder.StandBy(s.path(step), pending.Wait)
+	if answer == nil {
+		return pending
+	}
+	c := s.prepare(step, RoleBody, 1)
+	c.Answer = answer
+	return s.host.Call(c)
 }
 
 // seesOut reports whether the strand stays in this process until a wait's deadline.

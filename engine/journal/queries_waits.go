@@ -131,6 +131,21 @@ func (s *Store) openWait(run int64, w *Wait) (answer *storedAnswer, err error) {
 	return answer, err
 }
 
+// selectAnswered returns the positions of a run's waits in the index that have an answer.
+func (s *Store) selectAnswered(run int64) (map[int]bool, error) {
+	answered := map[int]bool{}
+	scan := func(rows *sql.Rows) error {
+		var position int
+		err := rows.Scan(&position)
+		answered[position] = true
+		return err
+	}
+	err := s.read(func(t *transaction) {
+		t.each(scan, "SELECT position FROM waits JOIN answers USING (run, position) WHERE run = ?", run)
+	})
+	return answered, err
+}
+
 func (s *Store) deleteWait(run int64, position int) error {
 	return s.write(func(t *transaction) { t.exec("DELETE FROM waits WHERE run = ? AND position = ?", run, position) })
 }

@@ -27,6 +27,7 @@ type recording struct {
 	lock      string // masked
 	lacksLock bool   // the run has ended before its turn came
 	waits     openWaits
+	arrivals  arrivals
 
 	undoable sync.Map // the place of each task that may be undone, by its very [engine.Path]
 	failed   placeBook

@@ -44,6 +44,13 @@ func (o *openWaits) put(at address, wait openWait) {
 	o.all[at] = wait
 }
 
+func (o *openWaits) get(at address) (wait openWait, isOpen bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	wait, isOpen = o.all[at]
+	return wait, isOpen
+}
+
 func (o *openWaits) remove(at address) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -124,17 +131,7 @@ func (h *host) await(c *engine.Call, at place, wait *engine.Wait, position int) 
 	if h.replay != nil && h.replay.indexed[position] == path && now() < open.deadline {
 		return false, nil // An answer that has come since the run began makes it due at its end.
 	}
-	masked := wait.MapText(h.values.secrets.Mask)
-	stored, err := h.log.store.openWait(h.log.run, &Wait{
-		Path:     path,
-		Kind:     wait.Kind,
-		Message:  masked.Message,
-		Names:    masked.Names,
-		Schema:   masked.Schema,
-		Began:    timeOf(now()),
-		Deadline: wait.Deadline,
-		position: position,
-	})
+	stored, err := h.log.store.openWait(h.log.run, h.indexEntry(path, wait, position))
 	if err != nil {
 		h.log.fail(err)
 		return false, unrecorded(err)
@@ -144,6 +141,20 @@ func (h *host) await(c *engine.Call, at place, wait *engine.Wait, position int) 
 	}
 	failure := h.giveAnswer(c, stored, wait.Message)
 	return failure == nil, failure
+}
+
+func (h *host) indexEntry(path string, wait *engine.Wait, position int) *Wait {
+	masked := wait.MapText(h.values.secrets.Mask)
+	return &Wait{
+		Path:     path,
+		Kind:     wait.Kind,
+		Message:  masked.Message,
+		Names:    masked.Names,
+		Schema:   masked.Schema,
+		Began:    timeOf(now()),
+		Deadline: wait.Deadline,
+		position: position,
+	}
 }
 
 // closeWait follows the record of a call that has settled a wait. earlier began the wait, or is nil.

@@ -158,7 +158,7 @@ func TestWhatCameFirstDecidesATimeout(t *testing.T) {
 }
 
 func TestASignalThatComesDuringARunMakesItDue(t *testing.T) {
-	inBubble(t, `main = workflow([parallel([wait_for("go"), lambda ctx: (time.sleep(1), send(), None)[2]])])`, func(_ *testing.T, b *bench) {
+	inBubble(t, `main = workflow([parallel([wait_for("go"), lambda ctx: (time.sleep(1.1), send(), None)[2]])])`, func(_ *testing.T, b *bench) {
 		b.options = append(b.options, starflow.Func("send", func() { b.signal("go", "1") }))
 		b.want(starflow.Waiting, "", "", starflow.Owner("server"))
 		b.wantDue(0)
@@ -381,4 +381,48 @@ func BenchmarkDue(b *testing.B) {
 			b.Fatal(due, next, err)
 		}
 	}
+}
+
+func TestAWaitEndsWhileAnotherBranchIsAtWork(t *testing.T) {
+	const src = `main = workflow([parallel([
+		[sleep("5m"), step("slept")],
+		workflow([wait_for("go"), step("signalled")]),
+		[ask("When?", timeout = "2m", on_error = "continue"), step("gave_up")],
+		loop([approval(), step("approved")], over = [1], parallel = True),
+		workflow([wait_for("never")], timeout = "1m"),
+		sleep("72h"),
+		lambda ctx: is_on("on") or (time.sleep(600), note("long")),
+	])])`
+	inBubble(t, src, func(t *testing.T, b *bench) {
+		var early []string
+		time.AfterFunc(time.Minute, func() {
+			b.signal("go", "1")
+			b.approve("")
+		})
+		time.AfterFunc(9*time.Minute, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			early = slices.Sorted(slices.Values(b.notes))
+		})
+		began := time.Now()
+		b.want(starflow.Waiting, "", "approved1 gave_up long signalled slept")
+		if took := time.Since(began); took != 10*time.Minute || strings.Join(early, " ") != "approved1 gave_up signalled slept" {
+			t.Errorf("it took %s, and had done %q before the long task ended", took, early)
+		}
+		b.wantDue(72*time.Hour - 10*time.Minute)
+		b.want(starflow.Waiting, "", "", resume)
+	})
+}
+
+func TestAWaitKeepsNoPlaceFromAnOuterLoop(t *testing.T) {
+	const src = `main = workflow([loop(parallel([wait_for("go"), lambda ctx: time.sleep(ctx.variables["item"])]),
+		over = [600] + [1] * 20, parallel = True, max_workers = 3)])`
+	inBubble(t, src, func(t *testing.T, b *bench) {
+		time.AfterFunc(time.Minute, func() {
+			if waiting, err := b.store.Waiting(Last); len(waiting) != 21 {
+				t.Errorf("got %d waits and %v after a minute, want all 21", len(waiting), err)
+			}
+		})
+		b.want(starflow.Waiting, "", "")
+	})
 }
