@@ -62,6 +62,9 @@ func parkRun(t *transaction, run *Run, p *parking) {
 			t.exec("DELETE FROM waits WHERE run = ? AND position = ?", run.number, position)
 		}
 	}
+	for _, wait := range p.lapsed {
+		passOnSignal(t, run.number, wait)
+	}
 	if run.ByScript {
 		leaveQueue(t, run.number) // It can never go on.
 	}
@@ -248,16 +251,12 @@ func (s *Store) insertSignal(run int64, signal *storedAnswer) (fate signalFate, 
 			return
 		}
 		signal.At = timeOf(now())
-		var position, kept int
-		if t.each(into(&position), `SELECT position FROM waits WHERE run = ? AND deadline > ?
-			AND EXISTS (SELECT 1 FROM json_each(names) WHERE value = ?)
-			AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.run = waits.run AND answers.position = waits.position)
-			ORDER BY position LIMIT 1`, run, signal.At.UnixMicro(), signal.Signal) {
+		if releaseWait(t, run, signal, 0) {
 			fate = signalReleased
-			putAnswer(t, run, position, signal)
 			makeDue(t, run)
 			return
 		}
+		var kept int
 		t.each(into(&kept), "SELECT count(*) FROM signals WHERE run = ?", run)
 		if kept >= MaxSignals {
 			fate = signalTooMany
@@ -267,6 +266,34 @@ func (s *Store) insertSignal(run int64, signal *storedAnswer) (fate signalFate, 
 			run, signal.Signal, signal.By, signal.At.UnixMicro(), signal.value, signal.secrets)
 	})
 	return fate, err
+}
+
+// releaseWait gives a signal to the wait at the position preferred, or else to the
+// oldest that wants it. It reports whether there was one.
+func releaseWait(t *transaction, run int64, signal *storedAnswer, preferred int) bool {
+	const wanting = `SELECT position FROM waits WHERE run = ? AND deadline > ?
+		AND EXISTS (SELECT 1 FROM json_each(names) WHERE value = ?)
+		AND NOT EXISTS (SELECT 1 FROM answers WHERE answers.run = waits.run AND answers.position = waits.position)`
+	var position int
+	at := signal.At.UnixMicro()
+	found := t.each(into(&position), wanting+" AND position = ?", run, at, signal.Signal, preferred) ||
+		t.each(into(&position), wanting+" ORDER BY position LIMIT 1", run, at, signal.Signal)
+	return found && putAnswer(t, run, position, signal)
+}
+
+// passOnSignal takes from a wait the signal that it has, if any. If no other wait
+// wants that, it is kept, ahead of those that came later.
+func passOnSignal(t *transaction, run int64, wait lapsedWait) {
+	signal := selectAnswers(t, "WHERE run = ? AND position = ? AND signal <> ''", run, wait.position)[wait.position]
+	if signal == nil {
+		return
+	}
+	t.exec("DELETE FROM answers WHERE run = ? AND position = ?", run, wait.position)
+	if !releaseWait(t, run, signal, wait.successor) {
+		t.exec(`INSERT INTO signals (id, run, name, who, at, value, secrets)
+			VALUES ((SELECT min(id) - 1 FROM signals), ?, ?, ?, ?, ?, ?)`,
+			run, signal.Signal, signal.By, signal.At.UnixMicro(), signal.value, signal.secrets)
+	}
 }
 
 // takeSignal removes and returns the first signal that came for a wait by its deadline, or nil.

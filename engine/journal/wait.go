@@ -26,13 +26,16 @@ const never = math.MaxInt64
 // An openWait is one that this process has reached, and that is not settled.
 type openWait struct {
 	position int
-	deadline int64 // a time, or never
+	deadline int64  // a time, or never
+	place    *place // nil unless the run has been resumed
 }
 
 // openWaits holds a run's. It is safe for concurrent use.
 type openWaits struct {
 	mu  sync.Mutex
 	all map[address]openWait
+	// settled holds the positions of the waits for signals that this process has ended.
+	settled map[int]bool
 }
 
 func (o *openWaits) put(at address, wait openWait) {
@@ -51,10 +54,22 @@ func (o *openWaits) get(at address) (wait openWait, isOpen bool) {
 	return wait, isOpen
 }
 
-func (o *openWaits) remove(at address) {
+// settle removes the wait at a place. earlier began it, or is nil.
+func (o *openWaits) settle(at place, earlier *entry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	delete(o.all, at)
+	position := o.all[at.address()].position
+	delete(o.all, at.address())
+	if at.node.waitKind() != engine.WaitSignal {
+		return
+	}
+	if o.settled == nil {
+		o.settled = map[int]bool{}
+	}
+	if earlier != nil {
+		position = earlier.position
+	}
+	o.settled[position] = true
 }
 
 // A parking is what the store must know of a run that has ended as waiting.
@@ -63,6 +78,7 @@ type parking struct {
 	// due is when it can go on, unless an answer comes sooner. It is 0 if only a person may resume it.
 	due     int64
 	forLock bool
+	lapsed  []lapsedWait
 }
 
 // parkingOf returns nil unless the run is waiting. No strand may be running.
@@ -79,7 +95,9 @@ func (r *recording) parkingOf(result *engine.Result) *parking {
 	case r.byScript:
 		p.open = nil
 		p.due = 0
-	case result.Parked == nil || r.lacksLock:
+	case r.lacksLock:
+	case result.Parked == nil:
+		p.lapsed = r.lapsedWaits()
 	case errors.Is(result.Parked, engine.ErrSuspended):
 		p.due = now()
 	default:
@@ -123,6 +141,9 @@ func (h *host) await(c *engine.Call, at place, wait *engine.Wait, position int) 
 	if !wait.Deadline.IsZero() {
 		open.deadline = wait.Deadline.UnixMicro()
 	}
+	if h.replay != nil {
+		open.place = &place{at.node, at.iteration.clone()}
+	}
 	h.waits.put(at.address(), open)
 	if wait.Kind == engine.WaitSleep || h.byScript {
 		return false, nil
@@ -159,7 +180,7 @@ func (h *host) indexEntry(path string, wait *engine.Wait, position int) *Wait {
 
 // closeWait follows the record of a call that has settled a wait. earlier began the wait, or is nil.
 func (h *host) closeWait(at place, earlier *entry) {
-	h.waits.remove(at.address())
+	h.waits.settle(at, earlier)
 	if earlier == nil || h.replay.indexed[earlier.position] == "" || h.replay.answers[earlier.position] != nil {
 		return
 	}

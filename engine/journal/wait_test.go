@@ -426,3 +426,37 @@ func TestAWaitKeepsNoPlaceFromAnOuterLoop(t *testing.T) {
 		b.want(starflow.Waiting, "", "")
 	})
 }
+
+func TestNoEditLosesASignal(t *testing.T) {
+	const paid = `[wait_for("paid", timeout = "72h"), lambda ctx: "%s:%s" % (ctx.variables["item"], ctx.previous_result)]`
+	const inTurn = `main = workflow([loop(` + paid + `, over = ["a", "b"])])`
+	const atOnce = `main = workflow([loop(` + paid + `, over = ["a", "b"], parallel = True, max_workers = 1)])`
+	const alone = `main = workflow([wait_for("paid", name = "first")])`
+	for _, test := range []struct{ name, src, old, replacement, more, want string }{
+		{"a removed row", atOnce, `["a", "b"]`, `["b"]`, "", "b:1"},
+		{"another timeout", atOnce, "72h", "96h", "2", "a:1\nb:2"},
+		{"a new row before it", inTurn, `["a", "b"]`, `["new", "a"]`, "2", "new:2\na:1"},
+		{"a renamed wait", alone, "first", "second", "", "1"},
+		{"a new wait before it", alone, "[wait_for", `[wait_for("paid", name = "new"), wait_for`, "2", "1"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			b := newBench(t, test.src)
+			b.want(starflow.Waiting, "", "")
+			b.signal("paid", "1")
+			b.edit(test.old, test.replacement)
+			result, _ := b.run(resume, starflow.Force())
+			if test.more != "" {
+				b.signal("paid", test.more)
+			}
+			if result.Status == starflow.Waiting {
+				if run, err := b.store.Get(Last); run.Due.IsZero() || run.Due.After(time.Now()) {
+					t.Errorf("it is not due: got %+v and %v", run, err)
+				}
+				result, _ = b.run(resume)
+			}
+			if result.Status != starflow.Completed || result.Text() != test.want {
+				t.Errorf("got %s and %q, want %q", result.Status, result.Text(), test.want)
+			}
+		})
+	}
+}
