@@ -47,6 +47,9 @@ func howToGoOn(store *journal.Store, run *journal.Run, again []string) string {
 	if run.CheckResumable() != nil || run.Status == journal.Completed {
 		return ""
 	}
+	if run.OwesCleanup() {
+		return "To undo and clean up: starflow runs cancel " + run.ID
+	}
 	if undecided, ok := errors.AsType[*journal.ChoiceError](store.Undecided(run.ID)); ok {
 		if len(undecided.Choices) == 1 {
 			return describeChoices(undecided, again)
@@ -116,8 +119,6 @@ func nextStep(store *journal.Store, run *journal.Run) string {
 	switch {
 	case run.OwesCleanup() && isGoProgram:
 		return "Only the Go program that began it can undo and clean up, with the option starflow.Cancel."
-	case run.OwesCleanup():
-		return "To undo and clean up: starflow runs cancel " + run.ID
 	case err == nil && began.isServed && run.GoesOnWhenDue():
 		waiting, _ := store.Waiting(run.ID) // If it cannot be read, the server says so.
 		if len(waiting) == 0 {

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +68,7 @@ func valueCommand() *cobra.Command {
 		}
 		wait, err := store.Answer(run.ID, append(args, "")[1], given.By(), given.Value())
 		if err != nil {
-			return err
+			return hintAtText(err, given.Value())
 		}
 		if asJSON {
 			return printJSON(wait)
@@ -78,6 +82,17 @@ func valueCommand() *cobra.Command {
 	given.AddValueFlags(command.Flags())
 	_ = command.MarkFlagRequired("value") // The flag exists.
 	return command
+}
+
+// hintAtText adds how to give a value as text, if it was read as other JSON where the schema wants a string.
+func hintAtText(err error, value json.RawMessage) error {
+	if !errors.Is(err, journal.ErrBadValue) || !strings.HasSuffix(err.Error(), `want "string"`) {
+		return err
+	}
+	if bytes.ContainsAny(value, `"[{`) {
+		return err
+	}
+	return fmt.Errorf("%w\nhint: to give it as text: --value '\"%s\"'", err, bytes.TrimSpace(value))
 }
 
 func signalCommand() *cobra.Command {

@@ -44,12 +44,20 @@ func (r *resumeFlags) cancelRun(id string) error {
 		return printCancelled(&run, r.console.JSON)
 	}
 	if err == nil {
+		r.sayLockHolder(&run)
 		err = r.cleanUp(run.ID, began)
 	}
 	if _, isExit := errors.AsType[cli.Exit](err); err != nil && !isExit {
 		return fmt.Errorf("run %s is cancelled, but its cleanup is still owed: %w", run.ID, err)
 	}
 	return err
+}
+
+func (r *resumeFlags) sayLockHolder(run *journal.Run) {
+	holder, _ := r.record.store.LockHolder(run.Lock) // If the store is at fault, the cleanup says so.
+	if holder != "" && holder != run.ID {
+		r.console.Say(fmt.Sprintf("Its undoing and cleanup wait for the lock %s, which run %s holds.", run.Lock, holder))
+	}
 }
 
 // cleanUp has a run that no process holds undo and clean up, from its recorded sources.
@@ -69,6 +77,9 @@ func (r *resumeFlags) cleanUp(id string, began *commandLine) error {
 		history, err := r.record.store.Read(id)
 		if err != nil {
 			return err
+		}
+		if history.OwesCleanup() {
+			return fmt.Errorf("it has not had its turn at the lock %s\n%s", history.Lock, nextStep(r.record.store, &history.Run))
 		}
 		return errors.Join(printCancelled(&history.Run, r.console.JSON), r.showFailedCleanup(history))
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,11 +61,41 @@ func (r *runFlags) giveFirstResult(ctx context.Context, first *journal.Duplicate
 
 // followOther gives the result of a run that another process has, or has had.
 func (r *runFlags) followOther(ctx context.Context, id string) error {
-	err := awaitRun(ctx, r.record.store, id, r.console.JSON)
+	var err error
+	if r.wait {
+		err = r.seeThrough(ctx, id)
+	}
+	if err == nil {
+		err = awaitRun(ctx, r.record.store, id, r.console.JSON)
+	}
 	if errors.Is(err, context.Canceled) {
 		return cli.ExitCancelled
 	}
 	return err
+}
+
+// seeThrough returns once a run has ended, or only a person can go on with it.
+// Whenever it is due and no other process takes it, a child resumes it.
+func (r *runFlags) seeThrough(ctx context.Context, id string) error {
+	const headStart = time.Second // for a process that stays with the run already
+	store := r.record.store
+	for {
+		run, err := store.WaitIdle(ctx, id)
+		if err != nil || !run.GoesOnWhenDue() {
+			return err
+		}
+		if _, err := r.awaitDue(ctx, id); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(headStart):
+		}
+		if r.isStillDue(id) && !resumeInChild(ctx, id, nil, nil) && r.isStillDue(id) {
+			return nil // It was refused.
+		}
+	}
 }
 
 // stay resumes a waiting run for as long as this process is to stay with it, and
@@ -147,7 +178,7 @@ func (r *resumeFlags) resumeDue(ctx context.Context, flags *pflag.FlagSet) error
 			if !r.console.Quiet {
 				r.console.Say(fmt.Sprintf("resuming run %s of %s", run.ID, title(&run)))
 			}
-			if !resumeInChild(ctx, run.ID, passedOn) {
+			if !resumeInChild(ctx, run.ID, passedOn, os.Stdout) {
 				exit = cli.ExitFailed
 			}
 		}
@@ -156,22 +187,22 @@ func (r *resumeFlags) resumeDue(ctx context.Context, flags *pflag.FlagSet) error
 }
 
 // isStillDue reports whether a run is the command line's, and no other process has gone on with it.
-func (r *resumeFlags) isStillDue(id string) bool {
+func (r *runFlags) isStillDue(id string) bool {
 	_, err := recallCommand(r.record.store, id)
 	if errors.Is(err, errGoProgram) {
 		return false
 	}
 	run, err := r.record.store.Get(id)
-	return err == nil && !run.Due.IsZero() && !run.Due.After(time.Now())
+	return err == nil && run.Owner == "" && !run.Due.IsZero() && !run.Due.After(time.Now())
 }
 
-// resumeInChild reports whether the run has completed, or waits again.
-func resumeInChild(ctx context.Context, id string, flags []string) bool {
+// resumeInChild reports whether the run has completed, or waits again. stdout may be nil.
+func resumeInChild(ctx context.Context, id string, flags []string, stdout io.Writer) bool {
 	self, err := os.Executable()
 	if err == nil {
 		child := exec.CommandContext(ctx, self, append([]string{"resume", id, "--as-started"}, flags...)...)
 		child.Args[0] = os.Args[0]
-		child.Stdout = os.Stdout
+		child.Stdout = stdout
 		child.Stderr = os.Stderr
 		child.SysProcAttr = backgroundAttributes() // It hears of a Ctrl-C from this process alone.
 		child.Cancel = func() error { return interrupt(child.Process) }

@@ -46,8 +46,9 @@ func (s *Store) Find(f Filter, limit int) ([]Run, error) {
 }
 
 // Ready is [Store.Due] without the runs of some scripts, and without those that have some ids.
+// A killed run among the latter keeps its lock, since the caller is about to go on with it.
 func (s *Store) Ready(owner string, at time.Time, exceptScripts, exceptIDs []string, limit int) ([]Run, error) {
-	if err := s.freeLocks(""); err != nil {
+	if err := s.freeLocks("", exceptIDs...); err != nil {
 		return nil, err
 	}
 	scripts, _ := json.Marshal(append([]string{}, exceptScripts...)) // They are plain data.

@@ -351,7 +351,8 @@ func queryHolder(t *transaction, lock string) (run int64) {
 	return run
 }
 
-func (s *Store) selectHolder(lock string) (id string, err error) {
+// LockHolder returns the id of the run that holds a lock, or "".
+func (s *Store) LockHolder(lock string) (id string, err error) {
 	err = s.read(func(t *transaction) { t.each(into(&id), "SELECT id FROM runs WHERE number = ?", queryHolder(t, lock)) })
 	return id, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/starflow-lang/starflow/engine"
@@ -43,7 +44,7 @@ func (r *recording) awaitTurn(ctx, giveUp context.Context) *engine.Failure {
 			checked = time.Now()
 			err = store.freeLocks(r.lock)
 		}
-		holder, selectErr := store.selectHolder(r.lock)
+		holder, selectErr := store.LockHolder(r.lock)
 		if err := errors.Join(err, selectErr); err != nil {
 			r.log.fail(err)
 			return unrecorded(err)
@@ -68,7 +69,8 @@ func (r *recording) awaitTurn(ctx, giveUp context.Context) *engine.Failure {
 }
 
 // freeLocks takes the named lock, or for "" each lock, from killed runs that others wait behind.
-func (s *Store) freeLocks(name string) error {
+// The runs with the ids in spared keep theirs.
+func (s *Store) freeLocks(name string, spared ...string) error {
 	for again := true; again; {
 		again = false
 		holders, err := s.settleAll(s.selectRunningHolders(name))
@@ -76,7 +78,7 @@ func (s *Store) freeLocks(name string) error {
 			return err
 		}
 		for _, holder := range holders {
-			if holder.Status != Interrupted {
+			if holder.Status != Interrupted || slices.Contains(spared, holder.ID) {
 				continue
 			}
 			freed, err := s.evict(&holder)

@@ -460,3 +460,17 @@ func TestNoEditLosesASignal(t *testing.T) {
 		})
 	}
 }
+
+func TestAKilledRunThatIsInHandKeepsItsLock(t *testing.T) {
+	b := newBench(t, `main = workflow([approval()], lock = "one")`)
+	owner := starflow.Owner("server")
+	first := b.want(starflow.Waiting, "", "", owner).RunID
+	second := b.want(starflow.Waiting, "", "", owner, starflow.ParkAfter(0)).RunID
+	check(t, b.store.write(func(t *transaction) { t.exec("UPDATE runs SET status = 'running' WHERE id = ?", first) }))
+	if ready, err := b.store.Ready("server", time.Now().Add(time.Hour), nil, []string{first}, 0); len(ready) > 0 || err != nil {
+		t.Errorf("got %v and %v, want no run", ready, err)
+	}
+	if ready, err := b.store.Ready("server", time.Now().Add(time.Hour), nil, nil, 0); len(ready) != 1 || ready[0].ID != second {
+		t.Errorf("got %v and %v, want the second run", ready, err)
+	}
+}

@@ -25,6 +25,9 @@ func HowToAnswer(program string, waiting []starflow.Question, howToList string) 
 			arguments += " " + ShellWord(question.Path)
 		}
 		fmt.Fprintf(&b, "%s: %s\n", tty.OneLine(question.Path), DescribeWait(question))
+		if isPast(question.Deadline) {
+			continue
+		}
 		switch question.Kind {
 		case starflow.WaitApproval:
 			fmt.Fprintf(&b, "  %s approve %s\n", program, arguments)
@@ -58,9 +61,13 @@ func DescribeWait(question starflow.Question) string {
 		return "until " + deadline
 	case question.Deadline.IsZero():
 		return question.Message
+	case isPast(question.Deadline):
+		return question.Message + " (timed out at " + deadline + ")"
 	}
 	return question.Message + " (times out at " + deadline + ")"
 }
+
+func isPast(deadline time.Time) bool { return !deadline.IsZero() && deadline.Before(time.Now()) }
 
 // ShellWord quotes text, if it needs that, for a command that a user may paste.
 func ShellWord(text string) string {
