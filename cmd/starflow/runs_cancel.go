@@ -79,7 +79,8 @@ func (r *resumeFlags) cleanUp(id string, began *commandLine) error {
 			return err
 		}
 		if history.OwesCleanup() {
-			return fmt.Errorf("it has not had its turn at the lock %s\n%s", history.Lock, nextStep(r.record.store, &history.Run))
+			advice := nextStep(r.record.store, &history.Run)
+			return fmt.Errorf("it has not had its turn at the lock %s\n%s", history.Lock, advice)
 		}
 		return errors.Join(printCancelled(&history.Run, r.console.JSON), r.showFailedCleanup(history))
 	})

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -35,7 +36,11 @@ func (h *host) StandBy(path engine.Path, wait *engine.Wait) *engine.Answer {
 	at := h.placeOf(path)
 	open, isOpen := h.waits.get(at.address())
 	isSleep := wait.Kind == engine.WaitSleep
-	isOver := func() bool { return now() >= open.deadline || !isSleep && h.hasAnswer(open.position) }
+	announce := sync.OnceFunc(func() { h.announce(at, wait) }) // Most are dismissed before their first check.
+	isOver := func() bool {
+		announce()
+		return now() >= open.deadline || !isSleep && h.hasAnswer(open.position)
+	}
 	if !isOpen || !stander.StandByUntil(isOver) {
 		return nil
 	}
@@ -50,4 +55,12 @@ func (h *host) StandBy(path engine.Path, wait *engine.Wait) *engine.Answer {
 	var settled engine.Call
 	_ = h.giveAnswer(&settled, stored, wait.Message)
 	return settled.Answer
+}
+
+// announce shows a wait that stands by as waiting, which the walker does only once it gives up on it.
+func (h *host) announce(at place, wait *engine.Wait) {
+	h.noteEnd(at, Waiting, engine.Fail(engine.Pending, errors.New(wait.Message)))
+	if wait.Kind != engine.WaitSleep {
+		h.say(h.values.secrets.Mask(at.path() + " is waiting: " + wait.Message))
+	}
 }

@@ -396,6 +396,11 @@ func TestAWaitEndsWhileAnotherBranchIsAtWork(t *testing.T) {
 	inBubble(t, src, func(t *testing.T, b *bench) {
 		var early []string
 		time.AfterFunc(time.Minute, func() {
+			for task := range b.history().Tasks() {
+				if task.Wait != nil && task.Status != Waiting {
+					t.Errorf("%s shows as %s", task.Path, task.Status)
+				}
+			}
 			b.signal("go", "1")
 			b.approve("")
 		})
