@@ -192,6 +192,9 @@ func (s *strand) standBy(step *Step, pending *Outcome) *Outcome {
 		return pending
 	}
 	answer := recorder.StandBy(s.path(step), pending.Wait)
+	if answer == nil && s.cancelled() {
+		return &Outcome{Failure: Interruption()}
+	}
 	if answer == nil {
 		return pending
 	}

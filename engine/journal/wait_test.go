@@ -479,3 +479,16 @@ func TestAKilledRunThatIsInHandKeepsItsLock(t *testing.T) {
 		t.Errorf("got %v and %v, want the second run", ready, err)
 	}
 }
+
+func TestACancelCleansUpAWorkflowThatWaitsBesideAnother(t *testing.T) {
+	const src = `main = workflow([parallel([
+		workflow([wait_for("go")], cleanup = step("tidy")),
+		lambda ctx: is_on("on") or (time.sleep(20), send(), cancel()),
+	])])`
+	inBubble(t, src, func(_ *testing.T, b *bench) {
+		b.options = append(b.options, starflow.Func("send", func() { time.Sleep(tick); b.signal("go", "1") }))
+		b.want(starflow.Cancelled, "", "tidy")
+		b.switches["on"] = true
+		b.want(starflow.Completed, "1\n---\ntrue", "tidy", resume, starflow.Force(), starflow.Rerun("parallel/step_1"))
+	})
+}
