@@ -87,7 +87,7 @@ func (p *promptWriter) addMaterial(a *agentCall) {
 	step := p.call.Step
 	shown := a.shownAt(step)
 	refs := slices.Concat(a.refs, shown)
-	if names(refs, engine.VarPrevious) && len(step.Dependencies()) == 0 {
+	if names(a.refs, engine.VarPrevious) || names(shown, engine.VarPrevious) && len(step.Dependencies()) == 0 {
 		return
 	}
 	before := len(p.text)

@@ -24,7 +24,7 @@ skipped = task(guide, should_run = False)
 		`guide, task(action = "Do", context = [])`:                                                       "Do",
 		`guide, task(action = "Do {{guide_output}}", context = guide)`:                                   "Do GUIDE",
 		`guide, task(action = "Do {{previous_output}}", context = guide)`:                                "Do GUIDE",
-		`guide, lines, task(action = "{{previous_output}}", context = guide)`:                            "pear\nALL\n\nOutput of guide:\nGUIDE",
+		`guide, lines, task(action = "{{previous_output}}", context = guide)`:                            "pear\nALL",
 		`guide, task(agent = agent("b", "Obey {{guide_output}}"), action = "Do")`:                        "Do",
 		`task(agent = agent("b", "Obey {{input}}"), action = "Do")`:                                      "Do",
 		`load_rows, loop(task(action = "Sort as {{input}}"), over = "load_rows_output.rows")`:            "Sort as IN\n\nItem:\npear",
