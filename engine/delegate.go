@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"sync/atomic"
 )
 
 // A quota bounds the work of a part. A nil quota is for a run's first host, which has no bound.
@@ -91,7 +90,7 @@ func (s *strand) delegate(host Delegator, step *Step, part *Part, halt func()) (
 	part.Variables = s.scope.snapshot()
 	part.Standing = s.Standing
 	part.Exhausted = s.Exhausted
-	part.Tasks = s.tasks.Load()
+	part.Tasks = s.addTasks(0)
 	part.FailFast = part.FailFast || s.failFast != nil
 	report, failure := host.Delegate(part, halt)
 	if failure != nil {
@@ -101,7 +100,7 @@ func (s *strand) delegate(host Delegator, step *Step, part *Part, halt func()) (
 		halt()
 	}
 	s.scope.addReads(report.Reads)
-	s.tasks.Add(report.Tasks)
+	s.addTasks(report.Tasks)
 	s.undoable.add(report.Undoable...)
 	s.run.remember(report.History...)
 	return report, nil
@@ -158,7 +157,7 @@ func (p *Plan) RunPart(host Delegator, options Options, part *Part) *Report {
 	}
 	report.Undoable = s.undoable.take()
 	report.Reads = s.scope.reads()
-	report.Tasks = s.tasks.Load() - part.Tasks
+	report.Tasks = s.addTasks(0) - part.Tasks
 	report.History = s.run.history
 	report.FailedFast = around.isHalted()
 	return report
@@ -176,13 +175,13 @@ func (p *Plan) newPartStrand(host Host, options Options, part *Part) *strand {
 		log:      new(Log),
 		scope:    &scope{parent: part.Variables.newScope(flow), isolated: true},
 		indexes:  part.Path.Indexes,
-		tasks:    new(atomic.Int64),
+		tasks:    new(int64),
 		undoable: new(undoList),
 		Standing: part.Standing,
 		Tally:    Tally{Exhausted: part.Exhausted},
 	}
 	s.run.init(p, host, options)
-	s.tasks.Store(part.Tasks)
+	*s.tasks = part.Tasks
 	return s
 }
 

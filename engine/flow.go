@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -162,7 +161,7 @@ func (s *strand) cleanup(flow *Step, e End) End {
 		s.scope.set(varFailureReason, s.reasonValue(e), true)
 	}
 	given := len(s.scope.used)
-	s.tasks = new(atomic.Int64) // Cleanup runs also after the run has used up its tasks.
+	s.tasks = new(int64) // Cleanup runs also after the run has used up its tasks.
 	s.Exhausted = false
 	s.Halt = nil
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.starlark.net/starlark"
@@ -133,7 +132,7 @@ func (p *Plan) Run(host Host, options Options) *Result {
 	state := &struct {
 		run    run
 		strand strand
-		tasks  atomic.Int64
+		tasks  int64
 		result Result
 	}{}
 	state.run.init(p, host, options)

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"go.starlark.net/starlark"
 
@@ -119,7 +118,7 @@ func (s *strand) undo(flow *Step, tasks []Undoable, e End) End {
 	before := *s
 	s.scope = &scope{}
 	s.scope.set(varFailureReason, s.reasonValue(e), true)
-	s.tasks = new(atomic.Int64) // Undos run also after the run has used up its tasks.
+	s.tasks = new(int64) // Undos run also after the run has used up its tasks.
 	s.Parked = nil
 
 	limit := flow.Workflow.CleanupTimeout

@@ -25,13 +25,15 @@ const (
 // A strand runs steps one after another. A run begins with one, and each worker
 // of a fork is another.
 type strand struct {
-	run      *run
-	host     Host
-	log      *Log
-	scope    *scope
-	indexes  Indexes
-	tasks    *atomic.Int64 // how many count against the limit so far
-	undoable *undoList     // nil if nothing that the strand does can be undone
+	run     *run
+	host    Host
+	log     *Log
+	scope   *scope
+	indexes Indexes
+	tasks   *int64 // how many count against the limit so far
+	// sharesTasks says that other strands may count at the same time, as within a concurrent fork.
+	sharesTasks bool
+	undoable    *undoList // nil if nothing that the strand does can be undone
 
 	Standing
 	Tally
@@ -238,10 +240,20 @@ func (s *strand) abortf(step *Step, format string, args ...any) End {
 // count charges one task to the run's limit.
 func (s *strand) count() *Failure {
 	s.Counted++
-	if s.tasks.Add(1) > int64(s.run.MaxTasks) {
+	if s.addTasks(1) > int64(s.run.MaxTasks) {
 		return s.run.tooManyTasks()
 	}
 	return nil
+}
+
+// addTasks adds to the run's count of tasks, and returns it. An atomic addition
+// costs a tenth of a step, so only a strand that needs one makes it.
+func (s *strand) addTasks(more int64) int64 {
+	if s.sharesTasks {
+		return atomic.AddInt64(s.tasks, more)
+	}
+	*s.tasks += more
+	return *s.tasks
 }
 
 func (r *run) tooManyTasks() *Failure {

@@ -42,6 +42,7 @@ func (w *worker) join() {
 	parent := f.parent
 	w.run = parent.run
 	w.tasks = parent.tasks
+	w.sharesTasks = parent.sharesTasks || f.step.Fork.Concurrent
 	w.undoable = parent.undoable
 	w.indexes = parent.indexes
 	w.inSample = parent.inSample || f.samples

@@ -47,6 +47,15 @@ func BenchmarkRecorded(b *testing.B) {
 	}
 }
 
+// BenchmarkManySteps includes compiling, and so the digests of the steps' code.
+func BenchmarkManySteps(b *testing.B) {
+	bench := newBench(b, "main = workflow([lambda ctx: ctx.input for _ in range(20000)])")
+	for b.Loop() {
+		_, err := bench.run()
+		check(b, err)
+	}
+}
+
 func BenchmarkResume100000(b *testing.B) {
 	prog := benchProgram(b, openStore(b), `main = workflow([loop(lambda ctx: ctx.variables["item"], over = range(100000)), approval()])`)
 	result, _ := prog.Run(context.Background())
