@@ -65,7 +65,7 @@ main = workflow([team([member(i) for i in range(N)], parallel = True)])`},
 		src:   `main = workflow([repeat(next, max_iterations = N)], history = True)`,
 	},
 	{
-		name: "Steps loaded from YAML", large: 10_000, src: `load("steps.yaml", steps = "main")
+		name: "Bash commands loaded from YAML", large: 10_000, src: `load("steps.yaml", steps = "main")
 main = workflow([steps, lambda ctx: int(ctx.previous_result)])`,
 		files: func(n int) []string {
 			return []string{"steps.yaml", "steps:\n" + lines(n, "  - name: s%d\n    run: echo %[1]d\n    max_retries: 1\n")}
