@@ -30,6 +30,9 @@ func (a *agentCall) prompt(c *engine.Call) (prompt, feedback string, err error) 
 	if !a.alone {
 		p.addMaterial(a)
 	}
+	if a.action == nil {
+		p.addItemIfFirstInLoop(a)
+	}
 	if len(p.text) == 0 && a.action == nil {
 		instructions, err := agentOf(c.Step).instructionsFor(c)
 		p.note(err)
@@ -125,6 +128,20 @@ func (p *promptWriter) addInput(label string, a *agentCall) {
 		return
 	}
 	p.addValue(label, p.lookup(engine.VarInput), "the input")
+}
+
+// addItemIfFirstInLoop gives the item to an agent with which a loop begins, since every
+// iteration would otherwise ask the same. An item that picks the model is not sent.
+func (p *promptWriter) addItemIfFirstInLoop(a *agentCall) {
+	step := p.call.Step
+	_, loops := placeOf(step)
+	if len(loops) == 0 {
+		return
+	}
+	models := modelRefs(modelsAt(step, agentOf(step).Models))
+	if !names(models, loops[0].Fork.ItemVariable) {
+		p.addItem(loops[0], a)
+	}
 }
 
 // addItem adds a loop's item in place of the list, unless the task places the item itself.
