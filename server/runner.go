@@ -319,6 +319,9 @@ func (r *runner) cancel(ctx context.Context, run journal.Run) error {
 		}
 		r.interrupt(ctx, run.ID)
 		run, err = s.store.Get(run.ID)
+		if err == nil && run.Status == journal.Running {
+			break // The store keeps the request, in case the server dies first.
+		}
 		if err != nil || run.Status != journal.Waiting && run.Status != journal.Interrupted {
 			return err
 		}

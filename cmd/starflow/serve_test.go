@@ -266,6 +266,33 @@ func TestServeLeavesARunThatKeepsKillingIt(t *testing.T) {
 	t.Error("it was resumed every time")
 }
 
+func TestACancelOutlivesAKillOfTheServer(t *testing.T) {
+	const script = `main = workflow(
+    [task(run = "echo began >> log", name = "begin"), %s, task(run = "echo went-on >> log", name = "after")],
+    cleanup = [task(run = "echo cleanup >> log; test -e restarted || sleep 30", max_retries = 3)])`
+	for status, step := range map[string]string{
+		"waiting": `wait_for("x")`,
+		"running": `task(run = "test -e restarted || sleep 30", max_retries = 3)`,
+	} {
+		t.Run(status, func(t *testing.T) {
+			s := newSite(t, fmt.Sprintf(script, step))
+			p := s.serve(serveToken)
+			runID := p.call("POST /api/runs", `{"workflow": "flow"}`).RunID
+			awaitText(t, s.log, "^began$")
+			if status == "waiting" {
+				p.await(runID, status)
+			}
+			p.call("POST /api/runs/"+runID+"/cancel", "")
+			awaitText(t, s.log, "^began cleanup$")
+			p.stop(syscall.SIGKILL)
+			s.write("restarted", "")
+			p = s.serve(serveToken)
+			awaitText(t, s.log, "^began cleanup cleanup$")
+			p.await(runID, "cancelled")
+		})
+	}
+}
+
 func TestServeSharesTheStoreWithTheCommandLine(t *testing.T) {
 	for _, flags := range [][]string{{"flows"}, {"flows", "--sandbox"}} {
 		s := newSite(t, "")

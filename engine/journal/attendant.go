@@ -136,7 +136,8 @@ func (s *Store) passOnCancels() {
 		s.attendant.mu.Lock()
 		r := s.attendant.held[request.Name()]
 		s.attendant.mu.Unlock()
-		if r != nil {
+		// A run that is resumed to be cancelled must first replay its record.
+		if r != nil && (r.replay == nil || !r.replay.how.Cancel) {
 			r.cancel()
 		}
 	}

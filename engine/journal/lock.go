@@ -16,12 +16,19 @@ func (s *Store) lockFile(runID string) string   { return filepath.Join(s.lockFol
 func (s *Store) cancelFolder() string           { return filepath.Join(s.lockFolder(), "cancel") }
 func (s *Store) cancelFile(runID string) string { return filepath.Join(s.cancelFolder(), runID) }
 
-// askToCancel leaves a request for the process that holds a run.
+// askToCancel leaves a request for the process that holds a run. It stays there if that process dies.
 func (s *Store) askToCancel(runID string) error {
 	if err := os.MkdirAll(s.cancelFolder(), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(s.cancelFile(runID), nil, 0o600)
+}
+
+// DiedCancelling reports whether the process of an Interrupted run died after a
+// request to cancel the run. [Store.Cancel] finishes that work, and a resume drops it.
+func (s *Store) DiedCancelling(runID string) bool {
+	_, err := os.Stat(s.cancelFile(runID))
+	return err == nil
 }
 
 // hold takes a run's lock, which the system releases if the process dies.

@@ -165,6 +165,11 @@ func (r *resumption) commit(s *Store, log *logWriter) error {
 	}
 	r.stage(recordStarted, record(nil).time(now()))
 	r.run.Lock = r.setup.Secrets.Known.Mask(r.setup.Lock)
+	if r.how.Cancel {
+		if err := s.askToCancel(r.run.ID); err != nil {
+			return s.explain("write to", err)
+		}
+	}
 	if err := s.reopenRun(&r.run); err != nil {
 		return err
 	}
