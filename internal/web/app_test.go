@@ -156,6 +156,18 @@ func TestRunIsLiveAndCanBeCancelled(t *testing.T) {
 	s.press("Keep it")
 	s.expect(`Boolean($("dialog[open]")) + " " + nameOf(document.activeElement)`, "false Cancel")
 	s.enter()
+	// The dialog is opened again before the browser has told of its closing.
+	s.expect(`Boolean(named("Keep it"))`, "true")
+	s.expect(`(dialog => {
+		dialog.addEventListener("close", () => window.toldOfClosing = true);
+		new MutationObserver((_, observer) => {
+			observer.disconnect();
+			named("Cancel").click();
+		}).observe(dialog, { attributeFilter: ["open"] });
+		named("Keep it").click();
+		return true;
+	})($("dialog[open]"))`, "true")
+	s.expect(`window.toldOfClosing`, "true")
 	s.press("Cancel the run")
 	s.expect(runStatus, "cancelled")
 }

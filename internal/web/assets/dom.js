@@ -73,9 +73,17 @@ function patch(old, node) {
   if (old.nodeName === "DIALOG") openAsMarked(old);
 }
 
+// closedByView has the dialogs that a change of the view has closed. Their close
+// event comes later, and must not close one that the reader has opened again since.
+const closedByView = new WeakSet();
+
 function openAsMarked(dialog) {
-  if (!dialog.hasAttribute("data-open")) dialog.close();
-  else if (dialog.isConnected && !dialog.open) dialog.showModal();
+  if (dialog.hasAttribute("data-open")) {
+    if (dialog.isConnected && !dialog.open) dialog.showModal();
+  } else if (dialog.open) {
+    closedByView.add(dialog);
+    dialog.close();
+  }
 }
 
 // modal is a dialog that is open while it has content. Closing it takes a name out of the address.
@@ -84,7 +92,10 @@ function modal(selector, name, title, content) {
   return el(`dialog${selector}`, {
     "data-open": Boolean(content),
     "aria-labelledby": `${name}-title`,
-    onclose: () => view.get(name) && view.go({ [name]: null }),
+    onclose: event => {
+      const byReader = !closedByView.delete(event.currentTarget);
+      if (byReader && view.get(name)) view.go({ [name]: null });
+    },
     onpointerdown: event => event.target === event.currentTarget && close(event),
   }, el("", content && [
     el("header",
