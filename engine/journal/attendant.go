@@ -137,7 +137,7 @@ func (s *Store) passOnCancels() {
 		r := s.attendant.held[request.Name()]
 		s.attendant.mu.Unlock()
 		// A run that is resumed to be cancelled must first replay its record.
-		if r != nil && (r.replay == nil || !r.replay.how.Cancel) {
+		if r != nil && !r.isCancelling() {
 			r.cancel()
 		}
 	}

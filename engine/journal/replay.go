@@ -93,7 +93,7 @@ func (p *replay) supersede(v *visit, c *call) {
 }
 
 // isCancelling reports whether the run is resumed only to be cancelled.
-func (h *host) isCancelling() bool { return h.replay != nil && h.replay.how.Cancel }
+func (r *recording) isCancelling() bool { return r.replay != nil && r.replay.how.Cancel }
 
 // touch returns what earlier processes recorded at a place that the strand has reached, or nil.
 func (h *host) touch(at place) *visit {
